@@ -1,0 +1,3 @@
+"""fable-loop does an LLM agent's waiting."""
+
+__version__ = "0.1.0"
