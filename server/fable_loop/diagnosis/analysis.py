@@ -10,10 +10,11 @@ from fable_loop.diagnosis.excerpt import excerpt
 from fable_loop.diagnosis.findings import failed_tests, locations
 from fable_loop.diagnosis.lines import CHUNK_BYTES, read_lines, shorten
 from fable_loop.diagnosis.relevance import relevance
-from fable_loop.diagnosis.severity import Severity, severity
+from fable_loop.diagnosis.severity import Judged, severity
 from fable_loop.diagnosis.signature import signature
-from fable_loop.diagnosis.steps import failed_steps
+from fable_loop.diagnosis.steps import layout
 
+MAX_FINDINGS = 20
 _CAUSE_LINE_CHARS = 300
 
 
@@ -45,17 +46,19 @@ def _analyse(chunks: Iterable[bytes], max_chars: int) -> Analysis:
     if not lines:
         return Analysis("", "", "unknown", "", (), ())
     severities = [severity(line.text) for line in lines]
-    steps = failed_steps(lines)
-    indexes = [index for step in steps for index in range(step.start, step.end + 1)]
-    texts = [lines[index].text for index in indexes]
+    parts = layout(lines)
+    scores = relevance(lines, severities, parts)
+    in_steps = (index for step in parts.failed_steps for index in range(step.start, step.end + 1))
+    indexes = [index for index in in_steps if index not in parts.boilerplate]
+    output = [Judged(lines[index].text, severities[index]) for index in indexes]
+    texts = [line.text for line in output]
     tests = failed_tests(texts)
-    kind, cause_line = cause(texts, next((text for text in texts if tests and tests[0] in text), ""))
-    keys = [lines[i].text for i in indexes if severities[i] >= Severity.ERROR][-100:] or texts[-5:]
+    kind, cause_line = cause(output, next(iter(tests.values()), ""))
     return Analysis(
-        excerpt=excerpt(lines, relevance(lines, severities, steps), max_chars),
-        signature=signature(keys),
+        excerpt=excerpt(lines, scores, max_chars),
+        signature=signature(output),
         cause=kind,
         cause_line=shorten(cause_line.strip(), _CAUSE_LINE_CHARS),
-        failed_tests=tests,
-        locations=locations(texts),
+        failed_tests=tuple(tests)[:MAX_FINDINGS],
+        locations=locations(texts, [scores[index] for index in indexes])[:MAX_FINDINGS],
     )

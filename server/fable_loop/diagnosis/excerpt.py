@@ -1,60 +1,77 @@
 """Fit the most relevant lines of a log into a number of characters."""
 
+import heapq
+from collections import Counter
 from collections.abc import Sequence
 
 from fable_loop.diagnosis.lines import Line, shorten
 
-_GAP = "[…]"
-_LENGTH_PENALTY = 0.3
-_SHORT_LINE = 40
-_LINE_SHARE = 4
+GAP = "[…]"
+_GAP_COST = len(GAP) + 1
+_LINE_SHARE = 3
 _MIN_LINE_LIMIT = 200
-_NEGLIGIBLE = 0.002
+_NEGLIGIBLE = 0.005
+_LENGTH_EXPONENT = 0.6
+_LINE_OVERHEAD = 40
 _REPEATED = 0.3
+_ISOLATED = 0.6
 
 
 def excerpt(lines: Sequence[Line], scores: Sequence[float], max_chars: int) -> str:
     """Return the best lines in their order, with a mark wherever lines were left out."""
-    if sum(len(line.text) + 1 for line in lines) - 1 <= max_chars:
-        return "\n".join(line.text for line in lines)
-    limit = min(max(max_chars // _LINE_SHARE, _MIN_LINE_LIMIT), max_chars - 2 * len(_GAP) - 2)
+    if sum(len(line.text) + 1 + _GAP_COST * line.follows_gap for line in lines) - 1 <= max_chars:
+        return _render(lines, {index: line.text for index, line in enumerate(lines)})
+    limit = min(max(max_chars // _LINE_SHARE, _MIN_LINE_LIMIT), max_chars - 3 * _GAP_COST)
     if limit < 1:
-        return shorten(lines[max(range(len(lines)), key=scores.__getitem__)].text, max(0, max_chars))
-    texts = {
-        index: shorten(line.text, limit) for index, line in enumerate(lines) if scores[index] > _NEGLIGIBLE
-    }
-    chosen = _choose(_ranked(texts, scores), texts, len(lines), max_chars)
-    shown = []
-    for index in range(len(lines)):
-        if index in chosen:
-            shown.append(texts[index])
-        elif index == 0 or index - 1 in chosen:
-            shown.append(_GAP)
-    return "\n".join(shown)
+        return GAP[: max(0, max_chars)]
+    candidates = {i: shorten(line.text, limit) for i, line in enumerate(lines) if scores[i] > _NEGLIGIBLE}
+    return _render(lines, _choose(lines, candidates, _worth(candidates, scores), max_chars))
 
 
-def _ranked(texts: dict[int, str], scores: Sequence[float]) -> list[int]:
-    worth = {
-        index: scores[index] / (len(text) + _SHORT_LINE) ** _LENGTH_PENALTY for index, text in texts.items()
-    }
-    copies: dict[str, int] = {}
-    for index in sorted(worth, key=worth.__getitem__, reverse=True):
+def _worth(texts: dict[int, str], scores: Sequence[float]) -> dict[int, float]:
+    """Discount long lines, and every copy of a line but the best."""
+    worth = {}
+    copies: Counter[str] = Counter()
+    for index in sorted(texts, key=scores.__getitem__, reverse=True):
         text = texts[index].strip()
-        earlier = copies.get(text, 0)
-        copies[text] = earlier + 1
-        if earlier:
-            worth[index] *= _REPEATED / earlier
-    return sorted(worth, key=worth.__getitem__, reverse=True)
+        novelty = _REPEATED / copies[text] if copies[text] else 1
+        copies[text] += 1
+        worth[index] = scores[index] * novelty / (len(texts[index]) + _LINE_OVERHEAD) ** _LENGTH_EXPONENT
+    return worth
 
 
-def _choose(ranked: Sequence[int], texts: dict[int, str], count: int, max_chars: int) -> set[int]:
-    chosen = {-1, count}
-    room = max_chars - len(_GAP)
-    for index in ranked:
-        # A line splits a gap in two, shortens it, or closes it.
-        new_gaps = 1 - (index - 1 in chosen) - (index + 1 in chosen)
-        cost = len(texts[index]) + 1 + new_gaps * (len(_GAP) + 1)
+def _choose(
+    lines: Sequence[Line], texts: dict[int, str], worth: dict[int, float], max_chars: int
+) -> dict[int, str]:
+    """Take lines greedily, preferring those that extend a passage, which reads better than scraps."""
+    queue = [(-value * _ISOLATED, index) for index, value in worth.items()]
+    heapq.heapify(queue)
+    chosen: dict[int, str] = {}
+    room = max_chars - len(GAP)
+    while queue and room > 0:
+        _, index = heapq.heappop(queue)
+        if index in chosen:
+            continue
+        joins_above = (index == 0 or index - 1 in chosen) and not lines[index].follows_gap
+        joins_below = index + 1 == len(lines) or (index + 1 in chosen and not lines[index + 1].follows_gap)
+        cost = len(texts[index]) + 1 + (1 - joins_above - joins_below) * _GAP_COST
         if cost <= room:
-            chosen.add(index)
+            chosen[index] = texts[index]
             room -= cost
+            for neighbour in (index - 1, index + 1):
+                if neighbour in worth:
+                    heapq.heappush(queue, (-worth[neighbour], neighbour))
     return chosen
+
+
+def _render(lines: Sequence[Line], chosen: dict[int, str]) -> str:
+    shown = []
+    expected = 0
+    for index in sorted(chosen):
+        if index != expected or lines[index].follows_gap:
+            shown.append(GAP)
+        shown.append(chosen[index])
+        expected = index + 1
+    if expected < len(lines):
+        shown.append(GAP)
+    return "\n".join(shown)

@@ -1,14 +1,13 @@
 """Pull failed tests and source locations out of the output of common runners and compilers."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
 
-MAX_FINDINGS = 20
 _SEARCHED_CHARS = 400
 
 _TEST_FORMATS = {
-    "pytest summary": r"(?:\[gw\d+\] \[ *\d+%\] )?(?:FAILED|ERROR) (\S+\.\w+(?:::[^\s\[]+(?:\[.*?\](?= - |$))?)?)(?: - |$)",
+    "pytest summary": r"(?:\[gw\d+\] \[ *\d+%\] )?(?:FAILED|ERROR) "
+    r"([^\s:]+\.\w+(?:::[^\s\[]+(?:\[.*?\](?= - |$))?)?)(?: - |$)",
     "pytest verbose": r"([^\s:]+::\S.*?) (?:FAILED|ERROR)\b",
     "unittest": r"(?:FAIL|ERROR): (\w+ \([\w.]+\))",
     "jest": r"● (?!Console|Test suite failed|Validation |Deprecation )(.+)",
@@ -17,7 +16,7 @@ _TEST_FORMATS = {
     "cargo": r"test (\S.*) \.\.\. FAILED",
     "nextest": r"FAIL \[ *[\d.]+s\] (?:\([ \d/]+\) )?(.+)",
     "maven": r"(?:\[ERROR\] )?(?!Tests run)([\w$]\S*) +(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)",
-    "gradle": r"(?!> Task)(\S.* > .+) FAILED$",
+    "gradle": r"(?!> Task)(?=.* > )(\S.*) FAILED$",
     "googletest": r"\[  FAILED  \] (\w[\w/]*\.[\w/]+)",
     "rspec": r"rspec \S+ # (.+)",
     "dotnet": r"Failed (\S+) \[[\d<]",
@@ -26,7 +25,7 @@ _TEST_FORMATS = {
 _FAILED_TEST = re.compile("|".join(_TEST_FORMATS.values()))
 _LOCATION = re.compile(
     r"(?<![^\s(\['\"=])(?:file://)?((?:[A-Za-z]:)?[\w./\\@+~-]{1,200}\.[A-Za-z]\w{0,6})"
-    r"(?::\[?(\d{1,7})|\((\d{1,7}),\d+\)|\", line (\d{1,7}))"
+    r"(?::\[?(\d{1,7})(?!\.?\d)|\((\d{1,7}),\d+\)|\", line (\d{1,7}))"
 )
 _NOT_OURS = re.compile(
     r"node_modules|(?:site|dist)-packages|/lib/python\d|/rustc/|\.cargo/registry|/go/pkg/mod/|^/usr/"
@@ -37,19 +36,24 @@ _FILE_HEADING = re.compile(r"(?:[A-Za-z]:)?[\w./\\@+-]+\.[A-Za-z]\w{0,6}")
 _UNDER_HEADING = re.compile(r"(\d{1,7}):\d+ +(error|warning|✖)")
 
 
-def failed_tests(texts: Iterable[str]) -> tuple[str, ...]:
-    matches = (_FAILED_TEST.match(_bare(text)) for text in texts)
-    return _first_distinct(match[match.lastindex or 0] for match in matches if match)
+def failed_tests(texts: Iterable[str]) -> dict[str, str]:
+    """Map each failed test to the first line that names it."""
+    tests: dict[str, str] = {}
+    for text in texts:
+        if match := _FAILED_TEST.match(_bare(text)):
+            tests.setdefault(match[match.lastindex or 0], text)
+    return tests
 
 
-def locations(texts: Iterable[str]) -> tuple[str, ...]:
-    """Return `file:line` for the project's own files, leaving out warnings and dependencies."""
-    return _first_distinct(f"{file}:{line}" for file, line in _places(texts) if not _NOT_OURS.search(file))
+def locations(texts: Sequence[str], scores: Sequence[float]) -> tuple[str, ...]:
+    """Return `file:line`, most relevant first, leaving out warnings and dependencies."""
+    places = sorted(_places(texts), key=lambda place: -scores[place[0]])
+    return tuple(dict.fromkeys(f"{file}:{line}" for _, file, line in places if not _NOT_OURS.search(file)))
 
 
-def _places(texts: Iterable[str]) -> Iterator[tuple[str, str]]:
+def _places(texts: Iterable[str]) -> Iterator[tuple[int, str, str]]:
     heading, previous = "", ""
-    for text in map(_bare, texts):
+    for index, text in enumerate(map(_bare, texts)):
         # rustc gives the place on the line after the message; ESLint gives the file once, above.
         message = previous if text.startswith("--> ") else text
         previous = text
@@ -57,19 +61,19 @@ def _places(texts: Iterable[str]) -> Iterator[tuple[str, str]]:
             heading = text
         elif row := _UNDER_HEADING.match(text):
             if heading and row[2] != "warning":
-                yield heading, row[1]
+                yield index, heading, row[1]
         elif not _is_warning(message) and not _FRAMEWORK_FRAME.match(text):
             for match in _LOCATION.finditer(text):
-                yield match[1], match[match.lastindex or 0]
+                yield index, match[1], match[match.lastindex or 0]
 
 
 def _is_warning(text: str) -> bool:
-    return text.startswith(("warning", "[WARN", "##[warning]")) or ": warning" in text or "Warning: " in text
+    return (
+        text.startswith(("warning", "[WARN", "[INFO]", "##[warning]"))
+        or ": warning" in text
+        or "Warning: " in text
+    )
 
 
 def _bare(text: str) -> str:
     return text[:_SEARCHED_CHARS].removeprefix("##[error]").strip()
-
-
-def _first_distinct(found: Iterable[str]) -> tuple[str, ...]:
-    return tuple(islice(dict.fromkeys(found), MAX_FINDINGS))

@@ -25,6 +25,7 @@ _ESCAPES = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>78M])"
 )
 _SPELLED_ESCAPES = re.compile(r"\^\[\[[0-9;]{0,64}[mK]")
+_RED = re.compile(r"\[(?:\d\d?;){0,2}(?:31|91|41)(?:;\d\d?){0,2}m")
 _FOLDS = re.compile(r"(?:travis_(?:fold|time):(?:start|end)|section_(?:start|end):\d{1,20}):[^\s\x1b]*")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff]")
 # `gh run view --log` puts the job and step before the time; GitLab puts a stream code after it.
@@ -34,9 +35,10 @@ _RUNNER_PREFIX = re.compile(
 
 
 class Line(NamedTuple):
-    number: int
     text: str
-    opens_group: bool = False
+    group: int  # Shared by the lines of one GitHub Actions fold; 0 outside any.
+    is_red: bool
+    follows_gap: bool
 
 
 class _Passage(NamedTuple):
@@ -65,7 +67,7 @@ def read_lines(chunks: Iterable[bytes]) -> list[Line]:
             size -= len(oldest.data)
             count -= oldest.line_count
             early.search(oldest)
-    return [line for passage in (*early.first, *early.latest, *tail) for line in _visible(passage)]
+    return list(_visible((*early.first, *early.latest, *tail)))
 
 
 def _passages(chunks: Iterable[bytes]) -> Iterator[_Passage]:
@@ -145,16 +147,24 @@ def _load(passage: _Passage) -> float:
     return max(len(passage.data) / _EARLY_BYTES, passage.line_count / _EARLY_LINES)
 
 
-def _visible(passage: _Passage) -> Iterator[Line]:
-    text = strip_escapes(_FOLDS.sub("", passage.data.decode(errors="replace")))
-    for number, raw in enumerate(text.split("\n"), passage.first_number):
-        shown = raw.rstrip().rpartition("\r")[2]
-        if prefix := _RUNNER_PREFIX.match(shown):
-            shown = shown[prefix.end() :]
-        opens_group = shown.startswith("##[group]")
-        shown = shown.removeprefix("##[group]").removeprefix("##[endgroup]")
-        if shown:
-            yield Line(number, shorten(shown, MAX_LINE_CHARS), opens_group)
+def _visible(passages: Iterable[_Passage]) -> Iterator[Line]:
+    group, expected = 0, 1
+    for passage in passages:
+        follows_gap = passage.first_number != expected
+        group = 0 if follows_gap else group
+        expected = passage.first_number + passage.line_count
+        text = _FOLDS.sub("", passage.data.decode(errors="replace"))
+        rows = zip(text.split("\n"), strip_escapes(text).split("\n"), strict=True)
+        for number, (raw, plain) in enumerate(rows, passage.first_number):
+            shown = plain.rstrip().rpartition("\r")[2]
+            if prefix := _RUNNER_PREFIX.match(shown):
+                shown = shown[prefix.end() :]
+            if shown.startswith(("##[group]", "##[endgroup]")):
+                marker, _, shown = shown.partition("]")
+                group = number if marker == "##[group" else 0
+            if shown:
+                yield Line(shorten(shown, MAX_LINE_CHARS), group, bool(_RED.search(raw)), follows_gap)
+                follows_gap = False
 
 
 def shorten(text: str, limit: int) -> str:

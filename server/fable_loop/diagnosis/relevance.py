@@ -5,55 +5,132 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fable_loop.diagnosis.lines import Line
-from fable_loop.diagnosis.severity import Severity
-from fable_loop.diagnosis.steps import Step
+from fable_loop.diagnosis.severity import Severity, is_frame
+from fable_loop.diagnosis.steps import Layout, Step
 
-_WEIGHTS = (0.0, 0.0, 0.05, 0.3, 0.8, 1.0)
-_FADE_AFTER = 0.88
-_FADE_BEFORE = 0.6
-_OUTSIDE_FAILED_STEP = 0.15
-_DISTANT = 0.35
-_NEAR_LINES = 80
-_TAIL_WEIGHT = 0.6
-_TAIL_FADE = 0.94
-_ROUTINE = 0.2
-_LIKE_EARLIER = 0.6
-_REPEATED = 0.3
+_WEIGHTS = {Severity.WARNING: 0.08, Severity.SUSPECT: 0.25, Severity.ERROR: 0.8, Severity.FAILED_TEST: 1.0}
+_RED_WEIGHT = 0.35
+_LIKE_EARLIER_EXPONENT = 0.6
+
+# What remains of an error's weight after each line that it spreads over.
+_FADE_AFTER = 0.93
+_FADE_OVER_DETAIL = 0.99
+_FADE_OVER_ROUTINE = 0.4
+_FADE_BEFORE = 0.78
+
+# How much a line's place counts, beside the last line of the first failed step.
 _LATER_STEP = 0.8
-_VERDICT = 3.0
-_NUMBERS = re.compile(r"\d+")
+_FAR_FROM_END = 0.3
+_OUTSIDE_FAILED_STEPS = 0.05
+_NEAR_LINES = 80
+
+# The last lines of a step matter even when they hold no word that we know.
+_TAIL_WEIGHT = 0.6
+_TAIL_FADE = 0.95
+_COMMON_EXPONENT = 0.3
+_ROUTINE_DISTANCE = 0.1
+_AFTERMATH_WEIGHT = 0.2
+_AFTERMATH_LINES = 10
+
+_ROUTINE_FACTOR = 0.15
+_COMMAND_SCORE = 1.0
+_VERDICT_SCORE = 5.0
+
+_PARTICULARS = re.compile(r"(?<!\S)[^\s\d/\\]*+[\d/\\]\S*")
+_MARGIN = re.compile(r"(?:\[\w{1,8}\])?\s*")
 
 
-def relevance(lines: Sequence[Line], severities: Sequence[Severity], steps: Sequence[Step]) -> list[float]:
-    place = [_OUTSIDE_FAILED_STEP * _DISTANT] * len(lines)
-    tail = [0.0] * len(lines)
-    for order, step in enumerate(steps):
-        rank = _LATER_STEP if order else 1.0
-        distance = 0
-        for index in range(step.output_end, step.start - 1, -1):
-            place[index] = rank * (_DISTANT + (1 - _DISTANT) * _NEAR_LINES / (_NEAR_LINES + distance))
-            tail[index] = rank * _TAIL_WEIGHT * _TAIL_FADE**distance
-            distance += 1
-
-    shapes: Counter[str] = Counter()
-    own = [0.0] * len(lines)
-    for index, line in enumerate(lines):
-        if weight := _WEIGHTS[severities[index]]:
-            shape = _NUMBERS.sub("", line.text[:200])
-            shapes[shape] += place[index] > _OUTSIDE_FAILED_STEP * _DISTANT
-            own[index] = weight * place[index] / max(1, shapes[shape]) ** _LIKE_EARLIER
-
-    after = _spread(own, _FADE_AFTER)
-    before = _spread(own[::-1], _FADE_BEFORE)[::-1]
-    scores = [max(a, b) + t for a, b, t in zip(after, before, tail, strict=True)]
-    for index, level in enumerate(severities):
-        if level is Severity.ROUTINE:
-            scores[index] *= _ROUTINE
+def relevance(lines: Sequence[Line], severities: Sequence[Severity], layout: Layout) -> list[float]:
+    steps = layout.failed_steps
+    # Lines that differ only in numbers and paths have one shape.
+    shapes = [_PARTICULARS.sub("", line.text[:200]).strip() for line in lines]
+    weights = _error_weights(lines, severities, shapes, steps)
+    after = _spread_forwards(weights, lines, severities, {step.end for step in steps})
+    before = _spread_backwards(weights)
+    tails = _tail_weights(lines, severities, shapes, steps)
+    scores = [
+        (max(a, b) + tail) * (_ROUTINE_FACTOR if level is Severity.ROUTINE else 1)
+        for a, b, tail, level in zip(after, before, tails, severities, strict=True)
+    ]
+    for index in layout.boilerplate:
+        scores[index] = min(scores[index], weights[index] * _ROUTINE_FACTOR)
     for step in (steps[0], steps[-1]):
-        scores[step.end] = _VERDICT
+        if lines[step.start].text.startswith(("Run ", "$ ")):
+            scores[step.start] = _COMMAND_SCORE
+        scores[step.end] = _VERDICT_SCORE
     return scores
 
 
-def _spread(weights: Sequence[float], fade: float) -> list[float]:
+def _error_weights(
+    lines: Sequence[Line], severities: Sequence[Severity], shapes: Sequence[str], steps: Sequence[Step]
+) -> list[float]:
+    own = [
+        _WEIGHTS.get(level, 0) + _RED_WEIGHT * line.is_red
+        for line, level in zip(lines, severities, strict=True)
+    ]
+    places = [_OUTSIDE_FAILED_STEPS] * len(lines)
+    for step in steps:
+        for distance, index in enumerate(range(step.output_end, step.start - 1, -1)):
+            nearness = _FAR_FROM_END + (1 - _FAR_FROM_END) * _NEAR_LINES / (_NEAR_LINES + distance)
+            places[index] = _rank(step, steps) * nearness
+    seen: Counter[tuple[str, bool]] = Counter()
+    for index, place in enumerate(places):
+        if own[index]:
+            kind = shapes[index], place == _OUTSIDE_FAILED_STEPS
+            seen[kind] += 1
+            own[index] *= place / seen[kind] ** _LIKE_EARLIER_EXPONENT
+    return own
+
+
+def _spread_forwards(
+    weights: Sequence[float], lines: Sequence[Line], severities: Sequence[Severity], step_ends: set[int]
+) -> list[float]:
+    """An error lends its weight to what follows, above all to its stack trace and indented detail."""
+    spread = []
+    carried, error_margin = 0.0, 0
+    for index, line in enumerate(lines):
+        margin = _margin(line.text)
+        if line.follows_gap or index - 1 in step_ends:
+            carried = 0
+        elif severities[index] is Severity.ROUTINE:
+            carried *= _FADE_OVER_ROUTINE
+        elif margin > error_margin or is_frame(line.text):
+            carried *= _FADE_OVER_DETAIL
+        else:
+            carried *= _FADE_AFTER
+        if weights[index] >= carried:
+            carried, error_margin = weights[index], margin
+        spread.append(carried)
+    return spread
+
+
+def _spread_backwards(weights: Sequence[float]) -> list[float]:
     carried = 0.0
-    return [carried := max(weight, carried * fade) for weight in weights]
+    return [carried := max(weight, carried * _FADE_BEFORE) for weight in reversed(weights)][::-1]
+
+
+def _tail_weights(
+    lines: Sequence[Line], severities: Sequence[Severity], shapes: Sequence[str], steps: Sequence[Step]
+) -> list[float]:
+    """Weigh lines by nearness to a step's end, where a run of look-alike lines is a short distance."""
+    alike = Counter(shapes)
+    tails = [0.0] * len(lines)
+    for distance in range(min(len(lines), _AFTERMATH_LINES)):
+        tails[-1 - distance] = _AFTERMATH_WEIGHT * _FADE_BEFORE**distance
+    for step in steps:
+        weight = _TAIL_WEIGHT * _rank(step, steps)
+        for index in range(step.output_end, step.start - 1, -1):
+            is_telling = severities[index] >= Severity.WARNING or is_frame(lines[index].text)
+            rarity = 1 if is_telling else alike[shapes[index]] ** -_COMMON_EXPONENT
+            tails[index] = weight * rarity
+            weight *= _TAIL_FADE ** (_ROUTINE_DISTANCE if severities[index] is Severity.ROUTINE else rarity)
+    return tails
+
+
+def _rank(step: Step, steps: Sequence[Step]) -> float:
+    return 1 if step == steps[0] else _LATER_STEP
+
+
+def _margin(text: str) -> int:
+    margin = _MARGIN.match(text)
+    return len(margin[0].expandtabs()) if margin else 0

@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from typing import NamedTuple
 
 
 class Severity(IntEnum):
@@ -11,6 +12,11 @@ class Severity(IntEnum):
     SUSPECT = 3
     ERROR = 4
     FAILED_TEST = 5
+
+
+class Judged(NamedTuple):
+    text: str
+    severity: Severity
 
 
 _JUDGED_CHARS = 400
@@ -25,47 +31,59 @@ _FAILED_TEST_WITHIN = re.compile(r" (?:FAILED|FAIL)\b(?!:? {0,9}0\b)|<<< (?:FAIL
 _ERROR = re.compile(
     r"(?<![\w./-])(?:(?:[Ee]rror|[Ff]atal|panic|Fatal error)(?: ?\[\w{1,20}\]| [A-Z]{1,4}\d{2,5})?:(?!:)"
     r"|ERROR\b|FATAL\b|ERR!|panicked at|Traceback \(most|Segmentation fault|undefined reference"
+    r"|CMake Error|[Cc]ore dumped|[Uu]nhandled exception|Exception in thread|npm error|DATA RACE|Killed$"
+    r"|[Ww]ould reformat|^Diff in |Code style issues"
     r"|[Aa]ssertion.{0,80} failed|command not found|Unhandled |Uncaught |What went wrong|Caused by:)"
-    r"|\w(?:Error|Exception|Failure)(?::(?!:)|$| at | \[)|\[error\]|\*\*\* |: not found$"
+    r"|\w(?:Error|Exception|Failure)(?::(?!:)|$| at | \[)|\[error\]|: \*\*\* |: not found$"
     r"|^\s*(?:error |E: |\*\* \(|\d+:\d+ +error |(?:Expected|Received|Actual|expected|actual|left|right) ?:)"
 )
-_DIAGNOSTIC = re.compile(r"\s*[\w./\\-]{1,200}\.\w{1,6}:\d+(?::\d+)?:? +(?!warning|note|in )\S")
+_DIAGNOSTIC = re.compile(r"\s*[\w./\\-]{1,200}\.\w{1,6}(?::\d+(?::\d+)?| ?\(\d+,\d+\)):? +(?!note|in )\S")
 _SUSPECT = re.compile(
-    r"(?<![\w./-])(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception|abort(?:ed|ing)|cannot|can't|could ?n[o']t"
-    r"|unable to|not found|no such|denied|refused|timed out|timeout|killed|crash(?:ed)?|invalid|missing"
-    r"|(?:un)?expected|undefined|unknown|unresolved|mismatch|does not|doesn't|assert\w{0,12}|illegal"
-    r"|violations?|offenses?|problems?|no space left|not (?:installed|defined|supported|allowed))(?![\w/-])"
+    r"(?<![\w./-])(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception|abort(?:ed|ing)|cannot|can't"
+    r"|could ?n[o']t|unable to|not found|no such|denied|refused|timed out|timeout|killed|crash(?:ed)?"
+    r"|invalid|missing|(?:un)?expected|undefined|unknown|unresolved|mismatch|does not|doesn't"
+    r"|assert\w{0,12}|illegal|incorrect|wrong|broken|differs?|exceed(?:s|ed)|too (?:long|many|large)"
+    r"|must|out of date|violations?|offenses?|problems?|no space left"
+    r"|not (?:installed|defined|supported|allowed))(?![\w/-])"
 )
 _NO_FAILURES = re.compile(
-    r"\b(?:0|no|without) (?:errors?|fail\w{0,6}|problems?)|(?:errors?|fail\w{0,6})[:=] {0,9}0\b"
-    r"|expected fail\w{0,6}"
+    r"(?i)\b(?:(?:0|no|without) (?:errors?|fail\w{0,6}|problems?)|(?:errors?|fail\w{0,6})[:=] {0,9}0(?![\w.])"
+    r"|expected fail\w{0,6}|timeout[=:] ?\d|\d+ warnings?\b)"
 )
 _WARNING = re.compile(r"\bwarn(?:ing)?\b|deprecat")
-_ROUTINE = re.compile(
-    r"\W{0,12}(?:(?:INFO|info)\W{1,4})?(?:[✓✔√] |ok\b|PASS(?:ED)?\b|SKIP|OK\b|RUN\b|Download(?:ing|ed)\b"
-    r"|Compiling |Checking |Installing |Collecting |Fetching |Unpacking |Setting up |Selecting prev"
-    r"|Preparing to |Get:\d|Hit:\d|Requirement already|Using cached|Progress \(|remote: (?:Count|Compress))"
-)
+# The name of a passing test may hold any alarming word.
 _PASSED = re.compile(
-    r"(?:\.\. ?|\s)(?:ok|OK|PASS(?:ED)?|SKIPPED|XFAIL|ignored|skipped)\W{0,3}(?:\[ *\d+%\])?$"
+    r"^\W{0,12}(?:ok|PASS(?:ED)?|SKIP(?:PED)?|XFAIL|RUN|OK)\b|[✓✔√]| XFAIL "
+    r"|\.\. ?(?:ok|OK|ignored|skipped|SUCCESS|Passed)\b| (?:PASSED|SKIPPED)(?: +\[ *\d+%\])?$"
 )
-_FRAME = re.compile(r"(?:\[\w{1,8}\])?\s*(?:at \S|File \".*\", line \d|#\d+ +0x|\d+: +0x|from \S+:\d)")
+_PROGRESS = re.compile(
+    r"^\W{0,12}(?:(?:INFO|info)\W{1,4})?(?:Download(?:ing|ed)\b|Compiling |Checking |Installing |Collecting "
+    r"|Fetching |Unpacking |Setting up |Selecting prev|Preparing to |Get:\d|Hit:\d|Requirement already"
+    r"|Using cached|Progress \(|remote: (?:Count|Compress))"
+    r"|\s(?:ok|OK|PASS|ignored|skipped)\W{0,3}$|\.\w{1,4} [.sx]+ +\[ *\d+%\]$"
+)
+_FRAME = re.compile(r"(?:\[\w{1,8}\])?[\s=]*(?:at \S|File \".*\", line \d|#\d+ +0x|\d+: +0x|from \S+:\d)")
 
 
 def severity(text: str) -> Severity:
     text = text[:_JUDGED_CHARS]
-    if _ROUTINE.match(text) or _PASSED.search(text[-30:]):
-        return Severity.FAILED_TEST if text.endswith("FAILED") else Severity.ROUTINE
-    if _FAILED_TEST.match(text) or _FAILED_TEST_WITHIN.search(text):
+    if _FAILED_TEST.match(text) or text.endswith("FAILED"):
+        return Severity.FAILED_TEST
+    if _PASSED.search(text):
+        return Severity.ROUTINE
+    if _FAILED_TEST_WITHIN.search(text):
         return Severity.FAILED_TEST
     if is_frame(text):
         return Severity.PLAIN
+    text = _NO_FAILURES.sub("", text)
     if _ERROR.search(text):
         return Severity.ERROR
     lower = text.lower()
+    if "failed" not in lower and _PROGRESS.search(text):
+        return Severity.ROUTINE
     if _WARNING.search(lower):
         return Severity.WARNING
-    if _DIAGNOSTIC.match(text) or (_SUSPECT.search(lower) and _SUSPECT.search(_NO_FAILURES.sub("", lower))):
+    if _DIAGNOSTIC.match(text) or _SUSPECT.search(lower):
         return Severity.SUSPECT
     return Severity.PLAIN
 

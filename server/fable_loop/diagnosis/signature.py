@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from fable_loop.diagnosis.lines import strip_escapes
+from fable_loop.diagnosis.severity import Judged, Severity, is_frame
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _UNIT = r"(?:[nµμum]?s|secs?|seconds?|milliseconds?|m|mins?|minutes?|h|hours?)"
@@ -21,22 +22,41 @@ _VOLATILE = (
     (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b", "<id>"),
     (r"(?:/private)?/var/folders/[\w+-]{1,40}/[\w+-]{1,60}/T/", "/tmp/"),
     (r"/pytest-\d+/(?:popen-gw\d+/)?([\w-]{0,60}?)\d{1,4}\b", r"/\1"),
-    (r"(?:/tmp|[/\\]_?[Tt]emp)[/\\][^\s/\\'\":,)]+", "<tmp>"),
-    (r"\b0x[0-9a-fA-F]{6,}|(?<=\w)@[0-9a-f]{5,8}\b", "<address>"),
+    (r"(?:/tmp|[/\\]_?[Tt]emp)[/\\][^\s/\\'\":,)]+|\btmp[\w.]{6,11}\b", "<tmp>"),
+    (r"\b0x[0-9a-fA-F]{6,}|\+0x[0-9a-f]+|(?<=\w)@[0-9a-f]{5,8}\b", "<address>"),
     (r"(?<![0-9A-Za-z])(?=[0-9]{0,63}[a-f])(?=[a-f]{0,63}[0-9])[0-9a-f]{7,64}(?![0-9A-Za-z])", "<id>"),
     (r"\b\d{1,3}(?:\.\d{1,3}){3}\b|\[[0-9a-f]{0,4}:[0-9a-f]{0,4}:[0-9a-f:]{1,32}\]", "<ip>"),
-    (r"(?<=[A-Za-z>\]]):\d+(?::\d+)?\b|(?<=\w):\[\d+,\d+\]|(?<=[a-z])\(\d+,\d+\)", ":<n>"),
+    (r"(\.[A-Za-z]\w{0,9}|file|host|>)(?::\d+(?::\d+)?\b|:\[\d+,\d+\]| ?\(\d+,\d+\))", r"\1:<n>"),
+    (r"(?<=[A-Za-z]):\d{4,5}\b", ":<n>"),
     (r"(?m)::\d{2,5}\b|^ {0,12}\d+:\d+(?= )|^[ >]{0,12}\d+ {1,4}\|", "<n>"),
-    (r"(?i)\b(line|column|col|port|pid|process|thread|seed|attempt|worker)[ =:#]{1,3}\d+", r"\1 <n>"),
+    (
+        r"(?i)\b(line|column|col|port|pid|process|thread|goroutine|seed|attempt|worker)[ =:#]{1,3}\d+",
+        r"\1 <n>",
+    ),
     (r"(?<=<ip>', )\d+|(?<=' \()\d+(?=\) panicked)|\[gw\d+\]|\[ {0,2}\d{1,3}%\]|(?<===)\d+(?===)", "<n>"),
-    (rf"(?<![\w.])(?:\d{{1,9}}(?:\.\d{{1,9}})? ?{_UNIT} ?){{1,3}}(?!\w)", "<duration> "),
+    (rf"(?<![\w.])(?:\d{{1,9}}(?:[.:]\d{{1,9}})? ?{_UNIT} ?){{1,3}}(?!\w)", "<duration> "),
+    # Runners add these only when a test was slow.
+    (r"\((?:<duration> |<time>)\)", ""),
 )
 _MASKS = tuple((re.compile(pattern), mask) for pattern, mask in _VOLATILE)
 # These change when unrelated tests are added or run in another order.
 _TALLIES = re.compile(
-    r"(?i)\b\d+ (?:passed|passing|skipped|total|warnings?|ignored|deselected|filtered|tests?)\b"
-    r"|\b(?:run|passed|skipped): \d+|^\s*(?:\d+\)|not ok \d+|#\d+ [\d.]+)|\[\d+/\d+\]|[=_-]{3,}"
+    r"(?i)(?:, )?\b\d+ (?:passed|passing|skipped|total|warnings?|ignored|deselected|filtered|tests?)\b"
+    r"|\b(?:run|passed|skipped): \d+|^\s*(?:\d+\)|not ok \d+|#\d+ [\d.]+)|\[\d+/\d+\]"
+    r"|[=_-]{3,}|^[=_]+ | [=_]{1,2}$"
 )
+# A wrapper's report that something failed, which does not say what.
+_HEARSAY = re.compile(
+    r"(?i)exit(?:ed with|ed with code| code| status)|: \*\*\* |npm (?:ERR!|error)|ELIFECYCLE|job failed"
+    r"|build fail|as failure|finished: failure|recipe for target"
+)
+_DIFF = re.compile(r"\s*[-+] ")
+_READ_CHARS = 1000
+_KEY_CHARS = 400  # Cut after masking, so that the cut does not move with the length of a volatile part.
+_MAX_KEY_LINES = 400
+_TEST_DETAIL_LINES = 30
+_CLOSING_LINES = 30
+_LAST_WORDS = 3
 
 
 def stable_text(text: str) -> str:
@@ -47,7 +67,32 @@ def stable_text(text: str) -> str:
     return " ".join(text.split())
 
 
-def signature(key_lines: Iterable[str]) -> str:
-    """Hash the lines as a set, since parallel tests fail in any order."""
-    stable = sorted({stable_text(_TALLIES.sub("", line)) for line in key_lines})
+def signature(output: Sequence[Judged]) -> str:
+    """Hash the lines that state the failure as a set, since parallel work fails in any order."""
+    keys = set(_key_lines(output)[-_MAX_KEY_LINES:])
+    stable = sorted({stable_text(_TALLIES.sub("", text[:_READ_CHARS]))[:_KEY_CHARS] for text in keys})
     return hashlib.sha256("\n".join(stable).encode()).hexdigest()[:12]
+
+
+def _key_lines(output: Sequence[Judged]) -> list[str]:
+    # Passing tests log errors too, so once a test has failed only the errors near it count.
+    has_failed_test = any(level is Severity.FAILED_TEST for _, level in output)
+    keys: list[int] = []
+    detail_end = 0
+    for index, (text, level) in enumerate(output):
+        if level is Severity.FAILED_TEST:
+            detail_end = index + _TEST_DETAIL_LINES
+        in_detail = index < detail_end
+        is_near = in_detail or index >= len(output) - _CLOSING_LINES
+        is_announced = bool(keys) and keys[-1] == index - 1 and output[index - 1].text.endswith(":")
+        if (
+            level >= (Severity.SUSPECT if is_near else Severity.ERROR + has_failed_test)
+            or (in_detail and _DIFF.match(text))
+            or (is_announced and level is not Severity.ROUTINE and not is_frame(text))
+            or (is_near and _HEARSAY.search(text))
+        ):
+            keys.append(index)
+    if all(_HEARSAY.search(output[index].text) for index in keys):
+        said = {index for index, line in enumerate(output) if line.severity is not Severity.ROUTINE}
+        keys += sorted(said.difference(keys))[-_LAST_WORDS:] or [len(output) - 1]
+    return [output[index].text for index in keys]
