@@ -1,0 +1,109 @@
+"""Secrets are stored by name and read at use. Every value that we have seen is hidden wherever it appears."""
+
+import asyncio
+import base64
+import json
+import re
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, quote_plus
+
+from fable_loop.core.text import CUT, REDACTED, SECRET_NAME, mask_credentials, strip_controls
+
+if TYPE_CHECKING:
+    from fable_loop.config import SecretSource
+
+REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_SECRET_VARIABLE = re.compile(rf"{SECRET_NAME}(?:$|_\d)|_(?:KEY|PAT|PASS|PWD)$", re.IGNORECASE)
+# Hiding anything shorter would garble ordinary words, and so give the value away.
+_SHORTEST_USED, _SHORTEST_GUESSED, _SHORTEST_PIECE = 4, 8, 4
+
+
+class MissingSecret(Exception):
+    pass
+
+
+class Secrets:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._forms: list[str] = []
+        self._known: set[str] = set()
+        # How to pass a variable through the connected client. `{name}` stands for its name.
+        self.withheld_hint = ""
+        for name, value in environ.items():
+            if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_GUESSED and value[0] != "/":
+                self.remember(value)
+
+    async def read(self, name: str, source: "SecretSource | None") -> str | None:
+        """The value from the source that config names, else from the environment."""
+        if source is None or source.env:
+            value = self._environ.get(source.env if source and source.env else name, "").strip()
+        else:
+            value = await asyncio.to_thread(_read_source, name, source)
+        self.remember(value)
+        return value or None
+
+    def how_to_supply(self, name: str) -> str:
+        hint = self.withheld_hint.replace("{name}", name)
+        return f"Set {name} where fable-loop runs, or name its source under [secrets] in config.toml. {hint}".strip()
+
+    def remember(self, value: str) -> None:
+        value = value.strip()
+        if len(value) < _SHORTEST_USED or value in self._known:
+            return
+        self._known.add(value)
+        data = value.encode(errors="replace")
+        escaped = json.dumps(value)[1:-1]
+        forms = {value, " ".join(value.split()), escaped, escaped.replace("/", r"\/"), quote(data, safe="")}
+        forms |= {quote_plus(data), *(line for line in value.splitlines() if len(line) >= 16)}
+        if len(data) >= _SHORTEST_GUESSED:
+            # Inside a longer base64 text, such as a Basic header, it can start at three alignments.
+            forms |= {base64.b64encode(data).decode().rstrip("=")}
+            for skip in range(3):
+                forms.add(base64.b64encode(data[skip : skip + (len(data) - skip) // 3 * 3]).decode())
+        self._forms = sorted({*self._forms, *forms}, key=len, reverse=True)
+
+    def appears_in(self, text: str) -> bool:
+        return any(form in text for form in self._forms)
+
+    def hide_known(self, text: str) -> str:
+        """Hide known values only, including one that a cap cut in half."""
+        for form in self._forms:
+            if form in text:
+                text = text.replace(form, REDACTED)
+        if CUT in text and self._forms:
+            *cut, last = text.split(CUT)
+            text = CUT.join([*map(self._hide_ending, cut), last])
+        return text
+
+    def redact(self, text: str) -> str:
+        """For raw output. Controls go first, since a colour code inside a token would hide it from us."""
+        return mask_credentials(self.hide_known(strip_controls(text)))
+
+    def _hide_ending(self, text: str) -> str:
+        for form in self._forms:
+            start = text.find(form[:_SHORTEST_PIECE], max(0, len(text) - len(form)))
+            while start >= 0:
+                if form.startswith(text[start:]):
+                    return text[:start] + REDACTED
+                start = text.find(form[:_SHORTEST_PIECE], start + 1)
+        return text
+
+
+def _read_source(name: str, source: "SecretSource") -> str:
+    try:
+        if source.file:
+            return Path(source.file).expanduser().read_text("utf-8-sig").strip()
+        done = subprocess.run(
+            source.command or (),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=20,
+            check=True,
+        )
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        raise MissingSecret(f"The source of secret {name} in config.toml cannot be read: {error}") from None
+    return done.stdout.strip()

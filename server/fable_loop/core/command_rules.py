@@ -1,0 +1,72 @@
+"""What a failed command's error text says about the look."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from fable_loop.core.text import quote
+
+Trouble = Literal["rate_limit", "authentication", "certificate", "network", "cannot_run", "not_found"]
+
+# First match wins: "403: rate limit" is no refusal, and "command not found" is no missing target.
+_TROUBLES: dict[Trouble, str] = {
+    "rate_limit": r"rate.?limit|too many requests|throttl|rate exceeded|(?:HTTP|error:|status) 429",
+    "authentication": (
+        r"unauthori[sz]ed|unauthenticated|not authori[sz]ed|forbidden|bad credentials|access.?denied"
+        r"|(?:HTTP|error:?|status|code:?) 40[137]\b|auth(?:entication|orization) ?(?:failed|required|error)"
+        r"|(?:token|session|credentials?|login)\b.{0,60}\b(?:expired|invalid)|expired ?token|invalid.?(?:client)?token"
+        r"|must be logged in|not logged in|(?:auth|az|sso) login|please log ?in|log ?in required"
+        r"|unable to locate credentials|provide credentials|getting credentials|permission denied"
+    ),
+    "certificate": r"x509:|certificate (?:verify failed|has expired|signed by unknown)|ssl certificate problem",
+    "network": (
+        r"connection (?:to .{0,100} was )?(?:refused|reset|timed out)"
+        r"|(?:could ?n[o']t|cannot|unable to|failed to) connect"
+        r"|error connecting|i/o timeout|handshake timeout|timed out|no such host|could not resolve host"
+        r"|temporary failure|network is unreachable|no route to host|unexpected eof"
+        r"|(?:HTTP|error:|status) 50[234]|service.?unavailable|bad gateway"
+    ),
+    "cannot_run": (
+        r"syntax ?error|IndentationError|ImportError|ModuleNotFoundError|cannot find module|command not found"
+        r"|sh: .{0,200}: not found|can't open file|compilation (?:failed|error)|could not compile|\[build failed\]"
+        r"|error TS\d+|^usage:|unknown (?:shorthand )?(?:flag|option|command|json field)|invalid (?:option|choice)"
+        r"|unrecognized (?:argument|option)|doesn't have a resource type|context .{0,100}(?:does not exist|not found)"
+        r"|context was not found"
+    ),
+    "not_found": (
+        r"\(NotFound\)|NotFound(?:Exception)?\b|not found|no such (?:object|container|image|volume|network|file)"
+        r"|does not exist|(?:HTTP|error:|status) 404|NoSuch[A-Z]"
+    ),
+}
+_PATTERNS = {trouble: re.compile(words, re.IGNORECASE | re.MULTILINE) for trouble, words in _TROUBLES.items()}
+_READ = 8000
+
+
+@dataclass(frozen=True)
+class Completed:
+    code: int
+    stdout: bytes
+    stderr: bytes
+    # More was printed than is kept, and these are the ends.
+    truncated: bool = False
+
+    @property
+    def transport(self) -> str:
+        return f"exit {self.code}"
+
+    @property
+    def errors(self) -> str:
+        return self.stderr.decode(errors="replace")
+
+    @property
+    def said(self) -> str:
+        """The end of its error text, quoted."""
+        return quote("\n".join(self.errors.strip().splitlines()[-3:]), 300)
+
+
+def shows(trouble: Trouble, text: str) -> bool:
+    return bool(_PATTERNS[trouble].search(text[-_READ:]))
+
+
+def trouble_in(text: str) -> Trouble | None:
+    return next((trouble for trouble in _PATTERNS if shows(trouble, text)), None)

@@ -1,0 +1,163 @@
+"""A loop's definition: what to look at, what it means, and how much may be spent."""
+
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, WithJsonSchema, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from fable_loop.core.durations import HOUR, show_duration
+from fable_loop.core.model import Count, Duration, Folded, Model, Text, fold
+from fable_loop.core.states import Expression, Pattern, States
+from fable_loop.core.targets.ci import CiTarget
+from fable_loop.core.targets.kubernetes import KubernetesTarget
+from fable_loop.core.targets.plain import CommandTarget, FileTarget, HttpTarget, ProcessTarget, TcpTarget
+
+LONGEST_IN_CHAT = 6 * HOUR
+MAX_SAMPLE_RUNS = 10_000
+
+AnyTarget = HttpTarget | CommandTarget | TcpTarget | FileTarget | ProcessTarget | CiTarget | KubernetesTarget
+Until = Annotated[Literal["gone", "changed", "merged"], Folded]
+Money = Annotated[Decimal, Field(gt=0, lt=10**15, decimal_places=18), WithJsonSchema({"type": ["string", "number"]})]
+PROBE_TYPES = ("http", "command", "tcp", "file", "process", "github", "gitlab", "kubernetes")
+
+
+class Budget(Model):
+    timeout: Duration
+    timeout_is_failure: bool = False
+    max_polls: Count | None = None
+    max_requests: Count | None = None
+    max_cost: Money | None = None
+    cost_per_request: Money | None = None
+
+    @model_validator(mode="after")
+    def _cost_is_countable(self) -> Self:
+        if self.max_cost and not self.cost_per_request:
+            raise ValueError("max_cost needs cost_per_request, or nothing could be counted against it")
+        if self.request_limit == 0:
+            raise ValueError("max_cost does not pay for even one request")
+        return self
+
+    @property
+    def request_limit(self) -> int | None:
+        """The tighter of `max_requests` and what `max_cost` pays for."""
+        if not (self.max_cost and self.cost_per_request):
+            return self.max_requests
+        affordable = int(self.max_cost.scaleb(18)) // int(self.cost_per_request.scaleb(18))
+        return min(affordable, self.max_requests or affordable)
+
+
+class Pacing(Model):
+    interval: Duration | None = None
+    max_interval: Duration | None = None
+    backoff: Annotated[Literal["fixed", "exponential", "adaptive"], Folded] | None = None
+    expected: Duration | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.interval and self.max_interval and self.max_interval < self.interval:
+            raise ValueError("max_interval is shorter than interval")
+        return self
+
+
+class Sample(Model):
+    runs: Annotated[Count, Field(le=MAX_SAMPLE_RUNS)]
+    # The number to summarise, picked from each run's output. Without either, it is the run's duration.
+    pattern: Pattern | None = None
+    field: Expression | None = None
+    # The most that the 95th percentile may be.
+    limit: Annotated[float, Field(allow_inf_nan=False)] | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.field and self.pattern:
+            raise ValueError("give field or pattern, not both")
+        return self
+
+
+class Cron(Model):
+    expression: Text
+    timezone: Text
+
+
+class Definition(Model):
+    probe: Annotated[AnyTarget, Field(discriminator="type")]
+    states: States | None = None
+    until: Until | None = None
+    budget: Budget
+    pacing: Pacing = Pacing.model_construct()
+    stall_after: Duration | None = None
+    hold_for: Duration | None = None
+    sample: Sample | None = None
+    name: Annotated[Text, Field(max_length=200)] | None = None
+    # Set by a monitor that looks on a calendar rather than at intervals.
+    cron: SkipJsonSchema[Cron | None] = None
+
+    @field_validator("probe", mode="before")
+    @classmethod
+    def _typed(cls, probe: Any) -> Any:
+        if not isinstance(probe, dict):
+            return probe
+        rest = {key: value for key, value in probe.items() if fold(key) != "type"}
+        kind = next((fold(value) for key, value in probe.items() if fold(key) == "type"), None)
+        if kind not in PROBE_TYPES:
+            found = "is required" if kind is None else f"{str(kind)[:40]!r} is unknown"
+            raise ValueError(f"type {found}; choose one of {', '.join(PROBE_TYPES)}")
+        return {"type": kind, **rest}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_time_limit(cls, given: Any) -> Any:
+        if isinstance(given, dict) and not any(fold(key) == "budget" and given[key] for key in given):
+            raise ValueError('no loop starts without a time limit: add "budget": {"timeout": "10m"}')
+        return given
+
+    @model_validator(mode="after")
+    def _can_end(self) -> Self:
+        self._check_until()
+        self._check_states()
+        if self.sample and (self.until or self.hold_for or self.stall_after):
+            raise ValueError("a sample makes exactly its runs, so it takes no until, hold_for or stall_after")
+        if self.sample and self.probe.type not in ("http", "command", "tcp"):
+            raise ValueError("a sample repeats an http, command or tcp probe")
+        if self.hold_for and self.hold_for >= self.budget.timeout:
+            raise ValueError(f"hold_for ({show_duration(self.hold_for)}) must be shorter than budget.timeout")
+        return self
+
+    def _check_until(self) -> None:
+        if self.until and self.until not in self.probe.untils:
+            raise ValueError(f"until for a {self.probe.type} probe is {' or '.join(self.probe.untils)}")
+        if self.until and self.states and (self.states.success or self.states.require):
+            raise ValueError("until and states.success (or require) are two success conditions: keep one")
+
+    def _check_states(self) -> None:
+        probe, states = self.probe, self.states
+        if states and probe.has_own_states:
+            raise ValueError(f"a {probe.type} probe has its own states: remove states")
+        if states and isinstance(probe, ProcessTarget) and not probe.log:
+            raise ValueError("a process's states describe its log: add probe.log, or remove states")
+        if states and isinstance(probe, FileTarget | ProcessTarget) and not states.reads_content:
+            raise ValueError("states for a file need a pattern (text) or a field (JSON)")
+        # A bare pattern is a success condition by itself: any match.
+        stated = states and (states.success or states.preset or (states.pattern and not states.meanings))
+        needed = states or (probe.type in ("http", "command") and not (self.sample and probe.type == "command"))
+        if needed and not stated and not self.until:
+            code = 0 if probe.type == "command" else 200
+            example = '"done"' if states and states.reads_content else code
+            raise ValueError(
+                f'no loop starts without a success condition: add "success": [{example}] to states '
+                '(with "field" to read it from JSON), or give until'
+            )
+        if (
+            states
+            and not states.reads_content
+            and any(
+                not (spelling.lstrip("-").replace(".", "", 1).isdigit() or spelling == "*")
+                for spelling in states.meanings
+            )
+            and not states.preset
+        ):
+            raise ValueError(
+                "without states.field or states.pattern the observed value is the status or exit code, "
+                "which can never equal a word: add one of them"
+            )

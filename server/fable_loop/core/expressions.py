@@ -1,0 +1,208 @@
+"""JMESPath and regular expressions, made unable to pass on missing data or to run away."""
+
+import math
+import re
+from collections import deque
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import jmespath
+import regex
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
+from jmespath.visitor import TreeInterpreter
+
+MAX_EXPRESSION = 1000
+_MAX_REPEATS = 100_000
+_TAKE_NULL = ("not_null", "type")
+
+Node = Any
+
+
+class Undecidable(Exception):
+    """The expression has no answer on this document."""
+
+
+class TooCostly(Exception):
+    """The expression or pattern ran past its allowance."""
+
+
+@lru_cache(maxsize=512)
+def compile_field(expression: str) -> Node:
+    try:
+        tree: Node = jmespath.compile(expression).parsed
+        _check_functions(tree)
+    except (JMESPathError, RecursionError, ValueError) as error:
+        reason = str(error).splitlines()[0].rstrip(":")
+        raise ValueError(f"{expression!r} is not valid JMESPath ({reason})") from None
+    return tree
+
+
+def _check_functions(node: Node) -> None:
+    if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:
+        raise ValueError(f"there is no function {node['value']}")
+    for child in node["children"]:
+        if isinstance(child, dict):
+            _check_functions(child)
+
+
+@lru_cache(maxsize=512)
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
+    # Counted repeats are unrolled when compiled, so nested ones could take all the memory.
+    counts = [max(1, int(count)) for count in re.findall(r"\{\s*(\d+)", pattern)]
+    nested = re.search(r"[)}]\s*\{", pattern)
+    if (math.prod(counts) if nested else sum(counts)) > _MAX_REPEATS:
+        raise ValueError(f"{pattern!r} has counted repeats that come to more than {_MAX_REPEATS}")
+    try:
+        return regex.compile(pattern, regex.MULTILINE | regex.IGNORECASE)
+    except (regex.error, RecursionError, ValueError, KeyError, OverflowError) as error:
+        raise ValueError(f"{pattern!r} is not a valid regular expression ({error})") from None
+
+
+def last_match(pattern: str, text: str, seconds: float) -> str | None:
+    """The last match's first group that took part, else the whole match."""
+    try:
+        matches = compile_pattern(pattern).finditer(text, concurrent=True, timeout=seconds)
+        found = deque(filter(_has_text, matches), maxlen=1)
+    except (TimeoutError, MemoryError):
+        raise TooCostly(f"the pattern ran for more than {seconds:g}s") from None
+    if not found:
+        return None
+    return next((group for group in found[0].groups() if group is not None), found[0][0])
+
+
+def _has_text(match: regex.Match[str]) -> bool:
+    return match.end() > match.start() or any(match.groups())
+
+
+def select(expression: str, document: object, steps: int) -> Any:
+    """Evaluate JMESPath. Items that lack a projected field stay in the list as None."""
+    interpreter = _Strict(steps)
+    try:
+        return interpreter.weighed(interpreter.visit(compile_field(expression), document))
+    except (JMESPathError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise Undecidable("the expression does not fit the types in the reply") from error
+
+
+class _Strict(TreeInterpreter):
+    def __init__(self, steps: int) -> None:
+        super().__init__()
+        self.steps_left = steps
+        self.misses = 0
+
+    def _spend(self, steps: int) -> None:
+        self.steps_left -= steps
+        if self.steps_left < 0:
+            raise TooCostly("the expression does too much work for the size of the reply")
+
+    def weighed(self, value: Any) -> Any:
+        """Charge for a value's full size: a short expression can share one list a billion times."""
+        unseen = [value]
+        while unseen:
+            item = unseen.pop()
+            if isinstance(item, dict | list):
+                self._spend(len(item))
+                unseen.extend(item.values() if isinstance(item, dict) else item)
+            elif isinstance(item, str):
+                self._spend(len(item) // 8)
+        return value
+
+    def visit(self, node: Node, *args: Any, **kwargs: Any) -> Any:
+        self._spend(1)
+        return super().visit(node, *args, **kwargs)
+
+    def visit_field(self, node: Node, value: Any) -> Any:
+        if isinstance(value, dict) and node["value"] in value:
+            return value[node["value"]]
+        self.misses += 1
+        return None
+
+    def _operand(self, node: Node, value: Any) -> Any:
+        misses = self.misses
+        operand = self.visit(node, value)
+        stated_null = self.misses == misses and node["type"] in (
+            "field",
+            "subexpression",
+            "literal",
+            "current",
+        )
+        if (operand is None and not stated_null) or self._has_holes(operand, misses):
+            raise Undecidable("a field that the expression uses is missing")
+        return operand
+
+    def _has_holes(self, operand: Any, misses_before: int) -> bool:
+        return self.misses > misses_before and isinstance(operand, list) and None in operand
+
+    def visit_comparator(self, node: Node, value: Any) -> Any:
+        left, right = (self.weighed(self._operand(child, value)) for child in node["children"])
+        asks_for_null = any(c["type"] == "literal" and c["value"] is None for c in node["children"])
+        if node["value"] != "eq" and not asks_for_null and (left is None or right is None):
+            raise Undecidable("a field that the expression compares is null")
+        if left is not None and right is not None and _kind(left) is not _kind(right):
+            raise Undecidable("the expression compares values of different types")
+        answer = super().visit_comparator({**node, "children": [_literal(left), _literal(right)]}, value)
+        if answer is None:
+            raise Undecidable("the expression orders values that have no order")
+        return answer
+
+    def visit_not_expression(self, node: Node, value: Any) -> Any:
+        operand = _literal(self._operand(node["children"][0], value))
+        return super().visit_not_expression({**node, "children": [operand]}, value)
+
+    def visit_or_expression(self, node: Node, value: Any) -> Any:
+        return self._either_side(super().visit_or_expression, node, value, decisive=True)
+
+    def visit_and_expression(self, node: Node, value: Any) -> Any:
+        return self._either_side(super().visit_and_expression, node, value, decisive=False)
+
+    def _either_side(self, visit: Callable[[Node, Any], Any], node: Node, value: Any, decisive: bool) -> Any:
+        try:
+            return visit(node, value)
+        except Undecidable:
+            if self.visit(node["children"][1], value) is decisive:
+                return decisive
+            raise
+
+    def visit_function_expression(self, node: Node, value: Any) -> Any:
+        read = self.visit if node["value"] in _TAKE_NULL else self._operand
+        arguments = [self.weighed(read(child, value)) for child in node["children"]]
+        if node["value"] == "join" and all(isinstance(argument, str | list) for argument in arguments):
+            self._spend(math.prod(map(len, arguments)) // 8)
+        return super().visit_function_expression({**node, "children": list(map(_literal, arguments))}, value)
+
+    def visit_flatten(self, node: Node, value: Any) -> Any:
+        base = self.visit(node["children"][0], value)
+        if isinstance(base, list):
+            self._spend(sum(len(item) for item in base if isinstance(item, list)))
+        return super().visit_flatten({**node, "children": [_literal(base)]}, value)
+
+    def visit_projection(self, node: Node, value: Any) -> Any:
+        base = self.visit(node["children"][0], value)
+        return [self.visit(node["children"][1], item) for item in base] if isinstance(base, list) else None
+
+    def visit_value_projection(self, node: Node, value: Any) -> Any:
+        base = self.visit(node["children"][0], value)
+        if not isinstance(base, dict):
+            return None
+        return [self.visit(node["children"][1], item) for item in base.values()]
+
+    def visit_filter_projection(self, node: Node, value: Any) -> Any:
+        base_node, right, test = node["children"]
+        base = self.visit(base_node, value)
+        if not isinstance(base, list):
+            return None
+        return [self.visit(right, item) for item in base if is_true(self._operand(test, item))]
+
+
+def is_true(value: object) -> bool:
+    """JMESPath's idea of truth, in which zero is true."""
+    return not (value is None or value is False or value in ("", [], {}))
+
+
+def _kind(value: object) -> type:
+    return float if type(value) is int else type(value)
+
+
+def _literal(value: Any) -> Node:
+    return {"type": "literal", "value": value, "children": []}

@@ -1,0 +1,19 @@
+"""What admission decided about a loop. It is stored with the loop, and binds whichever process runs it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Permit:
+    # How read-only was established, for the record.
+    idempotency: str
+    # The folder that the request came from.
+    project: str
+    # A person vouched for it.
+    granted: bool = False
+    # A command from the table of status readers: only selected values and error text are kept.
+    reader: bool = False
+    # The absolute path of the program, or the real path of the file, that was admitted.
+    resolved: str = ""
+    # Defined over HTTP, so the `[http]` settings limit it.
+    remote: bool = False

@@ -1,0 +1,102 @@
+"""The `states` part of a definition: which value to observe, and what each value means."""
+
+import math
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
+
+from fable_loop.core.expressions import MAX_EXPRESSION, compile_field, compile_pattern
+from fable_loop.core.model import Model, OneOrMany, Text
+from fable_loop.core.observation import Classification
+from fable_loop.core.text import quote
+
+ANY_OTHER = "*"
+LISTS: dict[str, Classification] = {
+    "success": "success",
+    "pending": "pending",
+    "failure": "terminal_failure",
+    "cancelled": "cancelled",
+    "blocked": "blocked",
+}
+
+
+def _valid_field(expression: str) -> str:
+    compile_field(expression)
+    return expression
+
+
+def _valid_pattern(pattern: str) -> str:
+    compile_pattern(pattern)
+    return pattern
+
+
+def _scalar(value: object) -> object:
+    if not (value is None or isinstance(value, str | int) or (type(value) is float and math.isfinite(value))):
+        raise ValueError("a state is a string, a number, true, false or null")
+    return value
+
+
+def spellings(value: object) -> tuple[str, ...]:
+    """The forms under which a value matches: 200 is "200" and 2.0 is 2, but true is not 1."""
+    if isinstance(value, float) and value.is_integer():
+        return repr(value), str(int(value))
+    return (str(value).strip().casefold(),)
+
+
+Source = Annotated[str, Field(min_length=1, max_length=MAX_EXPRESSION)]
+Expression = Annotated[Source, AfterValidator(_valid_field)]
+Pattern = Annotated[Source, AfterValidator(_valid_pattern)]
+Value = Annotated[Any, AfterValidator(_scalar), WithJsonSchema({"type": ["string", "number", "boolean", "null"]})]
+Values = Annotated[tuple[Value, ...], Field(max_length=1000), OneOrMany]
+
+
+class States(Model):
+    preset: Text | None = None
+    field: Expression | None = None
+    pattern: Pattern | None = None
+    success: Values = ()
+    pending: Values = ()
+    failure: Values | None = None
+    cancelled: Values = ()
+    blocked: Values = ()
+    require: Expression | None = None
+    pending_codes: Annotated[tuple[int, ...], Field(max_length=1000), OneOrMany] = ()
+    progress: Source | None = None
+    wait_hint: Source | None = None
+
+    @model_validator(mode="after")
+    def _unambiguous(self) -> Self:
+        if self.field and self.pattern:
+            raise ValueError("give field or pattern, not both")
+        if self.pattern and self.require:
+            raise ValueError("require tests JSON, so it goes with field and not with pattern")
+        for source in filter(None, (self.progress, self.wait_hint)):
+            (compile_pattern if self.pattern else compile_field)(source)
+        homes: dict[str, str] = {}
+        for name, value in self._listed():
+            if name != "pending" and (value is None or spellings(value) == (ANY_OTHER,)):
+                raise ValueError(f"{quote(value)} is allowed in pending alone: list the values for {name}")
+            for spelling in spellings(value) if value is not None else ():
+                if homes.setdefault(spelling, name) != name:
+                    raise ValueError(f"{quote(value)} is in both {homes[spelling]} and {name}: keep one")
+        if ANY_OTHER in homes and self.failure is None:
+            raise ValueError('"*" in pending would wait through failures: state failure too, even as []')
+        return self
+
+    def _listed(self) -> list[tuple[str, Any]]:
+        return [(name, value) for name in LISTS for value in getattr(self, name) or ()]
+
+    @cached_property
+    def meanings(self) -> dict[str, Classification]:
+        listed = (entry for entry in self._listed() if entry[1] is not None)
+        return {spelling: LISTS[name] for name, value in listed for spelling in spellings(value)}
+
+    @property
+    def reads_content(self) -> bool:
+        """False when the observed value is the HTTP status or the exit code."""
+        return bool(self.field or self.pattern)
+
+    def listed_as(self, value: object) -> Classification | None:
+        """What the lists say of exactly this value, leaving "*" aside."""
+        return next(filter(None, map(self.meanings.get, spellings(value))), None)

@@ -1,0 +1,1 @@
+"""What a probe looks at: the `probe` part of a definition, one model for each type."""

@@ -1,0 +1,143 @@
+"""Targets whose states the definition names."""
+
+import json
+import re
+import shlex
+from typing import Annotated, ClassVar, Literal
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field, field_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from fable_loop.core.addresses import is_loopback
+from fable_loop.core.model import Count, Folded, Text
+from fable_loop.core.targets.base import Target
+
+Since = Annotated[Literal["start", "now"], Folded]
+
+
+def _number_as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+Word = Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$"), BeforeValidator(_number_as_text)]
+
+
+class HttpTarget(Target):
+    type: Literal["http"] = "http"
+    url: Text
+    method: Text = "GET"
+    headers: Annotated[dict[str, Word], Field(max_length=50)] = {}
+    body: Word | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _web_address(cls, url: str) -> str:
+        url = url.strip()
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("must be a whole http:// or https:// address")
+        if re.search(r"[\x00-\x1f\x7f]", url) or re.search(r"[\s\\$]", parts.netloc.rpartition("@")[2]):
+            raise ValueError("has a control character, or a host that is not a plain name")
+        return url
+
+    @field_validator("method")
+    @classmethod
+    def _upper_case(cls, method: str) -> str:
+        return method.strip().upper()
+
+    @field_validator("headers")
+    @classmethod
+    def _single_lines(cls, headers: dict[str, str]) -> dict[str, str]:
+        tidy = {name.strip(): value.strip() for name, value in headers.items()}
+        for name, value in tidy.items():
+            if not re.fullmatch(r"[A-Za-z0-9_.-]+", name) or re.search(r"[\r\n]", value):
+                raise ValueError(f"{name!r} must be a plain name with a value of one line")
+        return tidy
+
+    @field_validator("body", mode="before")
+    @classmethod
+    def _json_text(cls, body: object) -> object:
+        return json.dumps(body) if isinstance(body, dict | list) else body
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def is_local(self) -> bool:
+        return is_loopback(self.host)
+
+    def describe(self) -> str:
+        return f"{self.method} {self.url}"
+
+
+class CommandTarget(Target):
+    type: Literal["command"] = "command"
+    argv: Annotated[tuple[Word, ...], Field(min_length=1, max_length=1000)]
+    cwd: Text | None = None
+
+    @field_validator("argv", mode="before")
+    @classmethod
+    def _no_shell(cls, argv: object) -> object:
+        if isinstance(argv, str):
+            raise ValueError('must be a list of words, such as ["gh", "run", "view", "1"]: there is no shell')
+        return argv
+
+    def describe(self) -> str:
+        return shlex.join(self.argv)
+
+
+class TcpTarget(Target):
+    type: Literal["tcp"] = "tcp"
+    host: Text = "localhost"
+    port: Annotated[Count, Field(le=65535)]
+
+    has_own_states: ClassVar[bool] = True
+    untils: ClassVar[tuple[str, ...]] = ("gone",)
+
+    @field_validator("host")
+    @classmethod
+    def _bare_host(cls, host: str) -> str:
+        host = host.strip().strip("[]").lower()
+        if not re.fullmatch(r"[\w.:%-]+", host) or host.count(":") == 1:
+            raise ValueError("must be a name or address alone; the port has its own argument")
+        return host
+
+    @property
+    def is_local(self) -> bool:
+        return is_loopback(self.host)
+
+    def describe(self) -> str:
+        return f"tcp {self.host}:{self.port}"
+
+
+class LogTarget(Target):
+    since: Since | None = None
+    # Where `since: now` found the end of the log, and what it began with, to notice a rewrite.
+    offset: SkipJsonSchema[tuple[int, str] | None] = None
+
+    @property
+    def is_local(self) -> bool:
+        return True
+
+
+class FileTarget(LogTarget):
+    type: Literal["file"] = "file"
+    path: Text
+
+    def describe(self) -> str:
+        return f"file {self.path}"
+
+
+class ProcessTarget(LogTarget):
+    type: Literal["process"] = "process"
+    pid: Annotated[Count, Field(lt=2**31)]
+    log: Text | None = None
+    # Its start time, since process ids are reused. Zero: it was not there at definition.
+    born: SkipJsonSchema[float | None] = None
+
+    untils: ClassVar[tuple[str, ...]] = ("gone",)
+
+    def describe(self) -> str:
+        return f"process {self.pid}"

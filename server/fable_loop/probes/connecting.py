@@ -1,0 +1,35 @@
+"""Finding a host, and what a failure to connect to it means."""
+
+import asyncio
+import errno
+import socket
+from dataclasses import replace
+
+from fable_loop.core.addresses import forbidden
+from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable
+from fable_loop.core.text import quote
+
+REFUSED = "connection refused"
+_NO_SUCH_NAME = (socket.EAI_NONAME, getattr(socket, "EAI_NODATA", socket.EAI_NONAME))
+
+
+async def resolve(host: str, port: int, *, public_only: bool) -> list[str]:
+    """The host's addresses, if all of them may be reached."""
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    for address in addresses:
+        if reason := forbidden(address, public_only=public_only):
+            raise LookFailed(probe_error(f"Refused: {reason}.", "not sent"))
+    return addresses
+
+
+def judge_connect_error(host: str, error: OSError) -> Observation:
+    if isinstance(error, socket.gaierror):
+        seen = retryable(f"The name {quote(host)} does not resolve.", "DNS error")
+        return replace(seen, failure=host, failure_kind="lookup") if error.errno in _NO_SUCH_NAME else seen
+    if error.errno == errno.EACCES:
+        return probe_error(f"Refused: {error.strerror}.", "not sent")
+    # When several addresses fail in different ways, only the message tells that one refused.
+    if isinstance(error, ConnectionRefusedError) or f"[Errno {errno.ECONNREFUSED}]" in str(error):
+        return retryable(f"{quote(host)} refused the connection.", REFUSED)
+    return retryable(f"Cannot connect to {quote(host)}: {quote(str(error), 120)}.", "connection failed")

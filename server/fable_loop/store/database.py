@@ -1,0 +1,116 @@
+"""The SQLite file that all of a user's processes share."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from fable_loop.errors import StoreError
+from fable_loop.store.schema import APPLICATION_ID, MIGRATIONS
+
+_BUSY_MILLISECONDS = 10_000
+_DAMAGED = "is damaged. It was left as it is: move it aside to start a new one, or restore a copy"
+_CAUSES: dict[type[Exception], str] = {
+    apsw.FullError: "cannot grow, because the disk is full. Free some space and try again",
+    apsw.IOError: "cannot be read or written; the disk may be full. Check it and try again",
+    apsw.ReadOnlyError: "is read-only. Make its folder writable, or set FABLE_LOOP_HOME to another",
+    apsw.CantOpenError: "cannot be opened. Make its folder writable, or set FABLE_LOOP_HOME to another",
+    apsw.BusyError: "is locked by another process that is not letting go. Stop that process and try again",
+    apsw.CorruptError: _DAMAGED,
+    apsw.NotADBError: _DAMAGED,
+}
+
+
+class Database:
+    def __init__(self, path: Path | None) -> None:
+        """With no path, the store is in memory."""
+        self.path = path
+        try:
+            if path and not path.exists():
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # SQLite gives its side files the mode of this one.
+                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+            self._connection = apsw.Connection(str(path or ":memory:"))
+        except OSError as error:
+            fix = "Make its folder writable, or set FABLE_LOOP_HOME to another"
+            raise StoreError(f"The store {path} cannot be created: {error.strerror}. {fix}.") from None
+        except apsw.Error as error:
+            raise self._explained(error) from None
+        self._connection.set_busy_timeout(_BUSY_MILLISECONDS)
+        self._migrate()
+        self.all("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16000000")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def all(self, sql: str, *values: Any) -> list[Any]:
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except apsw.Error as error:
+            raise self._explained(error) from None
+
+    def one(self, sql: str, *values: Any) -> Any:
+        rows = self.all(sql, *values)
+        return rows[0] if rows else None
+
+    def run(self, sql: str, *values: Any) -> int:
+        """Returns how many rows it changed."""
+        self.all(sql, *values)
+        return self._connection.changes()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing; an inner one joins the outer. Never await inside: the connection is shared."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.all("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.all("COMMIT")
+        finally:
+            if self._connection.in_transaction:
+                self.all("ROLLBACK")
+
+    def outside_version(self) -> int:
+        """Changes whenever another connection commits."""
+        return int(self.one("PRAGMA data_version")[0])
+
+    def _format(self) -> int:
+        application, version, tables = self.one(
+            "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
+        )
+        if tables and application != APPLICATION_ID:
+            raise StoreError(f"{self.path} is not a fable-loop store. It was left as it is: move it aside.")
+        if version > len(MIGRATIONS):
+            raise StoreError(
+                f"The store {self.path} has format {version}, from a newer release; this one reads up to "
+                f"{len(MIGRATIONS)}. It was left as it is: upgrade fable-loop."
+            )
+        return int(version)
+
+    def _migrate(self) -> None:
+        if self._format() == len(MIGRATIONS):
+            return
+        self._use_write_ahead_log()
+        with self.transaction():
+            for migration in MIGRATIONS[self._format() :]:
+                self.all(migration)
+            self.all(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _use_write_ahead_log(self) -> None:
+        # This switch ignores the busy timeout when several processes make a new store at once.
+        for _ in range(_BUSY_MILLISECONDS // 10):
+            try:
+                self._connection.pragma("journal_mode", "WAL")
+                return
+            except apsw.BusyError:
+                apsw.sleep(10)
+            except apsw.Error as error:
+                raise self._explained(error) from None
+
+    def _explained(self, error: apsw.Error) -> StoreError:
+        return StoreError(f"The store {self.path} {_CAUSES.get(type(error), f'failed: {error}')}.")

@@ -1,0 +1,3 @@
+"""The tables of monitors and their events."""
+
+MONITOR_TABLES = ""

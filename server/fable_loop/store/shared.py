@@ -1,0 +1,50 @@
+"""Short-lived facts that all loops on the machine share: rate-limit pauses, recent replies, who is fetching."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from fable_loop.store.database import Database
+
+
+class Shared:
+    """Keys hold a digest of a credential, never the credential. Values are JSON with secrets already hidden."""
+
+    def __init__(self, database: Database, now: Callable[[], float]) -> None:
+        self._database = database
+        self._now = now
+
+    def get(self, key: str) -> Any:
+        row = self._database.one("SELECT value FROM shared WHERE key = ? AND expires > ?", key, self._now())
+        return json.loads(row[0]) if row else None
+
+    def put(self, key: str, value: object, seconds: float) -> None:
+        self._database.run("REPLACE INTO shared VALUES (?, ?, ?)", key, json.dumps(value), self._now() + seconds)
+
+    def drop(self, key: str) -> None:
+        self._database.run("DELETE FROM shared WHERE key = ?", key)
+
+    def claim(self, key: str, seconds: float) -> bool:
+        """True for one caller only, until it drops the key or the time passes."""
+        now = self._now()
+        return self._set_if_ends_before(key, now + seconds, now)
+
+    def pause(self, key: str, seconds: float) -> None:
+        """A pause can be lengthened, never shortened."""
+        until = self._now() + seconds
+        self._set_if_ends_before(f"pause:{key}", until, until)
+
+    def paused_for(self, key: str) -> float:
+        row = self._database.one("SELECT expires FROM shared WHERE key = ?", f"pause:{key}")
+        return max(0.0, float(row[0]) - self._now()) if row else 0.0
+
+    def _set_if_ends_before(self, key: str, expires: float, before: float) -> bool:
+        return bool(
+            self._database.run(
+                "INSERT INTO shared VALUES (?, 'true', ?)"
+                " ON CONFLICT DO UPDATE SET expires = excluded.expires WHERE expires <= ?",
+                key,
+                expires,
+                before,
+            )
+        )
