@@ -47,10 +47,7 @@ def report_recall(scorer):
             rows.append((is_held_aside(case.project), [scorer.recall(case.evidence, e) for e in excerpts]))
         for split, recalls in splits(rows).items():
             ours, tail, tail500 = map(fmean, zip(*recalls, strict=True))
-            print(
-                f"{name:<10} {split:<11} {len(recalls):>5}"
-                f" {ours:>8.3f} {tail:>6.3f} {tail500:>8.3f} {target:>7.2f}"
-            )
+            print(f"{name:<10} {split:<11} {len(recalls):>5} {ours:>8.3f} {tail:>6.3f} {tail500:>8.3f} {target:>7.2f}")
 
 
 def report_cause(scorer):

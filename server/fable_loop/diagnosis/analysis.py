@@ -31,9 +31,7 @@ class Analysis:
 def analyse(log: str, max_chars: int = 4000) -> Analysis:
     """Only the excerpt depends on `max_chars`."""
     starts = range(0, len(log), CHUNK_BYTES)
-    return _analyse(
-        (log[start : start + CHUNK_BYTES].encode(errors="replace") for start in starts), max_chars
-    )
+    return _analyse((log[start : start + CHUNK_BYTES].encode(errors="replace") for start in starts), max_chars)
 
 
 def analyse_stream(stream: BinaryIO, max_chars: int = 4000) -> Analysis:

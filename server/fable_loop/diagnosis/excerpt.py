@@ -40,9 +40,7 @@ def _worth(texts: dict[int, str], scores: Sequence[float]) -> dict[int, float]:
     return worth
 
 
-def _choose(
-    lines: Sequence[Line], texts: dict[int, str], worth: dict[int, float], max_chars: int
-) -> dict[int, str]:
+def _choose(lines: Sequence[Line], texts: dict[int, str], worth: dict[int, float], max_chars: int) -> dict[int, str]:
     """Take lines greedily, preferring those that extend a passage, which reads better than scraps."""
     queue = [(-value * _ISOLATED, index) for index, value in worth.items()]
     heapq.heapify(queue)

@@ -68,11 +68,7 @@ def _places(texts: Iterable[str]) -> Iterator[tuple[int, str, str]]:
 
 
 def _is_warning(text: str) -> bool:
-    return (
-        text.startswith(("warning", "[WARN", "[INFO]", "##[warning]"))
-        or ": warning" in text
-        or "Warning: " in text
-    )
+    return text.startswith(("warning", "[WARN", "[INFO]", "##[warning]")) or ": warning" in text or "Warning: " in text
 
 
 def _bare(text: str) -> str:

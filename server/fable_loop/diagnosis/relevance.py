@@ -64,10 +64,7 @@ def relevance(lines: Sequence[Line], severities: Sequence[Severity], layout: Lay
 def _error_weights(
     lines: Sequence[Line], severities: Sequence[Severity], shapes: Sequence[str], steps: Sequence[Step]
 ) -> list[float]:
-    own = [
-        _WEIGHTS.get(level, 0) + _RED_WEIGHT * line.is_red
-        for line, level in zip(lines, severities, strict=True)
-    ]
+    own = [_WEIGHTS.get(level, 0) + _RED_WEIGHT * line.is_red for line, level in zip(lines, severities, strict=True)]
     places = [_OUTSIDE_FAILED_STEPS] * len(lines)
     for step in steps:
         for distance, index in enumerate(range(step.output_end, step.start - 1, -1)):

@@ -16,7 +16,7 @@ _VOLATILE = (
         r"\b\d{4}[-/]\d\d[-/]\d\d(?:[T _]\d\d[:_-]\d\d[:_-]\d\d(?:[.,_]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?)?",
         "<time>",
     ),
-    (rf"\b(?:[A-Z][a-z]{{2}},? )?(?:{_MONTH} {{1,2}}\d\d?,?|\d\d? {_MONTH})(?: \d{{4}})?\b", "<time>"),
+    (rf"\b(?:[A-Z][a-z]{{2}},? )?(?:{_MONTH} {{1,2}}\d\d?,?|\d\d?[ /-]{_MONTH})(?:[ /-]\d{{4}})?\b", "<time>"),
     (r"(?<![\w:.])\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?: [AP]M)?", "<time>"),
     (r"\b1\d{9}(?:\d{3}|\.\d{1,9})?\b", "<time>"),
     (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b", "<id>"),
@@ -27,7 +27,7 @@ _VOLATILE = (
     (r"(?<![0-9A-Za-z])(?=[0-9]{0,63}[a-f])(?=[a-f]{0,63}[0-9])[0-9a-f]{7,64}(?![0-9A-Za-z])", "<id>"),
     (r"\b\d{1,3}(?:\.\d{1,3}){3}\b|\[[0-9a-f]{0,4}:[0-9a-f]{0,4}:[0-9a-f:]{1,32}\]", "<ip>"),
     (r"(\.[A-Za-z]\w{0,9}|file|host|>)(?::\d+(?::\d+)?\b|:\[\d+,\d+\]| ?\(\d+,\d+\))", r"\1:<n>"),
-    (r"(?<=[A-Za-z]):\d{4,5}\b", ":<n>"),
+    (r"(?<=[A-Za-z]):\d{4,5}\b|(?<=[a-z])\[\d{3,7}:\d{3,9}\]|(?<=\(node):\d+", ":<n>"),
     (r"(?m)::\d{2,5}\b|^ {0,12}\d+:\d+(?= )|^[ >]{0,12}\d+ {1,4}\|", "<n>"),
     (
         r"(?i)\b(line|column|col|port|pid|process|thread|goroutine|seed|attempt|worker)[ =:#]{1,3}\d+",
@@ -41,14 +41,15 @@ _VOLATILE = (
 _MASKS = tuple((re.compile(pattern), mask) for pattern, mask in _VOLATILE)
 # These change when unrelated tests are added or run in another order.
 _TALLIES = re.compile(
-    r"(?i)(?:, )?\b\d+ (?:passed|passing|skipped|total|warnings?|ignored|deselected|filtered|tests?)\b"
-    r"|\b(?:run|passed|skipped): \d+|^\s*(?:\d+\)|not ok \d+|#\d+ [\d.]+)|\[\d+/\d+\]"
+    r"(?i)(?:, )?\b\d+ (?:passed|passing|skipped|total|warnings?|ignored|deselected|filtered|(?:doc)?tests?"
+    r"|runs|assertions|examples|skips|excluded|pending)\b"
+    r"|\b(?:run|passed|skipped): \d+|^\s*(?:\d+\)|not ok \d+|#\d+ [\d.]+)|[\[(] ?\d+/\d+[\])]"
     r"|[=_-]{3,}|^[=_]+ | [=_]{1,2}$"
 )
 # A wrapper's report that something failed, which does not say what.
 _HEARSAY = re.compile(
     r"(?i)exit(?:ed with|ed with code| code| status)|: \*\*\* |npm (?:ERR!|error)|ELIFECYCLE|job failed"
-    r"|build fail|as failure|finished: failure|recipe for target"
+    r"|build fail|as failure|finished: failure|recipe for target|^\$ |^Run "
 )
 _DIFF = re.compile(r"\s*[-+] ")
 _READ_CHARS = 1000
@@ -56,7 +57,7 @@ _KEY_CHARS = 400  # Cut after masking, so that the cut does not move with the le
 _MAX_KEY_LINES = 400
 _TEST_DETAIL_LINES = 30
 _CLOSING_LINES = 30
-_LAST_WORDS = 3
+_LAST_WORDS = 10
 
 
 def stable_text(text: str) -> str:
