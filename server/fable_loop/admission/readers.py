@@ -1,0 +1,73 @@
+"""Recognising a status reader, and removing from its output what is no status."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from fable_loop.admission.programs import program_name
+from fable_loop.admission.reader_table import READERS
+from fable_loop.admission.shapes import Shape
+from fable_loop.core.addresses import forbidden
+
+_LONGEST_LINE = 2000
+# Environments, and the other places where deployments carry passwords: arguments, parameters and copies of the spec.
+_PRIVATE_KEY = re.compile(
+    r"env|envfrom|environment(?:_?variables)?|exportedenvironmentvariables|secrets?|secretenv|substitutions"
+    r"|args|cmd|command|createcommand|entrypoint|httpheaders|(?:hyper)?parameters|outputs|variables|userdata"
+    r"|.*last-applied-configuration|kapp\.k14s\.io/original|managedfields",
+    re.IGNORECASE,
+)
+_WITHHELD = b"(Output withheld: only JSON can be cleared of environment variables. Ask the command for JSON.)"
+
+
+def reader_for(argv: Sequence[str]) -> Shape | None:
+    return next((shape for shape, _ in _matches(argv)), None)
+
+
+def nearest_reader(argv: Sequence[str]) -> Shape | None:
+    """The reader that this command would be, but for a flag or operand."""
+    words = [program_name(argv[0]), *argv[1:]]
+    return next((shape for shape in READERS if words[: len(shape.words.split())] == shape.words.split()), None)
+
+
+def scrub(argv: Sequence[str], stdout: bytes) -> bytes:
+    """A reader's output without environments, so that no `field` or `pattern` can select one."""
+    shape, flags = next(iter(_matches(argv)), (None, {}))
+    if (shape and not shape.scrubbed) or not stdout.strip():
+        return stdout
+    try:
+        return "\n".join(json.dumps(without_private(part), indent=1) for part in _documents(stdout)).encode()
+    except (ValueError, RecursionError):
+        return stdout if shape and _prints_only_status(shape, flags) else _WITHHELD
+
+
+def without_private(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_private(item) for key, item in value.items() if not _PRIVATE_KEY.fullmatch(key)}
+    return [without_private(item) for item in value] if isinstance(value, list) else value
+
+
+def _matches(argv: Sequence[str]) -> list[tuple[Shape, dict[str, str]]]:
+    if sum(map(len, argv)) > _LONGEST_LINE:
+        return []
+    name = program_name(argv[0])
+    read = ((shape, shape.read(argv[1:])) for shape in READERS if shape.words.split()[0] == name)
+    return [(shape, flags) for shape, flags in read if flags is not None and not forbidden(flags.get("--host", ""))]
+
+
+def _documents(stdout: bytes) -> list[Any]:
+    try:
+        return [json.loads(stdout)]
+    except ValueError:
+        return [json.loads(line) for line in stdout.splitlines()]
+
+
+def _prints_only_status(shape: Shape, flags: dict[str, str]) -> bool:
+    """Whether the command asks for a table or for chosen fields, rather than for whole objects."""
+    chosen = flags.get("--format") or flags.get("--output", "")
+    if shape.words == "kubectl get":
+        return chosen != "json"
+    if shape.words.endswith(" ps"):
+        return chosen != "json"
+    return "--query" in flags or bool(re.search(r"\.\w|^value", flags.get("--format", "")))

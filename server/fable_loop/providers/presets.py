@@ -1,0 +1,57 @@
+"""Presets: named `states` tables for well-known services. They are data, in presets.toml and the user's config."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from fable_loop.core.definition import Definition
+from fable_loop.core.states import LISTS, States, spellings
+from fable_loop.core.text import quote
+from fable_loop.errors import Refusal
+
+Table = dict[str, Any]
+
+
+@cache
+def built_in_presets() -> dict[str, Table]:
+    return tomllib.loads(files(__package__).joinpath("presets.toml").read_text("utf-8"))
+
+
+def with_preset(definition: Definition, user_presets: dict[str, Table]) -> Definition:
+    """Fill `states` from the preset that it names. Whatever the definition states itself wins."""
+    states = definition.states
+    if not (states and states.preset):
+        return definition
+    name = _plain(states.preset)
+    presets = built_in_presets() | {_plain(key): table for key, table in user_presets.items()}
+    if name not in presets:
+        raise Refusal(f"There is no preset {quote(states.preset, 60)}. Choose one of {', '.join(sorted(presets))}.")
+    try:
+        merged = _merged(States.parse(presets[name]), states, wants_success=not definition.until)
+        # Checked without its name, which would excuse a table that has no success condition.
+        checked = Definition.parse({**dict(definition), "states": merged})
+    except Refusal as refusal:
+        raise Refusal(f"With preset {quote(name, 60)}: {refusal}") from None
+    return definition.changed(states=checked.states and checked.states.changed(preset=name))
+
+
+def _merged(preset: States, own: States, *, wants_success: bool) -> Table:
+    if preset.preset:
+        raise Refusal("a preset cannot name another preset.")
+    table, given = (states.model_dump(exclude_defaults=True, exclude={"preset"}) for states in (preset, own))
+    # A value that the definition lists leaves whichever list the preset had it in.
+    for name in LISTS.keys() & table.keys():
+        table[name] = [value for value in table[name] if own.meanings.keys().isdisjoint(spellings(value))]
+    if not wants_success:
+        table.pop("success", None)
+        table.pop("require", None)
+    if own.pattern and not preset.pattern:
+        table = {key: value for key, value in table.items() if key not in ("field", "require", "progress", "wait_hint")}
+    if own.field and preset.pattern:
+        table = {key: value for key, value in table.items() if key not in ("pattern", "progress", "wait_hint")}
+    return table | given
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().replace("_", "-").replace(" ", "-")
