@@ -1,37 +1,93 @@
 """A commit's CI on GitHub or GitLab."""
 
-from typing import Annotated, ClassVar, Literal
+import json
+from typing import Annotated, ClassVar, Literal, Self
 
+from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from fable_loop.core.model import Count, Folded, Model, OneOrMany, Span, Text
 from fable_loop.core.targets.base import Target
+from fable_loop.core.text import digest, one_line
+
+Forge = Literal["github", "gitlab"]
+
+
+def _trimmed(value: object) -> object:
+    return value.strip() if isinstance(value, str) else value
+
+
+def _unsigned(value: object) -> object:
+    return value.strip().lstrip("#!") if isinstance(value, str) else value
+
+
+Word = Annotated[Text, BeforeValidator(_trimmed)]
+Number = Annotated[Count, BeforeValidator(_unsigned)]
+Sha = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$"), Folded]
 
 
 class CiChoice(Model):
     """The arguments that `wait_for_ci` and the `github` and `gitlab` probes share."""
 
     cwd: Text | None = None
-    repo: Text | None = None
-    ref: Text | None = None
-    pr: Count | None = None
-    run_id: Count | None = None
-    url: Text | None = None
-    checks: Annotated[tuple[Text, ...], OneOrMany] = ()
+    repo: Word | None = None
+    ref: Word | None = None
+    pr: Number | None = None
+    run_id: Number | None = None
+    url: Word | None = None
+    checks: Annotated[tuple[Word, ...], OneOrMany] = ()
     required_only: bool = False
     min_attempt: Count | None = None
     follow: bool = False
     grace: Span = 120.0
 
+    @model_validator(mode="after")
+    def _one_subject(self) -> Self:
+        if self.run_id and (self.pr or self.ref or self.follow or self.required_only):
+            raise ValueError("run_id names one run, so it takes no pr, ref, follow or required_only")
+        if len(self.checks) > 100:
+            raise ValueError("checks takes at most 100 names")
+        return self
+
+
+class Local(Model):
+    """Where the checkout stood. A forge can show an older head for a while after a push."""
+
+    repo: Text
+    branch: Text
+    sha: Sha
+
 
 class CiTarget(CiChoice, Target):
-    type: Annotated[Literal["github", "gitlab"], Folded]
-    host: SkipJsonSchema[Text | None] = None
-    branch: SkipJsonSchema[Text | None] = None
-    sha: SkipJsonSchema[Text | None] = None
+    type: Forge
+    host: SkipJsonSchema[Word | None] = None
+    branch: SkipJsonSchema[Word | None] = None
+    sha: SkipJsonSchema[Sha | None] = None
+    # The repository that a fork's pull requests go to.
+    upstream: SkipJsonSchema[Word | None] = None
+    local: SkipJsonSchema[Local | None] = None
 
     has_own_states: ClassVar[bool] = True
     untils: ClassVar[tuple[str, ...]] = ("merged",)
 
     def describe(self) -> str:
-        return f"{self.type} {self.repo}"
+        return self.label(self.repo or self.type, self.branch or "", self.pr, self.sha or "")
+
+    def label(self, repo: str, branch: str, pr: int | None, sha: str) -> str:
+        on_github = self.type == "github"
+        words = (
+            f"{repo}{'#' if on_github else '!'}{pr}" if pr else repo,
+            f"{'run' if on_github else 'pipeline'} {self.run_id}" if self.run_id else "",
+            one_line(branch or (self.ref if self.ref and not sha.startswith(self.ref.lower()) else ""), 60),
+            f"at {sha[:7]}" if sha else "",
+        )
+        return " ".join(filter(None, words))
+
+    @property
+    def key(self) -> str:
+        return digest(json.dumps([self.family, self.run_id or self.sha or [self.pr, self.branch, self.ref]]))
+
+    @property
+    def family(self) -> str:
+        checks = sorted(name.casefold() for name in self.checks)
+        return digest(json.dumps([self.type, self.host, (self.repo or "").lower(), checks, self.required_only]))

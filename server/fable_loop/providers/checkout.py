@@ -1,0 +1,256 @@
+"""From what the caller wrote, and the git checkout, to the repository and commit that are meant."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fable_loop.core.observation import LookFailed
+from fable_loop.core.targets.ci import CiChoice, CiTarget, Forge, Local
+from fable_loop.core.text import quote
+from fable_loop.errors import Refusal
+from fable_loop.probes.look import Surroundings
+from fable_loop.probes.spawn import spawn
+from fable_loop.providers.forge.hosts import NAMES, default_host, endpoint, forge_at, path_prefix, web_host
+from fable_loop.providers.forge.places import Place, is_host, is_ref, is_repo, parse_place
+
+_PROGRAM_SECONDS = 10
+_COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
+_RELATIVE = re.compile(r"(?:HEAD|@)(?:[~^@].*)?|.+[~^]\d*")
+_PULL_REF = re.compile(r"refs/(?:pull|merge-requests)/(\d+)/(?:head|merge)")
+_NAME_IT = 'Give cwd (the checkout), or repo ("owner/name") with ref, pr or run_id, or url.'
+
+
+async def output_of(argv: tuple[str, ...], cwd: str | None, environ: Mapping[str, str]) -> str:
+    """What a local helper prints; empty if it is missing, fails or hangs."""
+    try:
+        async with asyncio.timeout(_PROGRAM_SECONDS):
+            done = await spawn(argv, cwd, environ)
+    except (LookFailed, TimeoutError):
+        return ""
+    return "" if done.code else done.stdout.decode(errors="replace").strip()
+
+
+@dataclass
+class Checkout:
+    folder: str
+    environ: Mapping[str, str]
+    config: dict[str, str]
+    # The checked-out branch; empty when HEAD is detached.
+    branch: str
+    # Those on a forge, the one that the branch is pushed to first.
+    remotes: dict[str, Place]
+
+    async def git(self, *args: str) -> str:
+        return await output_of(("git", *args), self.folder, self.environ)
+
+    async def commit(self, ref: str) -> str:
+        return await self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    async def pushed_as(self, branch: str, sha: str) -> tuple[Place, str]:
+        """The remote and the name under which a local branch is, or would be, published."""
+        listed = await self.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/remotes")
+        tips = {name: tip for name, _, tip in (line.partition(" ") for line in listed.splitlines())}
+        namesakes = [remote for remote in self.remotes if f"{remote}/{branch}" in tips]
+        if namesakes:
+            return self.remotes[min(namesakes, key=lambda remote: tips[f"{remote}/{branch}"] != sha)], branch
+        tracked = self.config.get(f"branch.{branch}.merge", "").removeprefix("refs/heads/")
+        for remote, place in self.remotes.items():
+            names = [name.removeprefix(f"{remote}/") for name in tips if tips[name] == sha]
+            if names := [name for name in names if f"{remote}/{name}" in tips and name != "HEAD"]:
+                return place, tracked if tracked in names else names[0]
+        return next(iter(self.remotes.values())), branch
+
+    async def require_one_worktree(self) -> None:
+        entries = (await self.git("worktree", "list", "--porcelain")).split("\n\n")
+        live = [entry for entry in entries if not re.search(r"^(bare|prunable)\b", entry, re.MULTILINE)]
+        if len(live) > 1:
+            folders = ", ".join(quote(entry.splitlines()[0].removeprefix("worktree ")) for entry in live[:5])
+            raise Refusal(f"This repository has {len(live)} worktrees ({folders}). Give cwd, ref or pr to choose.")
+
+
+async def forge_of(choice: CiChoice, around: Surroundings) -> Forge:
+    place, _ = await _locate(choice, None, around)
+    if forge := place.forge or (forge_at(place.host, around.environ) if place.host else None):
+        return forge
+    if not place.host:
+        only_gitlab = "GITLAB_HOST" in around.environ and not {"GH_HOST", "GITHUB_API_URL"} & set(around.environ)
+        return "gitlab" if only_gitlab or place.repo.count("/") > 1 else "github"
+    raise Refusal(
+        f"Cannot tell whether {quote(place.host)} is GitHub or GitLab. Set GH_HOST or GITLAB_HOST to it where "
+        "fable-loop runs, or give the url of a pull request or run there. For other CI systems, use a preset."
+    )
+
+
+async def pin_target(target: CiTarget, around: Surroundings) -> CiTarget:
+    place, checkout = await _locate(target, target.host, around)
+    host = place.host or default_host(target.type, around.environ)
+    if (found := place.forge or forge_at(host, around.environ)) not in (None, target.type):
+        raise Refusal(f'{quote(host)} is not {NAMES[target.type]}: use the probe type "{found}".')
+    target = _with_place(target, replace(place, host=host))
+    if checkout and not (target.sha or target.run_id or target.branch):
+        target = await _from_checkout(target, checkout)
+    if target.ref and not target.sha and len(target.ref) in (40, 64) and _COMMIT.fullmatch(target.ref):
+        target = target.changed(sha=target.ref.lower())
+    endpoint(target.type, host, around.environ)
+    return _checked(target)
+
+
+async def _locate(choice: CiChoice, host: str | None, around: Surroundings) -> tuple[Place, Checkout | None]:
+    """The repository that is meant, and the checkout if it is one of that repository."""
+    link = choice.url or (choice.ref if choice.ref and "://" in choice.ref else None)
+    named = _named(link, around) if link else None
+    if choice.repo:
+        repo = _named(choice.repo, around)
+        if named and named.repo.lower() != repo.repo.lower():
+            raise Refusal(f"url names {named.repo}, but repo is {repo.repo}: keep one.")
+        named = named or repo
+    if named and host and not named.host:
+        # A pinned target: the checkout has had its say.
+        return replace(named, host=web_host(host)), None
+    checkout = await _open(choice.cwd, around)
+    remotes = list(checkout.remotes.values()) if checkout else []
+    if named:
+        same = (each for each in remotes if each.repo.lower() == named.repo.lower() and named.host in ("", each.host))
+        if not (remote := next(same, None)):
+            return named, None
+        named = replace(named, host=remote.host)
+    elif checkout and remotes:
+        named = remotes[0]
+    elif default := around.environ.get("GH_REPO") or around.environ.get("GITHUB_REPOSITORY"):
+        return _named(default, around), None
+    else:
+        lacks = "has no remote on GitHub or GitLab" if checkout else "is not a git checkout that can be read"
+        raise Refusal(f"{quote(choice.cwd or str(around.project))} {lacks}. {_NAME_IT}")
+    if checkout and not (
+        choice.cwd or choice.ref or choice.pr or choice.run_id or named.pr or named.run_id or named.ref
+    ):
+        await checkout.require_one_worktree()
+    return named, checkout
+
+
+def _named(written: str, around: Surroundings) -> Place:
+    if not (place := parse_place(written)):
+        raise Refusal(
+            f'{quote(written)} is neither a repository ("owner/name") nor a link to a pull request, run, '
+            "pipeline, commit or branch."
+        )
+    return _unprefixed(place, around.environ)
+
+
+def _unprefixed(place: Place, environ: Mapping[str, str]) -> Place:
+    prefix = "" if place.over_ssh else path_prefix(place.host, environ)
+    return replace(place, repo=place.repo.removeprefix(f"{prefix}/"))
+
+
+async def _open(cwd: str | None, around: Surroundings) -> Checkout | None:
+    if around.permit.remote and not around.config.http.allow_files:
+        if cwd:
+            raise Refusal("This server's config has no http.allow_files, so cwd is not read. Give repo or url.")
+        return None
+    folder = around.project / Path(cwd or ".").expanduser()
+    if cwd and not folder.is_dir():
+        raise Refusal(f"cwd {quote(cwd)} is not a folder. {_NAME_IT}")
+    checkout = Checkout(str(folder), around.environ, {}, "", {})
+    listed, expanded, head = await asyncio.gather(
+        checkout.git("config", "--list", "-z"),
+        checkout.git("remote", "-v"),
+        checkout.git("rev-parse", "--git-dir", "--symbolic-full-name", "HEAD"),
+    )
+    if not (head or expanded):
+        return None
+    checkout.config = {key: value for key, _, value in (entry.partition("\n") for entry in listed.split("\0"))}
+    checkout.branch = head.partition("\nrefs/heads/")[2]
+    addresses: dict[str, list[str]] = {}
+    for name, url in re.findall(r"^(\S+)\t(\S+)", expanded, re.MULTILINE):
+        addresses.setdefault(name, [checkout.config.get(f"remote.{name}.url", "")]).insert(0, url)
+    keys = (f"branch.{checkout.branch}.pushremote", "remote.pushdefault", f"branch.{checkout.branch}.remote")
+    preferred = [name for key in keys if (name := checkout.config.get(key))]
+    for name in dict.fromkeys([*preferred, "origin", *addresses]):
+        # A branch can name an address in place of a remote.
+        places = [place for url in addresses.get(name, [name]) if (place := parse_place(url)) and place.host]
+        if places:
+            checkout.remotes[name] = _unprefixed(await _unaliased(places[0], around.environ), around.environ)
+    return checkout
+
+
+async def _unaliased(place: Place, environ: Mapping[str, str]) -> Place:
+    """An SSH remote can name an entry of the user's SSH config, such as "github-work"."""
+    if not place.over_ssh or place.host in ("github.com", "gitlab.com"):
+        return place
+    if alias := re.fullmatch(r"(git(?:hub|lab))(\.com)?([-_][\w-]+)?", place.host):
+        place = replace(place, host=f"{alias[1]}.com")
+        named = alias[0]
+    else:
+        named = place.host
+    found = re.search(r"^hostname (\S+)", await output_of(("ssh", "-G", named), None, environ), re.MULTILINE)
+    host = web_host(found[1]) if found else named
+    return replace(place, host=host) if host != named and forge_at(host, environ) else place
+
+
+def _with_place(target: CiTarget, place: Place) -> CiTarget:
+    ref = None if target.ref and "://" in target.ref else target.ref
+    for name, given, linked in (("pr", target.pr, place.pr), ("run_id", target.run_id, place.run_id)):
+        if given and linked and given != linked:
+            raise Refusal(f"url names {linked}, but {name} is {given}: keep one.")
+    # The link is dropped, as it may hold a password.
+    fields = {
+        **target.as_json(),
+        "url": None,
+        "host": place.host,
+        "repo": place.repo,
+        "ref": ref or place.ref,
+        "pr": target.pr or place.pr,
+        "run_id": target.run_id or place.run_id,
+        "min_attempt": target.min_attempt or place.attempt,
+    }
+    return CiTarget.parse(fields)
+
+
+async def _from_checkout(target: CiTarget, checkout: Checkout) -> CiTarget:
+    ref = None if target.ref in ("HEAD", "@") else target.ref
+    if ref and (_COMMIT.fullmatch(ref) or _RELATIVE.fullmatch(ref)) and not await checkout.commit(f"refs/heads/{ref}"):
+        sha = await checkout.commit(ref)
+        return target.changed(ref=sha, sha=sha) if sha else target
+    remote, _, name = (ref or "").partition("/")
+    if name and remote in checkout.remotes:
+        return target.changed(ref=name, repo=checkout.remotes[remote].repo, host=checkout.remotes[remote].host)
+    branch = ref.removeprefix("refs/heads/") if ref else checkout.branch
+    sha = await checkout.commit(f"refs/heads/{branch}" if branch else "HEAD")
+    if not sha:
+        if ref or target.pr:
+            return target
+        raise Refusal(f"{quote(checkout.folder)} has no commit yet. Commit and push, then wait.")
+    # In a pull request's own job, HEAD is a trial merge that has no checks.
+    in_job = checkout.environ.get("GITHUB_REF", "") if checkout.environ.get("GITHUB_SHA") == sha else ""
+    if not ref and (pull := _PULL_REF.fullmatch(in_job)):
+        return target.changed(ref=None, pr=target.pr or int(pull[1]))
+    first = next(iter(checkout.remotes.values()))
+    if branch:
+        place, name = await checkout.pushed_as(branch, sha)
+        target = target.changed(local=Local(repo=place.repo, branch=branch if ref else name, sha=sha))
+        if target.repo == first.repo:
+            target = target.changed(repo=place.repo, host=place.host)
+    bases = [name for name in checkout.remotes if checkout.config.get(f"remote.{name}.gh-resolved") == "base"]
+    upstream = checkout.remotes.get(next(iter(bases), "upstream"))
+    if upstream and upstream.host == target.host and upstream.repo != target.repo:
+        target = target.changed(upstream=upstream.repo)
+    if ref or (target.pr and not target.ref):
+        return target
+    if pull := _PULL_REF.fullmatch(checkout.config.get(f"branch.{branch}.merge", "")):
+        return target.changed(ref=None, sha=sha, pr=target.pr or int(pull[1]))
+    return target.changed(ref=None, sha=sha, branch=target.local.branch if target.local else None)
+
+
+def _checked(target: CiTarget) -> CiTarget:
+    """A caller can write every field, and each becomes part of an address."""
+    if not is_host(target.host or ""):
+        raise Refusal(f"{quote(target.host)} is not a host name.")
+    for repo in filter(None, (target.repo, target.upstream, target.local.repo if target.local else None)):
+        if not is_repo(repo) or (target.type == "github" and repo.count("/") != 1):
+            raise Refusal(f'{quote(repo)} is not a {NAMES[target.type]} repository: write "owner/name".')
+    for ref in filter(None, (target.ref, target.branch)):
+        if not is_ref(ref):
+            raise Refusal(f"{quote(ref)} is not a branch, tag or commit. Give its name or its SHA.")
+    return target

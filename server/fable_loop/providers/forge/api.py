@@ -1,0 +1,294 @@
+"""A forge's REST API, read cheaply: conditional requests, replies shared between loops, and a quota left over."""
+
+import asyncio
+import json
+import re
+from dataclasses import asdict, dataclass, field, replace
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any, TypeVar, cast
+from urllib.parse import urljoin
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from fable_loop.core.durations import show_duration
+from fable_loop.core.http_rules import Reply, is_rate_limited, judge_error, requested_wait
+from fable_loop.core.observation import LookFailed, probe_error, retryable, unknown
+from fable_loop.core.text import digest, quote
+from fable_loop.probes.look import Look, Request, origin
+from fable_loop.providers.checkout import output_of
+from fable_loop.providers.forge.hosts import TOKEN_VARIABLES, Endpoint
+
+T = TypeVar("T")
+MAX_PAGES = 30
+MAX_LOG_BYTES = 8 * 2**20
+# How long a lazy read keeps its answer: briefly while asking is free, and long once it costs quota.
+_REST_IF_FREE, _REST_IF_COSTLY = 25.0, 300.0
+_RESERVED_SHARE, _LEAST_RESERVE = 0.05, 5
+_KEEP_SECONDS, _CLAIM_SECONDS, _CLAIM_POLL = 900.0, 5.0, 0.05
+_FIRST_PAUSE, _LONGEST_PAUSE = 60.0, 900.0
+_NEXT = re.compile(r'<([^>]+)>\s*;\s*rel="next"')
+
+
+class Shape(BaseModel):
+    """The fields of a reply that we use. Nothing else is kept or shared."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Denied(LookFailed):
+    """A definite no: the thing is not there, or this token may not see it."""
+
+    def __init__(self, reply: Reply, detail: str) -> None:
+        super().__init__(probe_error(detail, reply.transport))
+        self.status = reply.status
+
+
+@dataclass(frozen=True)
+class Page:
+    data: Any
+    etag: str
+    next: str
+    # When its request began, and how far the forge's clock was ahead of ours.
+    at: float
+    skew: float
+    costly: bool
+
+
+@dataclass
+class Session:
+    """What outlives one look, but must not be stored."""
+
+    endpoint: Endpoint
+    headers: dict[str, str]
+    token: str | None = None
+    pages: dict[str, Page] = field(default_factory=dict)
+
+
+@dataclass
+class Api:
+    """Serves one look. Asking for the same thing twice sends one request."""
+
+    session: Session
+    look: Look
+    transport: str = "shared reply"
+    wait_at_least: float = 0.0
+    # Seconds between requests at which the spare quota lasts until it is renewed.
+    spacing: float = 0.0
+    sent: int = 0
+    read_ago: float = 0.0
+    skew: float = 0.0
+    # When the oldest reply that this look relies on was asked for.
+    oldest: float = float("inf")
+    # Addresses that were redirected, and where to.
+    moved: dict[str, str] = field(default_factory=dict)
+    _read: set[str] = field(default_factory=set)
+
+    async def open(self) -> None:
+        if self.session.token is None:
+            self.session.token = await self._find_token()
+        if seconds := self.look.around.shared.paused_for(self._account):
+            detail = (
+                f"The rate limit is spent or nearly so, and loops that share it pause for {show_duration(seconds)}."
+            )
+            raise LookFailed(retryable(f"{detail} {self.token_advice}".strip(), "not sent", seconds))
+
+    @property
+    def token_advice(self) -> str:
+        around, endpoint = self.look.around, self.session.endpoint
+        if self.session.token:
+            return ""
+        if not around.may_use_credentials:
+            return "No token was used, as this server's config has no http.allow_credentials."
+        program, host = endpoint.login[0], endpoint.login[-1]
+        login = f"run `{program} auth login --hostname {host}`"
+        if endpoint.token_names:
+            return f"No token was found: {login}, or: {around.secrets.how_to_supply(endpoint.token_names[0])}"
+        variable = "GITHUB_API_URL" if program == "gh" else "GITLAB_HOST"
+        return f"No token belongs to {host}: {login}, or name that host in {variable} beside its token."
+
+    async def get(self, path: str, shape: type[T], *, lazily: bool = False) -> T:
+        return cast(T, (await self._page(self.session.endpoint.api + path, shape, lazily)).data)
+
+    async def maybe(self, path: str, shape: type[T], *, lazily: bool = False) -> T | None:
+        try:
+            return await self.get(path, shape, lazily=lazily)
+        except Denied:
+            return None
+
+    async def pages(self, path: str, shape: type[T], *, lazily: bool = False) -> list[T]:
+        url, found = f"{self.session.endpoint.api}{path}{'&' if '?' in path else '?'}per_page=100", []
+        for _ in range(MAX_PAGES):
+            page = await self._page(url, shape, lazily)
+            found.append(page.data)
+            if not page.next:
+                return found
+            if origin(page.next) != origin(url):
+                raise LookFailed(unknown("The next page of a list is on another host, so it was not read."))
+            url = page.next
+        raise LookFailed(probe_error(f"A list has more than {MAX_PAGES} pages. Wait on one run with run_id."))
+
+    async def post(self, url: str, body: object, shape: type[T]) -> T:
+        reply = await self._send(Request(url, "POST", {"Content-Type": "application/json"}, json.dumps(body).encode()))
+        return cast(T, _parse(reply, shape))
+
+    async def log(self, path: str) -> str:
+        request = Request(self.session.endpoint.api + path, max_bytes=MAX_LOG_BYTES, keep_end=True)
+        return (await self._send(request)).text
+
+    def hidden(self, value: T) -> T:
+        """JSON that is fit to be stored."""
+        if isinstance(value, dict):
+            return cast(T, {self.hidden(key): self.hidden(item) for key, item in value.items()})
+        if isinstance(value, list | tuple):
+            return cast(T, [self.hidden(item) for item in value])
+        return cast(T, self.look.around.secrets.hide_known(value)) if isinstance(value, str) else value
+
+    @property
+    def _account(self) -> str:
+        return digest(f"{self.session.endpoint.api} {self.session.token}")
+
+    async def _find_token(self) -> str:
+        around, endpoint = self.look.around, self.session.endpoint
+        if not around.may_use_credentials:
+            return ""
+        for name in endpoint.token_names:
+            if token := await around.secret(name):
+                return token
+        environ = {name: value for name, value in around.environ.items() if name not in TOKEN_VARIABLES}
+        token = await output_of(endpoint.login, None, environ)
+        if not re.fullmatch(r"[!-~]+", token):
+            return ""
+        around.secrets.remember(token)
+        return token
+
+    async def _page(self, url: str, shape: Any, lazily: bool) -> Page:
+        if url not in self._read:
+            self.session.pages[url] = await self._current(url, shape, lazily)
+        page = self.session.pages[url]
+        self.skew, self.oldest = page.skew, min(self.oldest, page.at)
+        return page
+
+    async def _current(self, url: str, shape: Any, lazily: bool) -> Page:
+        look, own = self.look, self.session.pages.get(url)
+        key = f"reply:{self._account}:{digest(f'{url} {shape}')}"
+        while True:
+            theirs = self._shared(key, shape, own)
+            if theirs and (theirs.at > look.previous_at or theirs.at >= look.started_at):
+                self.read_ago = max(self.read_ago, look.now() - theirs.at)
+                self._read.add(url)
+                return theirs
+            if lazily and own and look.now() - own.at < (_REST_IF_COSTLY if own.costly else _REST_IF_FREE):
+                return own
+            if look.around.shared.claim(f"reading:{key}", _CLAIM_SECONDS):
+                break
+            await asyncio.sleep(_CLAIM_POLL)
+        try:
+            page = await self._fetch(url, shape, theirs or own, is_first=own is None)
+            data = self.hidden(_adapter(shape).dump_python(page.data, mode="json", by_alias=True))
+            look.around.shared.put(key, {**asdict(replace(page, data=None)), "data": data}, _KEEP_SECONDS)
+        finally:
+            look.around.shared.drop(f"reading:{key}")
+        self._read.add(url)
+        return page
+
+    def _shared(self, key: str, shape: Any, own: Page | None) -> Page | None:
+        stored = self.look.around.shared.get(key)
+        try:
+            if not stored or (own and stored["at"] <= own.at):
+                return None
+            return Page(**{**stored, "data": _adapter(shape).validate_python(stored["data"])})
+        except (ValidationError, TypeError, KeyError):
+            # Another version of this program wrote it.
+            return None
+
+    async def _fetch(self, url: str, shape: Any, last: Page | None, *, is_first: bool) -> Page:
+        began, etag = self.look.now(), last.etag if last else ""
+        reply = await self._send(Request(url, headers={"If-None-Match": etag} if etag else {}))
+        if reply.url != url:
+            self.moved[url] = reply.url
+        following = _NEXT.search(reply.headers.get("link", ""))
+        next_url = urljoin(reply.url, following[1]) if following else ""
+        skew, anonymous = _skew(reply, self.look.now()), not self.session.token
+        if reply.status == 304 and last:
+            return replace(last, next=next_url or last.next, at=began, skew=skew, costly=anonymous)
+        costly = anonymous or (bool(etag) and not is_first)
+        return Page(_parse(reply, shape), reply.headers.get("etag", ""), next_url, began, skew, costly)
+
+    async def _send(self, request: Request) -> Reply:
+        reply = await self._exchange(request)
+        if reply.status == 401 and (token := await self._find_token()) and token != self.session.token:
+            self.session.token = token
+            reply = await self._exchange(request)
+        now, memory = self.look.now(), self.look.memory
+        self.transport = reply.transport
+        if is_rate_limited(reply):
+            memory["times_limited"] = times = memory.get("times_limited", 0) + 1
+            seconds = requested_wait(reply, now) or min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(times - 1, 10))
+            self.look.around.shared.pause(self._account, seconds)
+            raise LookFailed(retryable(f"Rate limited. {self.token_advice}".strip(), reply.transport, seconds))
+        self._ration(reply, now)
+        if reply.status in (200, 304):
+            return reply
+        if reply.status in (403, 404, 409, 410, 422):
+            raise Denied(reply, self._explain(reply))
+        if reply.status == 401:
+            advice = self.token_advice or "The token is wrong or has expired: replace it, or log in again."
+            raise LookFailed(probe_error(f"Authentication failed (HTTP 401). {advice}", reply.transport))
+        raise LookFailed(judge_error(reply, now))
+
+    async def _exchange(self, request: Request) -> Reply:
+        headers = {**self.session.headers, **request.headers}
+        if self.session.token:
+            headers["Authorization"] = f"Bearer {self.session.token}"
+        self.sent += 1
+        return await self.look.fetch(replace(request, headers=headers))
+
+    def _ration(self, reply: Reply, now: float) -> None:
+        """Slow down as the quota runs low, and stop short of the part that is the person's."""
+        self.wait_at_least = max(self.wait_at_least, requested_wait(reply, now))
+        prefix = "x-ratelimit-" if "x-ratelimit-limit" in reply.headers else "ratelimit-"
+        try:
+            limit, left, reset = (int(reply.headers[prefix + name]) for name in ("limit", "remaining", "reset"))
+        except (KeyError, ValueError):
+            return
+        renewed_in = min(3600.0, reset - now - _skew(reply, now))
+        reserve = max(_LEAST_RESERVE, limit * _RESERVED_SHARE)
+        if left <= reserve:
+            self.look.around.shared.pause(self._account, renewed_in)
+            self.wait_at_least = max(self.wait_at_least, renewed_in)
+        elif not self.session.token or left < 2 * reserve:
+            self.spacing = renewed_in / max(1.0, left - reserve)
+
+    def _explain(self, reply: Reply) -> str:
+        if reply.status == 404:
+            advice = self.token_advice or "Check the name and number, and that the token can see the repository."
+            return f"Not found, or no access (HTTP 404). {advice}"
+        if reply.status == 403 and "x-github-sso" in reply.headers:
+            return "The token is not authorised for this organisation's single sign-on. Authorise it on GitHub."
+        if reply.status == 403 and (needed := reply.headers.get("x-accepted-github-permissions")):
+            return f"The token lacks a permission (HTTP 403). Give it {quote(needed, 80)}."
+        return f"{judge_error(reply, 0).detail} {self.token_advice}".strip()
+
+
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+def _parse(reply: Reply, shape: Any) -> Any:
+    try:
+        return _adapter(shape).validate_json(reply.body)
+    except ValidationError as error:
+        where = ".".join(map(str, error.errors()[0]["loc"]))
+        fault = f"has no valid {quote(where, 80)}" if where else "is not the JSON that was expected"
+        raise LookFailed(unknown(f"The reply {fault}.", reply.transport)) from None
+
+
+def _skew(reply: Reply, now: float) -> float:
+    try:
+        skew = parsedate_to_datetime(reply.headers.get("date", "")).timestamp() - now
+    except (ValueError, OverflowError):
+        return 0.0
+    # The header drops fractions of a second, so a small difference is no difference.
+    return skew if abs(skew) > 2 else 0.0

@@ -1,0 +1,244 @@
+"""The verdict on a commit's CI: ordered rules over a snapshot, of which the first that applies wins."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from fable_loop.core.durations import show_duration
+from fable_loop.core.observation import Classification, Observation
+from fable_loop.core.stops import StopReason
+from fable_loop.core.targets.ci import CiChoice
+from fable_loop.core.text import count, digest, one_line, quote, shorten
+from fable_loop.providers.forge.selection import Selection, select
+from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit, having, leaves
+
+QUIET = 10.0
+# How long a forge may take to show a push, or to work out whether it merges.
+LAG = 30.0
+GREEN_CHARS, OTHER_CHARS = 329, 899
+_WRAP_UP = 2.0
+_LIKELY = (
+    "Likely causes: a path or branch filter, a skip marker in the commit message, a push made with CI's own token, "
+    "or CI that runs only for pull requests."
+)
+
+
+@dataclass(frozen=True)
+class Ages:
+    """Seconds since the wait began on this commit, a new check appeared, any result changed, and a gate was seen."""
+
+    waiting: float
+    newest: float
+    change: float
+    gate: float = 0.0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    observation: Observation
+    # What failed, or else what the wait is held up by.
+    culprits: tuple[Unit, ...] = ()
+
+    @property
+    def is_final(self) -> bool:
+        return self.observation.classification != "pending" or self.observation.stop is not None
+
+
+def judge(snapshot: Snapshot, choice: CiChoice, ages: Ages) -> Verdict:
+    case = _Case(snapshot, choice, ages, select(snapshot, choice))
+    rules = (case.old_attempt, case.failed, case.blocked, case.running, case.cancelled, case.unknown, case.absent)
+    return next(filter(None, (rule() for rule in rules)), None) or case.passed()
+
+
+def timing(units: Iterable[Unit], now: float) -> tuple[float | None, tuple[float, ...]]:
+    """The age and past durations of the run that should finish last."""
+    runs = [unit for unit in units if unit.kind == "run" and unit.began]
+    runs = having("running", runs) or runs
+    if not runs:
+        return None, ()
+    last = max(runs, key=lambda run: (run.began or 0) + statistics.median(run.usual or (0,)))
+    return max(0.0, now - (last.began or now)), last.usual
+
+
+def write(notes: Sequence[Note], limit: int) -> str:
+    """Names give way before any sentence does."""
+    for most in (5, 3, 2, 1, 0):
+        text = " ".join(f"{words}: {_listed(names, most)}." if names else words for words, names in notes if words)
+        if len(text) <= limit:
+            break
+    return shorten(text, limit)
+
+
+def conflict(pull: Pull) -> Observation:
+    detail = (
+        f"The branch has a merge conflict with {quote(pull.base, 60)}. Its author must merge or rebase, "
+        f"resolve the conflict and push. {one_line(pull.link)}"
+    )
+    return Observation("blocked", "merge conflict", detail=detail.strip())
+
+
+def _listed(names: Sequence[str], most: int) -> str:
+    shown = ", ".join(quote(name, 70) for name in names[:most])
+    return f"{shown} and {len(names) - most} more" if 0 < most < len(names) else shown or str(len(names))
+
+
+def _titles(units: Iterable[Unit]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(unit.title for unit in units))
+
+
+def _about(words: str, units: Sequence[Unit]) -> list[Note]:
+    explained = [(f"{quote(unit.title, 70)} {unit.why}.", ()) for unit in units if unit.why][:2]
+    return [(words, _titles(units)), *explained, (one_line(units[0].link), ())]
+
+
+@dataclass(frozen=True)
+class _Case:
+    snapshot: Snapshot
+    choice: CiChoice
+    ages: Ages
+    chosen: Selection
+
+    def old_attempt(self) -> Verdict | None:
+        least, left = self.choice.min_attempt or 1, self.choice.grace - self.ages.waiting
+        runs = [unit for unit in (*self.snapshot.units, *self.snapshot.left_out) if unit.kind == "run"]
+        old = [run for run in runs if run.attempt < least]
+        if least > 1 and len(old) == len(runs):
+            if left > 0:
+                return self._pending(f"attempt {least} has not begun", [], left)
+            return self._nothing([(f"Attempt {least} never began: check that the re-run was accepted.", ())])
+        # Runs are re-run one by one, so another that went wrong may be next.
+        if left > 0 and any(run.result in ("failed", "cancelled") for run in old):
+            return self._pending(f"attempt {least} has not begun for every run", [], left)
+        return None
+
+    def failed(self) -> Verdict | None:
+        if not (failed := having("failed", self.chosen.deciding)):
+            return None
+        running = having("running", leaves(self.chosen.watched))
+        notes = [*_about("Failed", failed), (f"{len(running)} still running." if running else "", ())]
+        return self._verdict("terminal_failure", f"{len(failed)} failed", notes, failed)
+
+    def blocked(self) -> Verdict | None:
+        pull, gates = self.snapshot.pull, having("blocked", self.chosen.deciding)
+        running = having("running", self.chosen.deciding)
+        if pull and pull.conflicts and not self.snapshot.pull_was_tested:
+            if self.chosen.narrowed and not self.chosen.missing:
+                return None
+            # Just after a push, the conflict may be the old head's.
+            if (left := QUIET - self.ages.waiting) > 0:
+                return self._pending("merge conflict, to be confirmed", [], left)
+            return Verdict(conflict(pull))
+        if not gates or (running and self.ages.gate < self.choice.grace):
+            return None
+        notes = [*_about("Waiting for a person", gates), ("Still running" if running else "", _titles(running))]
+        return self._verdict("blocked", "waiting for a person", notes, gates)
+
+    def running(self) -> Verdict | None:
+        running = having("running", self.chosen.deciding)
+        if self.ages.change < self.choice.grace:
+            # The list of runs can lag behind a re-run; but a job can also be left unfinished for ever.
+            running += [run for run in having("passed", self.chosen.deciding) if having("running", run.jobs)]
+        if not running:
+            return None
+        checks = leaves(self.chosen.watched)
+        unfinished = having("running", leaves(running))
+        doubtful = [job for job in having("failed", checks) if job.kind == "job"]
+        notes = [
+            ("Unfinished", tuple(f"{unit.title} ({unit.raw})" for unit in unfinished or running)),
+            ("Failed, but its run decides" if doubtful else "", _titles(doubtful)),
+            ("Not seen yet" if self.chosen.missing else "", tuple(self.chosen.missing)),
+        ]
+        # A run ends a moment after its last job.
+        wrapping_up = not unfinished and self.ages.change < 3 * _WRAP_UP
+        state = f"{len(checks) - len(having('running', checks))} of {count(len(checks), 'check')} done"
+        return self._pending(state, notes, _WRAP_UP if wrapping_up else None, running)
+
+    def cancelled(self) -> Verdict | None:
+        if not (cancelled := having("cancelled", self.chosen.deciding)):
+            return None
+        notes = _about("Cancelled", cancelled)
+        if (left := QUIET - self.ages.change) > 0:
+            return self._pending("cancelled, unless a new run replaces it", notes, left, cancelled)
+        stop: StopReason | None = "superseded" if all(unit.replaced for unit in cancelled) else None
+        return self._verdict("cancelled", "cancelled", notes, cancelled, stop)
+
+    def unknown(self) -> Verdict | None:
+        if not (strange := having("unknown", self.chosen.deciding)):
+            return None
+        notes = [("No verdict follows from", tuple(f"{unit.title} ({unit.raw})" for unit in strange))]
+        return self._verdict("unknown", "unknown state", notes)
+
+    def absent(self) -> Verdict | None:
+        chosen, grace = self.chosen, self.choice.grace
+        if chosen.missing or not chosen.watched:
+            what = "Named" if self.choice.checks else "Required"
+            notes = [(f"{what} but never reported" if chosen.missing else "No checks appeared.", tuple(chosen.missing))]
+            if (left := grace - self.ages.change) > 0:
+                state = f"{count(len(chosen.missing), 'check')} not seen yet" if chosen.missing else "no checks yet"
+                return self._pending(state, [("Not seen yet" if chosen.missing else "", notes[0][1])], left)
+            if self.snapshot.blind:
+                notes.append(("The token cannot read checks, so it is unknown whether an app reported.", ()))
+                return self._verdict("unknown", "checks cannot be seen", notes, stop="unknown_state")
+            seen = _titles(leaves(self.snapshot.units))
+            return self._nothing([*notes, ("Seen" if seen else "", seen), (_LIKELY, ())])
+        if self.snapshot.awaited and not chosen.narrowed and (left := grace - self.ages.newest) > 0:
+            return self._pending("a usual workflow is not seen yet", [("Awaited", self.snapshot.awaited)], left)
+        pull = self.snapshot.pull
+        undecided = pull and pull.state == "open" and pull.conflicts is None and not self.snapshot.pull_was_tested
+        if undecided and not chosen.narrowed and (left := LAG - self.ages.waiting) > 0:
+            return self._pending("checking for merge conflicts", [], min(left, QUIET))
+        if not self.choice.run_id and (left := QUIET - self.ages.newest) > 0:
+            return self._pending("done so far, watching for late checks", [], left)
+        return None
+
+    def passed(self) -> Verdict:
+        snapshot, chosen = self.snapshot, self.chosen
+        checks = list({unit.key: unit for unit in leaves(chosen.watched)}.values())
+        passed, skipped = having("passed", checks), having("skipped", checks)
+        if chosen.skipped or len(skipped) == len(checks):
+            names = tuple(chosen.skipped) or _titles(skipped)
+            return self._nothing([("Named but skipped" if chosen.skipped else "Everything was skipped", names)])
+        tally = [f"{count(len(passed), 'check')} passed"]
+        tally += [f"{len(skipped)} skipped"] if skipped else []
+        tally += [f"all {chosen.required} required met"] if chosen.required else []
+        tally += ["others not judged"] if chosen.narrowed else []
+        tally += [] if self.choice.run_id else [f"none new for {show_duration(QUIET)}"]
+        red = [unit for unit in leaves(snapshot.units) if unit.result in ("failed", "cancelled")]
+        again = [run for run in snapshot.units if run.attempt > 1 and run.result == "passed"]
+        conflicted = snapshot.pull and snapshot.pull.conflicts
+        notes = [
+            (f"{', '.join(tally)}.", ()),
+            ("Red, but not counted" if red else "", _titles(red)),
+            ("Usually runs, but absent" if snapshot.awaited and not chosen.narrowed else "", snapshot.awaited),
+            ("Passed only on a re-run" if again else "", tuple(f"{run.name} (attempt {run.attempt})" for run in again)),
+            ("It now has a merge conflict." if conflicted else "", ()),
+            ("None is required, so all counted." if self.choice.required_only and not chosen.required else "", ()),
+        ]
+        return self._verdict("success", "passed", notes)
+
+    def _nothing(self, notes: list[Note]) -> Verdict:
+        return self._verdict("pending", "nothing ran", notes, stop="nothing_ran")
+
+    def _pending(self, state: str, notes: list[Note], again: float | None, culprits: Sequence[Unit] = ()) -> Verdict:
+        verdict = self._verdict("pending", state, notes, culprits)
+        return replace(verdict, observation=replace(verdict.observation, look_again_in=again))
+
+    def _verdict(
+        self,
+        classification: Classification,
+        state: str,
+        notes: list[Note],
+        culprits: Sequence[Unit] = (),
+        stop: StopReason | None = None,
+    ) -> Verdict:
+        snapshot, watched = self.snapshot, {unit.key for unit in self.chosen.watched}
+        aside = [run for run in snapshot.left_out if not watched & {unit.key for unit in (run, *run.jobs)}]
+        notes = [
+            *notes,
+            ("Apps' checks were invisible to this token." if snapshot.blind else "", ()),
+            *snapshot.notes,
+            ("Left out" if aside else "", tuple(dict.fromkeys(f"{run.name} ({run.event})" for run in aside))),
+        ]
+        detail = write(notes, GREEN_CHARS if classification == "success" else OTHER_CHARS)
+        progress = digest(repr(sorted((unit.key, unit.raw) for unit in leaves(self.chosen.watched))))[:6]
+        return Verdict(Observation(classification, state, detail=detail, stop=stop, progress=progress), tuple(culprits))

@@ -1,0 +1,45 @@
+"""When things were first seen: the memory behind the quiet period and the grace period."""
+
+from dataclasses import dataclass, field
+
+from fable_loop.core.text import digest
+from fable_loop.providers.forge.judge import Ages
+from fable_loop.providers.forge.snapshot import Snapshot, having, leaves
+
+
+@dataclass(frozen=True)
+class Marks:
+    began: float
+    newest: float
+    change: float
+    gate: float | None = None
+    # Everything that had appeared by this time has been seen.
+    complete_at: float | None = None
+    seen: list[str] = field(default_factory=list)
+    results: str = ""
+
+    def after(self, snapshot: Snapshot, now: float, skew: float, read_at: float) -> "Marks":
+        """`skew` is how far the forge's clock is ahead, and `read_at` the age of the snapshot's oldest part."""
+        units = (*snapshot.units, *snapshot.left_out)
+        keys = {digest(unit.key): unit for unit in units}
+        # Jobs are not new checks: their run stays unfinished until the last of them is done.
+        new = [unit.began and unit.began - skew for key, unit in keys.items() if key not in self.seen]
+        results = digest(repr(sorted((unit.key, unit.result) for unit in (*snapshot.units, *leaves(snapshot.units)))))
+        return Marks(
+            began=self.began,
+            newest=max([self.newest, *(self._appeared(stamp, now) for stamp in new)]),
+            change=self.change if results == self.results else now,
+            gate=(self.gate or now) if having("blocked", (*units, *leaves(units))) else None,
+            complete_at=read_at,
+            seen=sorted({*self.seen, *keys}),
+            results=results,
+        )
+
+    def ages(self, now: float) -> Ages:
+        return Ages(now - self.began, now - self.newest, now - self.change, now - (self.gate or now))
+
+    def _appeared(self, stamp: float | None, now: float) -> float:
+        """Some lists are read rarely, so the forge's own time counts, where it fits what we saw."""
+        if stamp and self.complete_at and self.complete_at <= stamp + 1 <= now:
+            return stamp + 1
+        return now

@@ -1,0 +1,84 @@
+"""Repositories, pull requests and runs, as remotes and pasted links name them."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from fable_loop.core.targets.ci import Forge
+from fable_loop.providers.forge.hosts import web_host
+
+_SCP = re.compile(r"(?:[^@/:]+@)?([^@/:]{2,}):(?!//|\d+/)(.+)")
+_HOST = re.compile(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?(:\d{1,5})?")
+_REPO = re.compile(r"(?!.*(?:^|/)\.+(?:/|$))[\w.-]+(?:/[\w.-]+)+", re.ASCII)
+_REF = re.compile(r"(?!.*\.\.)(?!.*(?:^|/)\.)[^\x00-\x20\x7f~^:?*\[\\/-][^\x00-\x20\x7f~^:?*\[\\]{0,254}")
+_GITHUB_PAGE = re.compile(r"([^/]+/[^/]+)/((?:pulls?|actions|commits?|tree|releases|runs|issues|blob)(?:/.*)?)")
+_PAGES = (
+    re.compile(r"(?:pulls?|merge_requests)/(?P<pr>[1-9]\d{0,17})(?:/.*)?"),
+    re.compile(r"(?:actions/runs|pipelines)/(?P<run>[1-9]\d{0,17})(?:/attempts/(?P<attempt>[1-9]\d{0,5}))?(?:/.*)?"),
+    re.compile(r"commits?/(?P<ref>[0-9a-fA-F]{7,64})(?:/.*)?"),
+    re.compile(r"(?:tree|commits|tags|releases/tag)/(?P<ref>.+)"),
+    re.compile(r"(?:actions|pipelines)?"),
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    host: str
+    repo: str
+    # Set when the form of the link gives the forge away.
+    forge: Forge | None = None
+    pr: int | None = None
+    run_id: int | None = None
+    attempt: int | None = None
+    ref: str | None = None
+    over_ssh: bool = False
+
+
+def parse_place(written: str) -> Place | None:
+    """Reads OWNER/NAME, HOST/OWNER/NAME, OWNER/NAME#12, a remote's address or a link to a page."""
+    try:
+        host, path, over_ssh = _split(written.strip().strip("<>"))
+    except ValueError:
+        return None
+    path = re.sub(r"[#!](\d+)$", r"/pull/\1" if "#" in path else r"/-/merge_requests/\1", path.strip("/"))
+    forge: Forge | None = None
+    repo, marker, page = path.partition("/-/")
+    # On GitLab, the names of GitHub's pages can be names of projects.
+    is_page = not (over_ssh or "gitlab" in host or path.endswith(".git"))
+    if marker:
+        forge = "gitlab"
+    elif is_page and (found := _GITHUB_PAGE.fullmatch(path)):
+        forge, repo, page = "github", found[1], found[2]
+    repo = repo.removesuffix(".git")
+    named = next((found.groupdict() for pattern in _PAGES if (found := pattern.fullmatch(page))), None)
+    if named is None or not is_repo(repo) or (host and not is_host(host)):
+        return None
+    pr, run_id, attempt = (int(named[key]) if named.get(key) else None for key in ("pr", "run", "attempt"))
+    return Place(host, repo, forge, pr, run_id, attempt, named.get("ref"), over_ssh)
+
+
+def is_host(host: str) -> bool:
+    return bool(_HOST.fullmatch(host))
+
+
+def is_repo(repo: str) -> bool:
+    return len(repo) < 500 and bool(_REPO.fullmatch(repo))
+
+
+def is_ref(ref: str) -> bool:
+    return bool(_REF.fullmatch(ref))
+
+
+def _split(text: str) -> tuple[str, str, bool]:
+    if "://" in text:
+        parts = urlsplit(text)
+        if not parts.hostname:
+            raise ValueError(text)
+        over_ssh = parts.scheme not in ("http", "https")
+        return web_host(parts.hostname if over_ssh else text), unquote(parts.path), over_ssh
+    if found := _SCP.fullmatch(text):
+        return web_host(found[1]), found[2], True
+    if text.startswith(("/", ".")):
+        raise ValueError(text)
+    first, _, rest = text.partition("/")
+    return _split(f"https://{text}") if "/" in rest.strip("/") and re.search(r"[.:]", first) else ("", text, False)

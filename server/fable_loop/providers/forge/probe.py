@@ -1,0 +1,251 @@
+"""One look at a commit's CI, the same for every forge: find the commit, read, judge, and confirm."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar, Literal
+
+from fable_loop.core.evidence import Evidence, Subject
+from fable_loop.core.observation import LookFailed, Observation, probe_error
+from fable_loop.core.targets.ci import CiTarget
+from fable_loop.core.text import digest, quote
+from fable_loop.errors import Refusal
+from fable_loop.probes.base import Memory, Probe
+from fable_loop.probes.look import Look, Surroundings
+from fable_loop.providers.checkout import pin_target
+from fable_loop.providers.forge.api import Api, Session
+from fable_loop.providers.forge.hosts import NAMES, endpoint
+from fable_loop.providers.forge.judge import LAG, QUIET, Verdict, judge, timing
+from fable_loop.providers.forge.marks import Marks
+from fable_loop.providers.forge.merging import Queue, judge_merge, judge_pull
+from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit
+
+Relation = Literal["older", "newer", "apart"]
+_MOST_CULPRITS = 300
+
+
+class NoSuchCommit(Exception):
+    pass
+
+
+@dataclass
+class Reader:
+    """A forge's side of one look.
+
+    `memory` holds "repo", "sha", and where they apply "branch", "default_branch" and "pr".
+    `memory["commit"]` is what is known of that one commit, and is dropped when a newer one is followed.
+    """
+
+    api: Api
+    target: CiTarget
+    until_merged: bool
+
+    headers: ClassVar[dict[str, str]] = {}
+
+    @property
+    def memory(self) -> Memory:
+        return self.api.look.memory
+
+    @property
+    def known(self) -> dict[str, Any]:
+        known: dict[str, Any] = self.memory.setdefault("commit", {})
+        return known
+
+    async def locate(self) -> Pull | None:
+        """Fill `memory` with what the target means now."""
+        raise NotImplementedError
+
+    async def read(self, *, fully: bool) -> Snapshot:
+        """Unless `fully`, parts that rarely change may be old. Raises `NoSuchCommit`."""
+        raise NotImplementedError
+
+    async def branch_head(self, *, fully: bool) -> str | None:
+        raise NotImplementedError
+
+    async def relation(self, head: str) -> Relation:
+        """How `head` stands to our commit."""
+        raise NotImplementedError
+
+    async def queue_state(self) -> str:
+        return ""
+
+    async def evidence(self, culprits: list[Unit]) -> Evidence:
+        raise NotImplementedError
+
+
+class ForgeProbe(Probe[CiTarget]):
+    reader: ClassVar[type[Reader]]
+    _session: Session | None = None
+
+    async def pin(self, around: Surroundings) -> CiTarget:
+        target = await pin_target(self.target, around)
+        if self.definition.until and target.run_id:
+            raise Refusal('until "merged" waits on a pull request: give pr in place of run_id.')
+        if target.type == "gitlab" and target.required_only:
+            raise Refusal("GitLab has no required checks: remove required_only, or name jobs in checks.")
+        return target
+
+    def unpinned(self) -> CiTarget:
+        target = self.target
+        return target.changed(sha=None, local=None) if target.branch or target.pr else target.changed(local=None)
+
+    def subject(self, memory: Memory) -> Subject:
+        target, known = self.target, memory.get("commit", {})
+        repo, sha = memory.get("repo") or target.repo or "", memory.get("sha") or target.sha or ""
+        branch, pr = memory.get("branch") or target.branch or "", memory.get("pr") or target.pr
+        return Subject(
+            label=target.label(repo, branch, pr, sha),
+            scope=f"{target.host}/{repo.lower()} {branch or pr or target.ref or ''}".strip(),
+            run=f"{sha or target.key} {known.get('runs', '')}".strip(),
+            commit=sha,
+            branch=branch,
+            link=known.get("link", ""),
+        )
+
+    async def look(self, look: Look) -> Observation:
+        reader = self._reader(look)
+        api = reader.api
+        try:
+            await api.open()
+            seen = await self._observe(reader)
+        except LookFailed as failed:
+            seen = failed.observation
+        finally:
+            look.memory.update(api.hidden(look.memory))
+        # A verdict that only awaits confirmation is worth the few requests that it takes.
+        confirming = seen.look_again_in is not None and seen.look_again_in <= QUIET
+        spacing = 0.0 if confirming else api.spacing * min(api.sent, 3)
+        return replace(
+            seen,
+            transport=seen.transport or api.transport,
+            wait_at_least=max(seen.wait_at_least, api.wait_at_least, spacing),
+            read_ago=api.read_ago,
+        )
+
+    async def evidence(self, look: Look, output: str) -> Evidence:
+        reader = self._reader(look)
+        if not (culprits := [Unit(**fields) for fields in reader.known.get("culprits", ())]):
+            return Evidence()
+        with suppress(LookFailed):
+            await reader.api.open()
+            return await reader.evidence(culprits)
+        return Evidence()
+
+    def _reader(self, look: Look) -> Reader:
+        target = self.target
+        if not self._session:
+            try:
+                self._session = Session(
+                    endpoint(target.type, target.host or "", look.around.environ), self.reader.headers
+                )
+            except Refusal as refusal:
+                raise LookFailed(probe_error(str(refusal), "not sent")) from None
+        return self.reader(Api(self._session, look), target, self.definition.until == "merged")
+
+    async def _observe(self, reader: Reader) -> Observation:
+        memory, now = reader.memory, reader.api.look.now()
+        memory.setdefault("began", now)
+        try:
+            if not memory.get("located"):
+                await self._locate(reader)
+            verdict = await self._judge(reader, fully=False)
+            if verdict.is_final:
+                verdict = await self._judge(reader, fully=True)
+        except NoSuchCommit:
+            return self._unpushed(memory, now - memory["began"])
+        memory.pop("times_limited", None)
+        culprits = verdict.culprits[:_MOST_CULPRITS]
+        reader.known["culprits"] = [asdict(replace(unit, jobs=(), usual=())) for unit in culprits]
+        return verdict.observation
+
+    async def _locate(self, reader: Reader) -> None:
+        memory, target, local = reader.memory, self.target, self.target.local
+        memory.update(repo=target.repo, sha=target.sha, branch=target.branch, pr=target.pr)
+        pull = await reader.locate()
+        source = (pull.source if pull else "") or memory["repo"]
+        if local and not target.sha and (local.branch, local.repo.lower()) == (memory["branch"], source.lower()):
+            # The forge may not show our push yet, so start from the checkout's commit and move on if it is behind.
+            memory.update(sha=local.sha, provisional=True)
+        if reader.until_merged and not memory["pr"]:
+            raise LookFailed(probe_error("No pull request was found for it. Open one, or give pr."))
+        memory["located"] = True
+
+    async def _judge(self, reader: Reader, *, fully: bool) -> Verdict:
+        api, target = reader.api, self.target
+        # The queue is read before the pull request, so that a merge in between is not taken for an ejection.
+        queue = await self._queue(reader) if reader.until_merged else Queue()
+        snapshot = await reader.read(fully=fully)
+        pull, ours = snapshot.pull, reader.memory["sha"]
+        head = pull.head if pull else await reader.branch_head(fully=fully) if not target.run_id else None
+        moved = await self._track_head(reader, head, pull)
+        if reader.memory["sha"] != ours:
+            return await self._judge(reader, fully=fully)
+        if settled := moved or (pull and judge_pull(pull, reader.until_merged)):
+            return Verdict(settled)
+        now, known = api.look.now(), reader.known
+        marks = Marks(**known["marks"]) if "marks" in known else Marks(now, now, now)
+        marks = marks.after(snapshot, now, api.skew, api.oldest)
+        runs = [unit for unit in snapshot.units if unit.kind == "run"]
+        known.update(marks=asdict(marks), runs=digest(repr(sorted(unit.key for unit in snapshot.units))))
+        known["link"] = pull.link if pull else runs[0].link if runs else ""
+        overtaken = bool(head and head != ours and known.get("relations", {}).get(head) == "newer")
+        snapshot = replace(snapshot, notes=(*snapshot.notes, *self._notes(reader, head if overtaken else None)))
+        choice = target.changed(required_only=True) if reader.until_merged and snapshot.required else target
+        verdict = judge(snapshot, choice, marks.ages(now))
+        if pull and reader.until_merged:
+            return judge_merge(pull, queue, verdict, now - marks.began)
+        age, usual = timing(runs, now + api.skew)
+        seen = replace(verdict.observation, age=age, usual=() if target.checks or target.required_only else usual)
+        if overtaken and seen.classification == "cancelled" and not any(unit.why for unit in verdict.culprits):
+            seen = replace(seen, stop="superseded")
+        return replace(verdict, observation=seen)
+
+    async def _track_head(self, reader: Reader, head: str | None, pull: Pull | None) -> Observation | None:
+        memory, known, now = reader.memory, reader.known, reader.api.look.now()
+        if not head or head == memory["sha"]:
+            known["was_head"] = bool(head) or known.get("was_head", False)
+            return None
+        relations = known.setdefault("relations", {})
+        if head not in relations:
+            relations[head] = await reader.relation(head)
+        never_head = not known.get("was_head")
+        lagging = relations[head] != "newer" and now - known.setdefault("differs_since", now) < LAG
+        if (relations[head] == "older" and never_head) or (lagging and (never_head or relations[head] == "older")):
+            detail = f"{NAMES[self.target.type]} still shows {head[:7]} as the head, not {memory['sha'][:7]}."
+            return Observation("pending", "the push is not shown yet", detail=detail)
+        if self.target.follow or (memory.get("provisional") and never_head):
+            followed = memory.get("followed") or (None if never_head else memory["sha"])
+            memory.update(sha=head, commit={}, provisional=False, followed=followed)
+            return None
+        # Others push to the default branch all day, and that replaces nobody's commit.
+        if not pull and relations[head] == "newer" and memory["branch"] == memory.get("default_branch"):
+            return None
+        detail = f"A newer push replaced this commit: the head is now {head[:7]}. Wait on that, or set follow."
+        return Observation("cancelled", "superseded", detail=detail, stop="superseded")
+
+    async def _queue(self, reader: Reader) -> Queue:
+        state, known, now = await reader.queue_state(), reader.known, reader.api.look.now()
+        if state:
+            known["left_queue"] = None
+        elif "left_queue" in known:
+            known["left_queue"] = known["left_queue"] or now
+            return Queue(gone_for=now - known["left_queue"])
+        return Queue(state)
+
+    def _notes(self, reader: Reader, newer_head: str | None) -> list[Note]:
+        followed = reader.memory.get("followed")
+        sentences = (
+            f"Followed a newer push from {followed[:7]}." if followed else "",
+            f"The branch has moved on to {newer_head[:7]}." if newer_head else "",
+            "" if reader.api.session.token else "No token: paced to the anonymous quota.",
+        )
+        return [(sentence, ()) for sentence in sentences]
+
+    def _unpushed(self, memory: Memory, waited: float) -> Observation:
+        what = f"Commit {memory['sha'][:7]}" if memory.get("sha") else quote(self.target.ref or self.target.branch, 80)
+        detail = (
+            f"{what} is not in {memory['repo']} on {NAMES[self.target.type]}: it is not pushed. Push it, then wait."
+        )
+        # What was pushed a moment ago can still be unknown.
+        if (left := min(QUIET, self.target.grace) - waited) > 0:
+            return Observation("pending", "not pushed", detail=detail, look_again_in=left)
+        return replace(probe_error(detail), state="not pushed")

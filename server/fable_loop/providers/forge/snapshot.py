@@ -1,0 +1,109 @@
+"""A commit's CI in terms that suit every forge."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+Result = Literal["passed", "skipped", "running", "failed", "cancelled", "blocked", "unknown"]
+# Our words, and the outside names that they are about.
+Note = tuple[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A workflow run or pipeline, one of its jobs, an app's check, or a commit status."""
+
+    kind: Literal["run", "job", "check", "status"]
+    id: int
+    name: str
+    result: Result
+    # The forge's own word for the result, and our clause that explains it.
+    raw: str = ""
+    why: str = ""
+    link: str = ""
+    began: float | None = None
+    ended: float | None = None
+    app: int | None = None
+    # A job's workflow, and whether the job may fail without failing it. None if that is not known.
+    parent: str = ""
+    may_fail: bool | None = None
+    # Cancelled to make way for newer work.
+    replaced: bool = False
+    jobs: tuple["Unit", ...] = ()
+    attempt: int = 1
+    # The run that it is or belongs to: where that is defined, what started it, and how long it took before.
+    run_id: int = 0
+    path: str = ""
+    event: str = ""
+    usual: tuple[float, ...] = ()
+    # What an outside check says of itself.
+    says: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.parent} / {self.name}" if self.parent else self.name
+
+    @property
+    def key(self) -> str:
+        # A status gets a new id with every update.
+        return f"status {self.name}" if self.kind == "status" else f"{self.kind} {self.id}.{self.attempt}"
+
+
+@dataclass(frozen=True)
+class Requirement:
+    name: str
+    app: int | None = None
+    # False when only an app that writes no statuses may satisfy it.
+    by_status: bool = True
+
+    def is_met_by(self, unit: Unit) -> bool:
+        if unit.kind == "run" or unit.name != self.name:
+            return False
+        return self.by_status if unit.kind == "status" else self.app is None or unit.app in (None, self.app)
+
+
+@dataclass(frozen=True)
+class Pull:
+    """A pull request or merge request."""
+
+    number: int
+    state: str
+    head: str
+    branch: str
+    base: str
+    # None while the forge is working it out.
+    conflicts: bool | None = None
+    auto_merge: bool = False
+    link: str = ""
+    # The repository that holds its branch, if known.
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    units: tuple[Unit, ...] = ()
+    # Runs on this commit that its push did not start. They count only when named.
+    left_out: tuple[Unit, ...] = ()
+    required: tuple[Requirement, ...] = ()
+    # Names of what usually runs and has not appeared.
+    awaited: tuple[str, ...] = ()
+    pull: Pull | None = None
+    # Whether CI was started for the pull request, which a conflict prevents.
+    pull_was_tested: bool = False
+    # The token cannot see apps' checks.
+    blind: bool = False
+    notes: tuple[Note, ...] = ()
+
+
+def leaves(units: Iterable[Unit]) -> list[Unit]:
+    """The checks as people count them: a run is its jobs, once it has any."""
+    return [leaf for unit in units for leaf in unit.jobs or (unit,)]
+
+
+def having(result: Result, units: Iterable[Unit]) -> list[Unit]:
+    return [unit for unit in units if unit.result == result]
+
+
+def epoch(moment: datetime | None) -> float | None:
+    return moment.timestamp() if moment else None

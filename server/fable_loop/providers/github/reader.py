@@ -1,0 +1,220 @@
+"""Reading a commit's CI from GitHub, with as few requests as a sure verdict allows."""
+
+import base64
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import quote as escape
+
+from fable_loop.core.durations import show_instant
+from fable_loop.core.evidence import Evidence
+from fable_loop.core.observation import LookFailed
+from fable_loop.providers.forge.api import Denied
+from fable_loop.providers.forge.probe import NoSuchCommit
+from fable_loop.providers.forge.selection import answers_to
+from fable_loop.providers.forge.snapshot import Note, Requirement, Snapshot, Unit, having, leaves
+from fable_loop.providers.github import history, shapes, units, workflow
+from fable_loop.providers.github.evidence import Investigation
+from fable_loop.providers.github.repository import RepositoryReader
+from fable_loop.providers.github.shapes import Listing, whole
+
+_ACTIONS_APP = 15368
+_ANNOTATED_PER_RUN = 4
+_HISTORY_TRIES = 3
+_CHAIN_SECONDS = 60
+
+
+class GitHubReader(RepositoryReader):
+    async def read(self, *, fully: bool) -> Snapshot:
+        memory, target = self.memory, self.target
+        if not (memory["pr"] or target.run_id) and (fully or not self.known.get("has_checks")):
+            # A pull request may have been opened since, and a fork's checks are in the base repository.
+            await self.find_pull(lazily=not fully)
+        facts = await self._facts(fully)
+        await self._explain(facts)
+        runs = units.run_units(facts)
+        if target.run_id:
+            return Snapshot(tuple(await self._timed(runs)))
+        own_id = self.api.look.around.environ.get("GITHUB_RUN_ID")
+        counted = [run for run in runs if units.counts(run, bool(memory["pr"])) and str(run.id) != own_id]
+        left_out = [run for run in runs if run not in counted and run.event != "workflow_run"]
+        left_out += await self._chained(runs, counted)
+        tested = any(run.event == "pull_request" for run in runs)
+        found = (*await self._timed(counted), *units.outside_units(facts))
+        self.known["has_checks"] = bool(found)
+        pull = None
+        if memory["pr"]:
+            in_doubt = not tested and memory["pull"]["conflicts"] is not False
+            troubled = bool(having("cancelled", leaves(found))) or memory["pull"]["head"] != memory["sha"]
+            pull = await self.read_pull(urgent=fully or self.until_merged or in_doubt or troubled)
+        snapshot = Snapshot(found, tuple(left_out), pull=pull, pull_was_tested=tested, blind="blind" in memory)
+        return await self._with_expectations(snapshot, runs, [run for run in runs if str(run.id) == own_id])
+
+    async def evidence(self, culprits: list[Unit]) -> Evidence:
+        return await Investigation(self).gather(culprits)
+
+    async def _facts(self, fully: bool) -> units.Facts:
+        facts = units.Facts(
+            workflows=self.known.setdefault("workflows", {}), reasons=self.known.setdefault("reasons", {})
+        )
+        facts.checks = await self._checks()
+        blind = "blind" in self.memory
+        facts.runs = await self._runs(lazily=not (fully or blind or self.target.min_attempt))
+        if units.runs_may_have_changed(facts):
+            facts.runs = await self._runs(lazily=False)
+        for run in units.latest_runs(facts.runs) if blind else ():
+            path = f"{self.root}/actions/runs/{run.id}/jobs"
+            lazily = not fully and run.status != "completed"
+            jobs = whole(await self.api.pages(path, Listing[shapes.Job], lazily=lazily))
+            facts.jobs[run.id] = jobs
+        if not self.target.run_id:
+            facts.statuses = await self._statuses(lazily=not fully)
+            awaiting_one = not having("running", units.run_units(facts))
+            if awaiting_one or any(status.state == "pending" for status in facts.statuses):
+                facts.statuses = await self._statuses(lazily=False)
+        return facts
+
+    async def _checks(self, query: str = "") -> list[shapes.Check]:
+        if "blind" in self.memory:
+            return []
+        try:
+            path = f"{self.root}/commits/{self.memory['sha']}/check-runs{query}"
+            return whole(await self.api.pages(path, Listing[shapes.Check]))
+        except Denied as denied:
+            # If the repository itself is out of reach, this says so.
+            await self._runs(lazily=False)
+            if denied.status != 403 and not self.target.run_id:
+                raise NoSuchCommit from None
+        # Fine-grained tokens cannot be given the Checks permission.
+        self.memory["blind"] = True
+        return []
+
+    async def _runs(self, *, lazily: bool) -> list[shapes.Run]:
+        if run_id := self.target.run_id:
+            path = f"{self.root}/actions/runs/{run_id}?exclude_pull_requests=true"
+            return [await self.api.get(path, shapes.Run, lazily=lazily)]
+        path = f"{self.root}/actions/runs?head_sha={self.memory['sha']}&exclude_pull_requests=true"
+        return whole(await self.api.pages(path, Listing[shapes.Run], lazily=lazily))
+
+    async def _statuses(self, *, lazily: bool) -> list[shapes.Status]:
+        path = f"{self.root}/commits/{self.memory['sha']}/status"
+        try:
+            return whole(await self.api.pages(path, Listing[shapes.Status], lazily=lazily))
+        except Denied as denied:
+            raise denied if denied.status == 403 else NoSuchCommit from None
+
+    async def _explain(self, facts: units.Facts) -> None:
+        """Read what is needed to understand a cancelled job, a failed one, or a run that waits."""
+        api, known = self.api, self.known
+        for run in units.run_units(facts):
+            cancelled = sorted(having("cancelled", run.jobs), key=lambda job: (job.ended or 0, job.began or 0))
+            for job in cancelled[:_ANNOTATED_PER_RUN] if run.result in ("running", "cancelled") else ():
+                if not known["reasons"].get(str(job.id)):
+                    path = f"{self.root}/check-runs/{job.id}/annotations?per_page=100"
+                    annotations = await api.maybe(path, list[shapes.Annotation], lazily=run.result == "running")
+                    known["reasons"][str(job.id)] = units.cancel_reason(annotations or ())
+            if run.raw == "waiting":
+                path = f"{self.root}/actions/runs/{run.id}/pending_deployments"
+                facts.gates[run.id] = await api.maybe(path, list[shapes.Gate]) or ()
+        for run in units.run_units(facts):
+            # The file of a pull_request_target run is the base branch's, not this commit's.
+            in_doubt = run.result != "passed" and run.event != "pull_request_target" and having("failed", run.jobs)
+            if in_doubt and run.path not in known["workflows"]:
+                with suppress(LookFailed):
+                    known["workflows"][run.path] = await self._workflow(run.path)
+        if not self.target.run_id and any(
+            unit.kind == "check" for unit in having("failed", units.outside_units(facts))
+        ):
+            facts.namesakes = await self._checks("?filter=all")
+
+    async def _workflow(self, path: str) -> list[workflow.Entry]:
+        if not path.startswith(".github/workflows/") or ".." in path:
+            return []
+        file = await self.api.maybe(f"{self.root}/contents/{escape(path)}?ref={self.memory['sha']}", shapes.File)
+        try:
+            return workflow.entries(base64.b64decode(file.content)) if file else []
+        except ValueError:
+            return []
+
+    async def _chained(self, runs: Sequence[Unit], counted: Sequence[Unit]) -> list[Unit]:
+        """Runs that ours started. They carry the default branch's commit, so only their time ties them to ours."""
+        chained = [run for run in runs if run.event == "workflow_run"]
+        others = [unit for run in runs if run not in chained for unit in (run, *run.jobs)]
+        names = [name for name in self.target.checks if not any(answers_to(name, unit) for unit in others)]
+        if not names:
+            return chained
+        if not (ends := [run.ended for run in counted if run.ended]):
+            return []
+        since = escape(f">={show_instant(min(ends))[:19]}Z")
+        path = f"{self.root}/actions/runs?event=workflow_run&created={since}&exclude_pull_requests=true"
+        listed = units.Facts([run for page in await self.api.pages(path, Listing[shapes.Run]) for run in page.items])
+        with_jobs = {run.id: run for run in chained}
+        found = []
+        for run in units.run_units(listed):
+            if any(0 <= (run.began or 0) - end <= _CHAIN_SECONDS for end in ends):
+                found.append(with_jobs.get(run.id, run))
+                ends += [run.ended] if run.ended else []
+        return found
+
+    async def _with_expectations(self, snapshot: Snapshot, runs: Sequence[Unit], own: Sequence[Unit]) -> Snapshot:
+        rules, memory = await self.rules(), self.memory
+        required = dict.fromkeys(Requirement(name, app, app != _ACTIONS_APP) for name, app in rules["checks"])
+        # The run that we are part of cannot end before we do.
+        needed = [each for each in required if not any(map(each.is_met_by, having("running", leaves(own))))]
+        awaited = [path for path in rules["workflows"] if not any(path in run.path for run in runs)]
+        if not (memory["pr"] or self.target.required_only):
+            # What a branch requires of pull requests need not run for a push to it.
+            absent = [each for each in needed if not any(map(each.is_met_by, leaves(snapshot.units)))]
+            awaited, needed = [each.name for each in absent], [each for each in needed if each not in absent]
+        events = {run.event for run in runs if units.counts(run, False)} | set(
+            units.PULL_EVENTS if memory["pr"] else ["push"]
+        )
+        for event in sorted(events):
+            present = {run.path for run in runs if run.event == event}
+            awaited += [name for path, name in (await self._habits(event))["expected"].items() if path not in present]
+        notes: list[Note] = [
+            ("" if rules["complete"] else "Not every list of required checks could be read.", ()),
+            ("Pull requests could not be read." if memory.get("pulls_unseen") and not memory["pr"] else "", ()),
+            ("History could not be read." if memory.get("history_failures", 0) >= _HISTORY_TRIES else "", ()),
+            ("The merge queue could not be read." if memory.get("no_queue") else "", ()),
+        ]
+        if any(
+            run.event == "workflow_run" and answers_to(name, run)
+            for run in snapshot.left_out
+            for name in self.target.checks
+        ):
+            notes.append(("A workflow_run run was matched to this commit by time alone.", ()))
+        return replace(snapshot, required=tuple(needed), awaited=tuple(dict.fromkeys(awaited)), notes=tuple(notes))
+
+    async def _timed(self, runs: Sequence[Unit]) -> list[Unit]:
+        return [
+            replace(run, usual=tuple((await self._habits(run.event))["durations"].get(run.path, ()))) for run in runs
+        ]
+
+    async def _habits(self, event: str) -> history.Habits:
+        memory = self.memory
+        learned: dict[str, history.Habits] = memory.setdefault("habits", {}).setdefault(memory["repo"], {})
+        if event not in learned and memory.get("history_failures", 0) < _HISTORY_TRIES:
+            try:
+                learned.update(await self._learn(event))
+            except LookFailed as failed:
+                memory["history_failures"] = memory.get("history_failures", 0) + 1
+                if failed.observation.classification == "retryable_error":
+                    raise
+                memory["history_failures"] = _HISTORY_TRIES
+        return learned.get(event) or history.habits([])
+
+    async def _learn(self, event: str) -> dict[str, history.Habits]:
+        """One page serves every event, unless the repository is so busy that it holds too few commits."""
+        sha, branch = self.memory["sha"], self.memory["branch"]
+        path = f"{self.root}/actions/runs?exclude_pull_requests=true&per_page=100"
+        page = await self.api.get(path, Listing[shapes.Run])
+        commits = history.recent_commits(page.items, event, sha, branch)
+        if page.total_count <= len(page.items):
+            events = {event, "push", *units.PULL_EVENTS, *(run.event for run in page.items)}
+            return {each: history.habits(history.recent_commits(page.items, each, sha, branch)) for each in events}
+        if len(commits) <= history.RECENT and (commits or event != "pull_request_target"):
+            page = await self.api.get(f"{path}&event={escape(event)}", Listing[shapes.Run])
+            commits = history.recent_commits(page.items, event, sha, branch)
+        # The page may end in the middle of the oldest commit's runs.
+        return {event: history.habits(commits[:-1] if page.total_count > len(page.items) else commits)}

@@ -1,0 +1,184 @@
+"""What surrounds a commit on GitHub: its branch, its pull request, and what the base branch requires."""
+
+import re
+from contextlib import suppress
+from typing import Any, ClassVar
+from urllib.parse import quote as escape
+from urllib.parse import urlencode
+
+from fable_loop.core.observation import LookFailed, retryable
+from fable_loop.providers.forge.api import Denied
+from fable_loop.providers.forge.probe import NoSuchCommit, Reader, Relation
+from fable_loop.providers.forge.snapshot import Pull
+from fable_loop.providers.github import shapes
+
+_QUEUE_QUERY = (
+    "query($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) "
+    "{ pullRequest(number: $number) { mergeQueueEntry { state headCommit { oid } } } } }"
+)
+_RELATIONS: dict[str, Relation] = {"ahead": "newer", "behind": "older"}
+
+
+class RepositoryReader(Reader):
+    headers: ClassVar[dict[str, str]] = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+
+    @property
+    def root(self) -> str:
+        """A renamed repository redirects to its number, which is used from then on."""
+        named, renamed = f"/repos/{self.memory['repo']}", self.memory.setdefault("renamed", {})
+        for asked, answered in self.api.moved.items():
+            if f"{named}/" in f"{asked}/" and (found := re.search(r"/repositories/\d+", answered)):
+                renamed[named] = found[0]
+        return str(renamed.get(named, named))
+
+    async def locate(self) -> Pull | None:
+        memory, target = self.memory, self.target
+        if target.run_id:
+            run = await self.api.get(f"{self.root}/actions/runs/{target.run_id}?exclude_pull_requests=true", shapes.Run)
+            memory.update(sha=run.head_sha, branch=run.head_branch)
+            return None
+        if not memory["sha"] and (target.ref or not target.pr):
+            await self._resolve_ref()
+        if not target.pr:
+            return await self.find_pull()
+        pull = None
+        if target.upstream:
+            with suppress(Denied):
+                pull = self._adopt(await self._pull_request(f"/repos/{target.upstream}"), target.upstream)
+        return pull or self._adopt(await self._pull_request(self.root), memory["repo"])
+
+    async def find_pull(self, *, lazily: bool = False) -> Pull | None:
+        memory, target = self.memory, self.target
+        if target.upstream and (pull := await self._search(target.upstream, lazily)):
+            return pull
+        if pull := await self._search(memory["repo"], lazily):
+            return pull
+        if "parent" not in memory and memory["branch"]:
+            await self._read_repository()
+        parent = memory.get("parent")
+        return await self._search(parent, lazily) if parent and parent != target.upstream else None
+
+    async def read_pull(self, *, urgent: bool) -> Pull:
+        """Its ETag changes with the repository's counters, so the free read of its head stands in between verdicts."""
+        last = Pull(**self.memory["pull"])
+        if not urgent and not self.memory.get("no_pull_ref"):
+            ref = await self.api.maybe(f"{self.root}/git/ref/pull/{last.number}/head", shapes.Ref, lazily=True)
+            self.memory["no_pull_ref"] = ref is None
+            urgent = bool(ref and {ref.object.sha, last.head} != {self.memory["sha"]})
+            if ref and not urgent and self.api.look.now() - self.memory["pull_at"] < 300:
+                return last
+        return self._adopt(await self._pull_request(self.root, lazily=not urgent), self.memory["repo"])
+
+    async def branch_head(self, *, fully: bool) -> str | None:
+        if not self.memory["branch"] or (self.known.get("no_branch") and not fully):
+            return None
+        branch = await self._branch(self.memory["branch"], lazily=not fully)
+        self.known["no_branch"] = branch is None
+        return branch.commit.sha if branch else None
+
+    async def relation(self, head: str) -> Relation:
+        # Files are listed on the first page only, and can be very many.
+        path = f"{self.root}/compare/{self.memory['sha']}...{head}?per_page=1&page=2"
+        compared = await self.api.maybe(path, shapes.Comparison)
+        return _RELATIONS.get(compared.status if compared else "", "apart")
+
+    async def rules(self) -> dict[str, Any]:
+        """The checks and workflows that the base branch requires, and whether both sources could be read."""
+        memory = self.memory
+        base = memory["pull"]["base"] if memory["pr"] else memory["branch"]
+        if not memory["pr"] and self.target.required_only:
+            base = memory.get("default_branch") or await self._read_repository()
+        if not base:
+            return {"checks": [], "workflows": [], "complete": True}
+        if memory.get("rules", {}).get("of") != [memory["repo"], base]:
+            memory["rules"] = {"of": [memory["repo"], base], **await self._read_rules(base)}
+        return dict(memory["rules"])
+
+    async def queue_state(self) -> str:
+        if self.memory.get("no_queue") or not self.api.session.token:
+            return ""
+        owner, name = self.memory["repo"].split("/")
+        query = {"query": _QUEUE_QUERY, "variables": {"owner": owner, "name": name, "number": self.memory["pr"]}}
+        url = f"{self.api.session.endpoint.api.removesuffix('/v3')}/graphql"
+        try:
+            answer = await self.api.post(url, query, shapes.Answer)
+        except Denied:
+            answer = shapes.Answer()
+        match answer.data:
+            case {"repository": {"pullRequest": {"mergeQueueEntry": entry}}} if not answer.errors:
+                match entry:
+                    case {"headCommit": {"oid": str(oid)}} if oid.isalnum():
+                        self.known["queue_sha"] = oid
+                return str(entry.get("state")) if isinstance(entry, dict) else ""
+        if "left_queue" in self.known or any(error.get("type") == "RATE_LIMITED" for error in answer.errors):
+            raise LookFailed(retryable("The merge queue could not be read.", "GraphQL error", 60))
+        self.memory["no_queue"] = True
+        return ""
+
+    async def _resolve_ref(self) -> None:
+        memory = self.memory
+        ref = (memory["branch"] or self.target.ref or await self._read_repository() or "HEAD").removeprefix(
+            "refs/heads/"
+        )
+        if branch := await self._branch(ref):
+            memory.update(sha=branch.commit.sha, branch=ref)
+        elif commit := await self.api.maybe(f"{self.root}/commits/{escape(ref)}?per_page=1", shapes.Commit):
+            memory["sha"] = commit.sha
+        else:
+            await self.api.get(self.root, shapes.Repository)
+            raise NoSuchCommit
+
+    async def _read_repository(self) -> str | None:
+        repository = await self.api.maybe(self.root, shapes.Repository)
+        default = repository.default_branch if repository else None
+        self.memory.update(
+            default_branch=default, parent=repository and repository.parent and repository.parent.full_name
+        )
+        return default
+
+    async def _branch(self, name: str, *, lazily: bool = False) -> shapes.Branch | None:
+        return await self.api.maybe(f"{self.root}/branches/{escape(name)}", shapes.Branch, lazily=lazily)
+
+    async def _pull_request(self, root: str, *, lazily: bool = False) -> shapes.PullRequest:
+        return await self.api.get(f"{root}/pulls/{self.memory['pr']}", shapes.PullRequest, lazily=lazily)
+
+    async def _search(self, repo: str, lazily: bool) -> Pull | None:
+        memory, local = self.memory, self.target.local
+        root, branch = self.root if repo == memory["repo"] else f"/repos/{repo}", memory["branch"]
+        owner = (local.repo if local and local.branch == branch else memory["repo"]).partition("/")[0]
+        query = urlencode({"head": f"{owner}:{branch}", "state": "all" if self.until_merged else "open"})
+        path = f"{root}/pulls?{query}" if branch else f"{root}/commits/{memory['sha']}/pulls"
+        try:
+            listed = await self.api.get(path, list[shapes.PullRequest], lazily=lazily)
+        except Denied as denied:
+            memory["pulls_unseen"] = denied.status == 403
+            return None
+        for pull in sorted(listed, key=lambda pull: (pull.state != "open", pull.head.sha != memory["sha"])):
+            is_ours = pull.head.sha == memory["sha"]
+            if (is_ours or pull.head.ref == branch) if pull.state == "open" else (is_ours and self.until_merged):
+                return self._adopt(pull, repo)
+        return None
+
+    def _adopt(self, found: shapes.PullRequest, repo: str) -> Pull:
+        pull, memory = found.as_pull(), self.memory
+        memory.update(repo=repo, pr=pull.number, branch=pull.branch, sha=memory["sha"] or pull.head)
+        memory.update(pull=dict(vars(pull)), pull_at=self.api.look.now())
+        return pull
+
+    async def _read_rules(self, base: str) -> dict[str, Any]:
+        branch = await self._branch(base)
+        classic = branch.protection.required_status_checks if branch and branch.protection else None
+        checks: list[shapes.RequiredCheck] = []
+        if classic and classic.enforcement_level != "off":
+            checks += classic.checks or [shapes.RequiredCheck(context=name) for name in classic.contexts]
+        try:
+            pages = await self.api.pages(f"{self.root}/rules/branches/{escape(base)}", list[shapes.Rule])
+        except Denied:
+            pages = []
+        parameters = [rule.parameters for page in pages for rule in page if rule.parameters]
+        checks += [check for each in parameters for check in each.required_status_checks]
+        return {
+            "checks": [[check.context, check.app_id if (check.app_id or 0) > 0 else None] for check in checks],
+            "workflows": [file.path for each in parameters for file in each.workflows],
+            "complete": bool(branch and pages),
+        }

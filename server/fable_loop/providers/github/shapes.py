@@ -1,0 +1,223 @@
+"""GitHub's replies. States are plain strings, since new values arrive without notice."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import AfterValidator, AliasChoices, Field
+
+from fable_loop.core.observation import LookFailed, retryable
+from fable_loop.core.targets.ci import Sha
+from fable_loop.core.text import one_line
+from fable_loop.providers.forge.api import Shape
+from fable_loop.providers.forge.snapshot import Pull
+
+Brief = Annotated[str, AfterValidator(lambda text: one_line(text, 400))]
+
+
+class Item(Shape):
+    id: int
+
+
+T = TypeVar("T", bound=Item)
+
+
+class Listing(Shape, Generic[T]):
+    total_count: int
+    items: list[T] = Field(validation_alias=AliasChoices("items", "workflow_runs", "check_runs", "jobs", "statuses"))
+
+
+def whole(pages: Sequence[Listing[T]]) -> list[T]:
+    """Pages are read one by one, so a list that changes meanwhile can lose an item."""
+    items = {item.id: item for page in pages for item in page.items}
+    if any(page.total_count != len(items) for page in pages):
+        detail = f"A list changed while it was read ({len(items)} of {pages[0].total_count} items)."
+        raise LookFailed(retryable(detail, "partial list"))
+    return list(items.values())
+
+
+class Run(Item):
+    name: str | None = None
+    path: str = ""
+    workflow_id: int
+    check_suite_id: int | None = None
+    event: str
+    head_sha: str
+    head_branch: str | None = None
+    status: str | None
+    conclusion: str | None = None
+    run_attempt: int = 1
+    html_url: str = ""
+    created_at: datetime | None = None
+    run_started_at: datetime | None = None
+    updated_at: datetime | None = None
+
+
+class App(Item):
+    slug: str = ""
+
+
+class Output(Shape):
+    title: Brief | None = None
+    summary: Brief | None = None
+
+
+class Check(Item):
+    name: str
+    status: str
+    conclusion: str | None = None
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+    html_url: str | None = None
+    details_url: str | None = None
+    check_suite: Item | None = None
+    app: App | None = None
+    output: Output | None = None
+
+
+class Report(Shape):
+    title: str | None = None
+    summary: str | None = None
+    text: str | None = None
+
+
+class ReportedCheck(Shape):
+    output: Report
+
+
+class Step(Shape):
+    name: str
+    status: str = ""
+    conclusion: str | None = None
+
+
+class Job(Check):
+    steps: list[Step] = []
+    labels: list[str] = []
+
+
+class Status(Item):
+    context: str
+    state: str
+    description: Brief | None = None
+    target_url: str | None = None
+    created_at: datetime | None = None
+
+
+class Annotation(Shape):
+    path: str = ""
+    start_line: int | None = None
+    annotation_level: str | None = None
+    title: Brief | None = None
+    message: Brief | None = None
+
+
+class Named(Shape):
+    full_name: str
+
+
+class Repository(Shape):
+    default_branch: str
+    parent: Named | None = None
+
+
+class Commit(Shape):
+    sha: Sha
+
+
+class Ref(Shape):
+    object: Commit
+
+
+class Side(Commit):
+    ref: str
+    repo: Named | None = None
+
+
+class AutoMerge(Shape):
+    merge_method: str | None = None
+
+
+class PullRequest(Shape):
+    number: int
+    state: str
+    merged: bool = False
+    merged_at: datetime | None = None
+    mergeable: bool | None = None
+    auto_merge: AutoMerge | None = None
+    head: Side
+    base: Side
+    html_url: str = ""
+
+    def as_pull(self) -> Pull:
+        return Pull(
+            number=self.number,
+            state="merged" if self.merged or self.merged_at else self.state,
+            head=self.head.sha,
+            branch=self.head.ref,
+            base=self.base.ref,
+            conflicts=None if self.mergeable is None else not self.mergeable,
+            auto_merge=self.auto_merge is not None,
+            link=self.html_url,
+            source=self.head.repo.full_name if self.head.repo else "",
+        )
+
+
+class RequiredCheck(Shape):
+    context: str
+    app_id: int | None = Field(None, validation_alias=AliasChoices("app_id", "integration_id"))
+
+
+class RequiredChecks(Shape):
+    enforcement_level: str = ""
+    contexts: list[str] = []
+    checks: list[RequiredCheck] = []
+
+
+class Protection(Shape):
+    required_status_checks: RequiredChecks | None = None
+
+
+class Branch(Shape):
+    commit: Commit
+    protection: Protection | None = None
+
+
+class File(Shape):
+    path: str = ""
+    content: str = ""
+
+
+class Parameters(Shape):
+    required_status_checks: list[RequiredCheck] = []
+    workflows: list[File] = []
+
+
+class Rule(Shape):
+    type: str
+    parameters: Parameters | None = None
+
+
+class Comparison(Shape):
+    status: str
+
+
+class Party(Shape):
+    login: str | None = None
+    name: str | None = None
+
+
+class Reviewer(Shape):
+    reviewer: Party | None = None
+
+
+class Gate(Shape):
+    environment: Party
+    reviewers: list[Reviewer] = []
+
+
+class Answer(Shape):
+    """From GraphQL."""
+
+    data: Any = None
+    errors: list[dict[str, Any]] = []
