@@ -33,5 +33,5 @@ def _entry(key: str, job: dict[str, object]) -> Entry:
     if "uses" in job:
         # Its jobs are defined in another file.
         return [f"{each} / *" for each in patterns], None
-    setting = job.get("continue-on-error", "false")
+    setting = job.get("continue-on-error", None if "<<" in job else "false")
     return patterns, {"true": True, "false": False}.get(setting.lower()) if isinstance(setting, str) else None

@@ -1,0 +1,11 @@
+"""GitLab: a commit's pipelines, those of its merge request, and the pipelines that they trigger."""
+
+from fable_loop.providers.forge.probe import ForgeProbe
+from fable_loop.providers.gitlab.reader import GitLabReader
+
+
+class GitLabProbe(ForgeProbe):
+    reader = GitLabReader
+
+
+PROBE = GitLabProbe

@@ -1,0 +1,247 @@
+"""Reading a commit's CI from GitLab."""
+
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import quote as escape
+from urllib.parse import urlencode
+
+from fable_loop.core.evidence import Evidence, FailedJob
+from fable_loop.core.observation import LookFailed, probe_error
+from fable_loop.core.text import quote
+from fable_loop.providers.forge.api import Denied
+from fable_loop.providers.forge.logs import read_log, worth_reading
+from fable_loop.providers.forge.probe import NoSuchCommit, Reader, Relation
+from fable_loop.providers.forge.snapshot import Pull, Snapshot, Unit, having
+from fable_loop.providers.gitlab import units
+from fable_loop.providers.gitlab.units import Branch, Commit, Job, MergeRequest, Pipeline, Project
+
+MAX_DEPTH, MAX_PIPELINES = 4, 40
+
+
+def _root(project: object) -> str:
+    return f"/projects/{escape(str(project), safe='')}"
+
+
+class GitLabReader(Reader):
+    @property
+    def root(self) -> str:
+        return _root(self.memory["repo"])
+
+    async def locate(self) -> Pull | None:
+        memory, target = self.memory, self.target
+        if target.run_id:
+            pipeline = await self.api.get(f"{self.root}/pipelines/{target.run_id}", Pipeline)
+            memory.update(sha=pipeline.sha, branch=pipeline.ref)
+            return None
+        project = await self.api.get(self.root, Project)
+        parent = target.upstream or (project.forked_from_project and project.forked_from_project.path_with_namespace)
+        memory.update(default_branch=project.default_branch, parent=parent, project_id=project.id)
+        if not memory["sha"] and (target.ref or not target.pr):
+            await self._resolve(memory["branch"] or target.ref or project.default_branch or "HEAD")
+        if not target.pr:
+            return await self._find_request(lazily=False)
+        request = (
+            await self.api.maybe(f"{_root(parent)}/merge_requests/{target.pr}", MergeRequest)
+            if target.upstream
+            else None
+        )
+        return self._adopt(request, str(parent)) if request else self._adopt(await self._request(False), memory["repo"])
+
+    async def read(self, *, fully: bool) -> Snapshot:
+        memory, target = self.memory, self.target
+        if target.run_id:
+            pipeline = await self.api.get(f"{self.root}/pipelines/{target.run_id}", Pipeline)
+            return Snapshot(tuple(await self._families([pipeline], fully)))
+        if not memory["pr"]:
+            await self._find_request(lazily=not fully)
+        pages = await self.api.pages(f"{self.root}/pipelines?sha={memory['sha']}", list[Pipeline])
+        pipelines = {pipeline.id: pipeline for page in pages for pipeline in page}
+        request = await self._request(False) if memory["pr"] else None
+        head = request.head_pipeline if request else None
+        is_current = bool(request and head and await self._tests_our_commit(request, head))
+        if head and is_current:
+            pipelines[head.id] = head
+        if not (pipelines or self.known.get("exists")):
+            if not await self._commit(memory["sha"]):
+                raise NoSuchCommit
+            self.known["exists"] = True
+        found = await self._families(units.latest_pipelines(pipelines.values()), fully)
+        awaited = head and units.is_for_request(head) and not any(map(units.is_for_request, pipelines.values()))
+        return Snapshot(
+            units=tuple(filter(units.counts, found)),
+            left_out=tuple(unit for unit in found if not units.counts(unit)),
+            awaited=("merge request pipeline",) if awaited else (),
+            pull=request.as_pull() if request else None,
+            pull_was_tested=bool(pipelines),
+        )
+
+    async def branch_head(self, *, fully: bool) -> str | None:
+        branch = await self._branch(self.memory["branch"], lazily=not fully) if self.memory["branch"] else None
+        return branch.commit.id if branch else None
+
+    async def relation(self, head: str) -> Relation:
+        ours = self.memory["sha"]
+        query = urlencode({"refs[]": [ours, head]}, doseq=True)
+        base = await self.api.maybe(f"{self.root}/repository/merge_base?{query}", Commit)
+        return "apart" if not base else "newer" if base.id == ours else "older" if base.id == head else "apart"
+
+    async def evidence(self, culprits: list[Unit]) -> Evidence:
+        if not (failed := having("failed", culprits)):
+            return Evidence(history=tuple(await self._whereabouts(culprits)))
+        jobs = [
+            FailedJob(
+                name=unit.title,
+                link=unit.link,
+                notes=tuple(filter(None, (unit.why and f"It {unit.why}.", unit.says and f"Reason: {unit.says}"))),
+                cause="infrastructure" if unit.says in units.INFRASTRUCTURE else None,
+            )
+            for unit in failed
+        ]
+        for position in worth_reading(jobs):
+            if (unit := failed[position]).kind == "job":
+                log, trouble = await read_log(self.api, f"{_root(unit.path)}/jobs/{unit.id}/trace")
+                jobs[position] = replace(
+                    jobs[position], log=log, notes=(*jobs[position].notes, *filter(None, [trouble]))
+                )
+        retries = dict.fromkeys(
+            f"{_root(unit.path)[1:]}/pipelines/{unit.run_id}/retry" for unit in failed if unit.kind == "job"
+        )
+        rerun = " && ".join(f"glab api --hostname {self.target.host} -X POST {path}" for path in list(retries)[:3])
+        return Evidence(tuple(jobs), rerun, tuple(await self._on_base(failed)))
+
+    async def _resolve(self, ref: str) -> None:
+        ref = ref.removeprefix("refs/heads/")
+        if branch := await self._branch(ref):
+            self.memory.update(sha=branch.commit.id, branch=ref)
+        elif commit := await self._commit(ref):
+            self.memory["sha"] = commit.id
+        else:
+            raise NoSuchCommit
+
+    async def _branch(self, name: str, *, lazily: bool = False) -> Branch | None:
+        return await self.api.maybe(f"{self.root}/repository/branches/{escape(name, safe='')}", Branch, lazily=lazily)
+
+    async def _commit(self, ref: str, root: str = "") -> Commit | None:
+        return await self.api.maybe(f"{root or self.root}/repository/commits/{escape(ref, safe='')}", Commit)
+
+    async def _request(self, lazily: bool) -> MergeRequest:
+        return await self.api.get(f"{self.root}/merge_requests/{self.memory['pr']}", MergeRequest, lazily=lazily)
+
+    async def _find_request(self, *, lazily: bool) -> Pull | None:
+        memory, branch = self.memory, self.memory["branch"]
+        query = urlencode({"source_branch": branch, "state": "all" if self.until_merged else "opened"})
+        path = f"/merge_requests?{query}" if branch else f"/repository/commits/{memory['sha']}/merge_requests"
+        for repo in filter(None, (memory["parent"], memory["repo"])):
+            for request in await self.api.maybe(_root(repo) + path, list[MergeRequest], lazily=lazily) or ():
+                # Other people's forks have branches of the same name.
+                same_branch = bool(branch) and request.source_project_id in (None, memory["project_id"])
+                is_open, is_ours = request.as_pull().state == "open", request.sha == memory["sha"]
+                if (is_ours or same_branch) if is_open else (is_ours and self.until_merged):
+                    return self._adopt(request, repo)
+        return None
+
+    def _adopt(self, request: MergeRequest, repo: str) -> Pull:
+        memory, pull = self.memory, request.as_pull()
+        if request.source_project_id == memory["project_id"]:
+            pull = replace(pull, source=memory["repo"])
+        memory.update(repo=repo, pr=pull.number, branch=pull.branch, base=pull.base, sha=memory["sha"] or pull.head)
+        return pull
+
+    async def _tests_our_commit(self, request: MergeRequest, head: Pipeline) -> bool:
+        """`head_pipeline` can be the previous push's, and can run on a temporary commit."""
+        ours, decided = self.memory["sha"], self.known.setdefault("pipelines", {})
+        if head.sha == ours or not head.ref.endswith(("/merge", "/train")):
+            return bool(head.sha == ours)
+        if str(head.id) not in decided:
+            commit = await self._commit(head.sha, _root(head.project_id) if head.project_id else "")
+            # A train that squashes keeps no trace of our commit, but a push would have ended its pipeline.
+            rides = head.ref.endswith("/train") and (
+                units.RESULTS.get(head.status) == "running" or request.state == "merged"
+            )
+            decided[str(head.id)] = bool(commit and ours in commit.parent_ids) or (rides and request.sha == ours)
+        return bool(decided[str(head.id)])
+
+    async def _families(self, pipelines: list[Pipeline], fully: bool) -> list[Unit]:
+        found: list[Unit] = []
+        queue = [
+            (each, "merge request" if units.is_for_request(each) else "pipeline", each.source, 0) for each in pipelines
+        ]
+        for pipeline, name, source, depth in queue:
+            if depth > MAX_DEPTH or len(queue) > MAX_PIPELINES:
+                detail = (
+                    f"It triggers more than {MAX_PIPELINES} pipelines, or more than {MAX_DEPTH} levels. Give run_id."
+                )
+                raise LookFailed(probe_error(detail))
+            unit, triggers = await self._pipeline(pipeline, name, fully)
+            found.append(replace(unit, event=source, usual=() if depth else await self._usual(source)))
+            # Without `strategy: depend`, a trigger job passes as soon as its pipeline exists.
+            followed = (job for job in triggers if not job.allow_failure)
+            queue += [
+                (job.downstream_pipeline, job.name, source, depth + 1) for job in followed if job.downstream_pipeline
+            ]
+        return found
+
+    async def _pipeline(self, pipeline: Pipeline, name: str, fully: bool) -> tuple[Unit, list[Job]]:
+        project = str(pipeline.project_id or self.memory["repo"])
+        path, jobs, triggers = f"{_root(project)}/pipelines/{pipeline.id}", [], []
+        try:
+            jobs = await self._jobs(f"{path}/jobs")
+            triggers = await self._triggers(path, lazily=not fully and pipeline.status == "running")
+        except Denied as denied:
+            # A pipeline in a project that the token cannot see still shows its status.
+            if denied.status != 404:
+                raise
+        if pipeline.status == "failed" and not (jobs or triggers):
+            pipeline = await self.api.maybe(path, Pipeline) or pipeline
+        now = self.api.look.now() + self.api.skew
+        return units.pipeline_unit(pipeline, name, project, [*jobs, *triggers], now), triggers
+
+    async def _jobs(self, path: str, *, lazily: bool = False) -> list[Job]:
+        jobs = (job for page in await self.api.pages(path, list[Job], lazily=lazily) for job in page)
+        return list({job.name: job for job in sorted(jobs, key=lambda job: job.id)}.values())
+
+    async def _triggers(self, path: str, *, lazily: bool) -> list[Job]:
+        if not self.memory.get("has_bridges"):
+            with suppress(Denied):
+                return await self._jobs(f"{path}/trigger_jobs", lazily=lazily)
+        # The name that servers before 19.2 know.
+        triggers = await self._jobs(f"{path}/bridges", lazily=lazily)
+        self.memory["has_bridges"] = True
+        return triggers
+
+    async def _usual(self, source: str) -> tuple[float, ...]:
+        learned = self.memory.setdefault("durations", {})
+        if source not in learned:
+            learned[source] = []
+            with suppress(LookFailed):
+                past = await self.api.get(f"{self.root}/pipelines?status=success&per_page=50", list[Pipeline])
+                learned[source] = units.durations(past, source)
+        return tuple(learned[source])
+
+    async def _on_base(self, failed: list[Unit]) -> list[str]:
+        if not (base := self.memory.get("base") or self.memory.get("default_branch")):
+            return []
+        with suppress(LookFailed):
+            past = await self.api.get(f"{self.root}/pipelines?{urlencode({'ref': base})}", list[Pipeline])
+            decided = (each for each in past if each.status in ("success", "failed") and each.sha != self.memory["sha"])
+            if (last := next(decided, None)) and last.status == "failed":
+                red = {
+                    job.name
+                    for job in await self._jobs(f"{self.root}/pipelines/{last.id}/jobs")
+                    if job.status == "failed"
+                }
+                return [
+                    f"{quote(unit.name, 70)} is already red on {quote(base, 60)}."
+                    for unit in failed
+                    if unit.name in red
+                ][:2]
+        return []
+
+    async def _whereabouts(self, culprits: list[Unit]) -> list[str]:
+        sentences = []
+        for unit in having("running", culprits)[:2]:
+            with suppress(LookFailed):
+                for job in await self._jobs(f"{_root(unit.path)}/pipelines/{unit.run_id}/jobs"):
+                    if job.status == "pending":
+                        sentences.append(f"{quote(job.name, 60)} waits for a runner tagged {quote(job.tag_list, 60)}.")
+        return sentences[:3]

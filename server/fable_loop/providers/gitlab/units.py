@@ -1,0 +1,173 @@
+"""GitLab's replies, and what their states mean."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from fable_loop.core.targets.ci import Sha
+from fable_loop.core.text import quote
+from fable_loop.providers.forge.api import Shape
+from fable_loop.providers.forge.judge import QUIET
+from fable_loop.providers.forge.snapshot import Pull, Result, Unit, epoch
+
+_UNFINISHED = "created waiting_for_resource preparing waiting_for_callback pending running scheduled canceling"
+RESULTS: dict[str, Result] = {
+    **dict.fromkeys(_UNFINISHED.split(), "running"),
+    "success": "passed",
+    "failed": "failed",
+    "canceled": "cancelled",
+    "skipped": "skipped",
+    "manual": "blocked",
+}
+INFRASTRUCTURE = (
+    "runner_system_failure",
+    "stuck_or_timeout_failure",
+    "scheduler_failure",
+    "api_failure",
+    "no_matching_runner",
+)
+_NOT_FROM_A_PUSH = ("schedule", "webide", "chat", "ondemand_dast_scan", "security_orchestration_policy")
+_REQUEST_STATES = {"opened": "open", "locked": "open"}
+
+
+class Pipeline(Shape):
+    id: int
+    project_id: int | None = None
+    sha: str = ""
+    ref: str = ""
+    source: str = ""
+    status: str
+    web_url: str = ""
+    yaml_errors: str | None = None
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+
+
+class Job(Shape):
+    id: int
+    name: str
+    stage: str = ""
+    status: str
+    allow_failure: bool = False
+    failure_reason: str | None = None
+    web_url: str = ""
+    tag_list: list[str] = []
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    downstream_pipeline: Pipeline | None = None
+
+
+class Commit(Shape):
+    id: Sha
+    parent_ids: list[str] = []
+
+
+class Branch(Shape):
+    commit: Commit
+
+
+class Parent(Shape):
+    path_with_namespace: str
+
+
+class Project(Shape):
+    id: int
+    default_branch: str | None = None
+    forked_from_project: Parent | None = None
+
+
+class MergeRequest(Shape):
+    iid: int
+    state: str
+    sha: Sha
+    source_branch: str
+    target_branch: str
+    source_project_id: int | None = None
+    target_project_id: int | None = None
+    has_conflicts: bool = False
+    merge_when_pipeline_succeeds: bool = False
+    head_pipeline: Pipeline | None = None
+    web_url: str = ""
+
+    def as_pull(self) -> Pull:
+        state = _REQUEST_STATES.get(self.state, self.state)
+        return Pull(
+            number=self.iid,
+            state=state,
+            head=self.sha,
+            branch=self.source_branch,
+            base=self.target_branch,
+            conflicts=self.has_conflicts,
+            auto_merge=self.merge_when_pipeline_succeeds,
+            link=self.web_url,
+            source="" if self.source_project_id == self.target_project_id else f"project {self.source_project_id}",
+        )
+
+
+def latest_pipelines(pipelines: Iterable[Pipeline]) -> list[Pipeline]:
+    """One for each source and ref. A newer pipeline that was skipped erases no older result."""
+    ordered = sorted(pipelines, key=lambda pipeline: (pipeline.status != "skipped", pipeline.id))
+    # A merge request's pipelines run on its head, on a trial merge or on a train: the newest speaks for it.
+    latest = {
+        (each.source, each.ref.rpartition("/")[0] if is_for_request(each) else each.ref): each for each in ordered
+    }
+    return sorted(latest.values(), key=lambda pipeline: pipeline.id)
+
+
+def is_for_request(pipeline: Pipeline) -> bool:
+    return pipeline.ref.startswith("refs/merge-requests/")
+
+
+def counts(unit: Unit) -> bool:
+    return unit.event not in _NOT_FROM_A_PUSH
+
+
+def durations(past: Iterable[Pipeline], source: str) -> list[float]:
+    ended = (each for each in past if each.source == source and each.status == "success")
+    return [
+        (each.updated_at - each.created_at).total_seconds() for each in ended if each.updated_at and each.created_at
+    ][:10]
+
+
+def pipeline_unit(pipeline: Pipeline, name: str, project: str, jobs: Sequence[Job], now: float) -> Unit:
+    result, why = RESULTS.get(pipeline.status, "unknown"), ""
+    if pipeline.yaml_errors:
+        why = f"has an invalid configuration: {quote(pipeline.yaml_errors, 300)}"
+    elif result == "blocked":
+        gates = ", ".join([quote(job.name, 40) for job in jobs if job.status == "manual" and not job.allow_failure][:3])
+        why = f"needs someone who may run it to start the manual job {gates}".strip()
+    return Unit(
+        kind="run",
+        id=pipeline.id,
+        name=name,
+        result=result,
+        raw=pipeline.status,
+        why=why,
+        link=pipeline.web_url,
+        began=epoch(pipeline.created_at),
+        jobs=tuple(_job(job, pipeline, name, project, now) for job in jobs),
+        run_id=pipeline.id,
+        path=project,
+        event=pipeline.source,
+    )
+
+
+def _job(job: Job, pipeline: Pipeline, parent: str, project: str, now: float) -> Unit:
+    result, ended = RESULTS.get(job.status, "unknown"), epoch(job.finished_at)
+    # An automatic retry replaces a failed job within moments.
+    is_settled = ended is not None and now - ended >= QUIET
+    return Unit(
+        kind="job",
+        id=job.id,
+        name=job.name,
+        result="skipped" if result == "blocked" and job.allow_failure else result,
+        raw=job.status,
+        why="hit its time limit" if job.failure_reason == "job_execution_timeout" else "",
+        link=job.web_url,
+        began=epoch(job.started_at),
+        ended=ended,
+        parent=parent,
+        may_fail=True if job.allow_failure else False if is_settled else None,
+        run_id=pipeline.id,
+        path=project,
+        says=job.failure_reason or "",
+    )
