@@ -83,8 +83,12 @@ class Api:
     # Addresses that were redirected, and where to.
     moved: dict[str, str] = field(default_factory=dict)
     _read: set[str] = field(default_factory=set)
+    _is_open: bool = False
 
-    async def open(self) -> None:
+    async def _open(self) -> None:
+        """A pause holds back the next look, not the rest of this one."""
+        if self._is_open:
+            return
         if self.session.token is None:
             self.session.token = await self._find_token()
         if seconds := self.look.around.shared.paused_for(self._account):
@@ -92,6 +96,11 @@ class Api:
                 f"The rate limit is spent or nearly so, and loops that share it pause for {show_duration(seconds)}."
             )
             raise LookFailed(retryable(f"{detail} {self.token_advice}".strip(), "not sent", seconds))
+        self._is_open = True
+
+    async def has_token(self) -> bool:
+        await self._open()
+        return bool(self.session.token)
 
     @property
     def token_advice(self) -> str:
@@ -163,6 +172,7 @@ class Api:
         return token
 
     async def _page(self, url: str, shape: Any, lazily: bool) -> Page:
+        await self._open()
         if url not in self._read:
             self.session.pages[url] = await self._current(url, shape, lazily)
         page = self.session.pages[url]
@@ -216,6 +226,7 @@ class Api:
         return Page(_parse(reply, shape), reply.headers.get("etag", ""), next_url, began, skew, costly)
 
     async def _send(self, request: Request) -> Reply:
+        await self._open()
         reply = await self._exchange(request)
         if reply.status == 401 and (token := await self._find_token()) and token != self.session.token:
             self.session.token = token
@@ -226,6 +237,7 @@ class Api:
             memory["times_limited"] = times = memory.get("times_limited", 0) + 1
             seconds = requested_wait(reply, now) or min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(times - 1, 10))
             self.look.around.shared.pause(self._account, seconds)
+            self._is_open = False
             raise LookFailed(retryable(f"Rate limited. {self.token_advice}".strip(), reply.transport, seconds))
         self._ration(reply, now)
         if reply.status in (200, 304):

@@ -1,6 +1,5 @@
 """One look at a commit's CI, the same for every forge: find the commit, read, judge, and confirm."""
 
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Literal
 
@@ -82,6 +81,8 @@ class ForgeProbe(Probe[CiTarget]):
             raise Refusal('until "merged" waits on a pull request: give pr in place of run_id.')
         if target.type == "gitlab" and target.required_only:
             raise Refusal("GitLab has no required checks: remove required_only, or name jobs in checks.")
+        if target.type == "gitlab" and (target.min_attempt or 1) > 1:
+            raise Refusal("GitLab has no attempts, as a retry reopens the same pipeline: remove min_attempt.")
         return target
 
     def unpinned(self) -> CiTarget:
@@ -105,7 +106,6 @@ class ForgeProbe(Probe[CiTarget]):
         reader = self._reader(look)
         api = reader.api
         try:
-            await api.open()
             seen = await self._observe(reader)
         except LookFailed as failed:
             seen = failed.observation
@@ -123,12 +123,8 @@ class ForgeProbe(Probe[CiTarget]):
 
     async def evidence(self, look: Look, output: str) -> Evidence:
         reader = self._reader(look)
-        if not (culprits := [Unit(**fields) for fields in reader.known.get("culprits", ())]):
-            return Evidence()
-        with suppress(LookFailed):
-            await reader.api.open()
-            return await reader.evidence(culprits)
-        return Evidence()
+        # Under a rate-limit pause nothing is sent, but what the last look saw is still told.
+        return await reader.evidence([Unit(**fields) for fields in reader.known.get("culprits", ())])
 
     def _reader(self, look: Look) -> Reader:
         target = self.target

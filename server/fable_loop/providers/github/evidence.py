@@ -25,7 +25,7 @@ class Investigation:
     reader: RepositoryReader
 
     async def gather(self, culprits: list[Unit]) -> Evidence:
-        if not (failed := having("failed", culprits)):
+        if not (failed := having("failed", culprits or await self._in_the_queue())):
             return Evidence(history=tuple(await self._whereabouts(culprits)))
         run_ids = list(dict.fromkeys(unit.run_id for unit in failed if unit.run_id))
         listed = {run_id: await self._jobs(run_id) for run_id in run_ids[:_MOST_RUNS]}
@@ -36,6 +36,15 @@ class Investigation:
         for position in worth_reading(jobs):
             jobs[position] = await self._detailed(failed[position], jobs[position], delays)
         return Evidence(tuple(jobs), self._rerun(run_ids), tuple(await self._on_base(failed)))
+
+    async def _in_the_queue(self) -> list[Unit]:
+        """The merge queue tests a commit of its own."""
+        if sha := self.reader.known.get("queue_sha"):
+            with suppress(LookFailed):
+                path = f"{self.reader.root}/actions/runs?head_sha={sha}&exclude_pull_requests=true"
+                runs = (await self.reader.api.get(path, Listing[shapes.Run])).items
+                return [replace(run, why="") for run in units.run_units(units.Facts(runs))]
+        return []
 
     async def _jobs(self, run_id: int) -> list[shapes.Job]:
         with suppress(LookFailed):

@@ -44,7 +44,8 @@ class GitHubReader(RepositoryReader):
         self.known["has_checks"] = bool(found)
         pull = None
         if memory["pr"]:
-            in_doubt = not tested and memory["pull"]["conflicts"] is not False
+            # Its runs take a few seconds to appear; only then does their absence suggest a conflict.
+            in_doubt = not tested and memory["pull"]["conflicts"] is not False and "marks" in self.known
             troubled = bool(having("cancelled", leaves(found))) or memory["pull"]["head"] != memory["sha"]
             pull = await self.read_pull(urgent=fully or self.until_merged or in_doubt or troubled)
         snapshot = Snapshot(found, tuple(left_out), pull=pull, pull_was_tested=tested, blind="blind" in memory)

@@ -95,13 +95,13 @@ class RepositoryReader(Reader):
         return dict(memory["rules"])
 
     async def queue_state(self) -> str:
-        if self.memory.get("no_queue") or not self.api.session.token:
+        if self.memory.get("no_queue"):
             return ""
         owner, name = self.memory["repo"].split("/")
         query = {"query": _QUEUE_QUERY, "variables": {"owner": owner, "name": name, "number": self.memory["pr"]}}
         url = f"{self.api.session.endpoint.api.removesuffix('/v3')}/graphql"
         try:
-            answer = await self.api.post(url, query, shapes.Answer)
+            answer = await self.api.post(url, query, shapes.Answer) if await self.api.has_token() else shapes.Answer()
         except Denied:
             answer = shapes.Answer()
         match answer.data:

@@ -93,10 +93,9 @@ def runs_may_have_changed(facts: Facts) -> bool:
         return True
     runs = run_units(facts)
     busy = [run for run in runs if any(job.raw != "waiting" for job in having("running", run.jobs))]
-    idle = [run for run in runs if run not in busy and run.result not in ("passed", "skipped")]
-    troubled = any(job.result not in ("passed", "skipped") for run in idle for job in run.jobs)
+    idle = [run for run in having("running", runs) if run not in busy]
     restarted = any(run.result != "running" for run in busy)
-    return restarted or troubled or (bool(idle) and not any(run.event in _EVENTS for run in busy))
+    return restarted or any(run.jobs or not busy for run in idle)
 
 
 def check_unit(check: Check) -> Unit:
