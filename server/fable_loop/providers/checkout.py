@@ -42,6 +42,12 @@ class Checkout:
     # Those on a forge, the one that the branch is pushed to first.
     remotes: dict[str, Place]
 
+    @property
+    def base(self) -> Place | None:
+        """Where pull requests go, if that is marked."""
+        chosen = (name for name in self.remotes if self.config.get(f"remote.{name}.gh-resolved") == "base")
+        return self.remotes.get(next(chosen, "upstream"))
+
     async def git(self, *args: str) -> str:
         return await output_of(("git", *args), self.folder, self.environ)
 
@@ -88,9 +94,13 @@ async def pin_target(target: CiTarget, around: Surroundings) -> CiTarget:
     host = place.host or default_host(target.type, around.environ)
     if (found := place.forge or forge_at(host, around.environ)) not in (None, target.type):
         raise Refusal(f'{quote(host)} is not {NAMES[target.type]}: use the probe type "{found}".')
+    repo_is_named = bool(target.repo or target.url or "://" in (target.ref or ""))
     target = _with_place(target, replace(place, host=host))
     if checkout and not (target.sha or target.run_id or target.branch):
-        target = await _from_checkout(target, checkout)
+        target = await _from_checkout(target, checkout, repo_is_named)
+        base = checkout.base
+        if base and not repo_is_named and base.host == target.host and base.repo != target.repo:
+            target = target.changed(upstream=base.repo)
     if target.ref and not target.sha and len(target.ref) in (40, 64) and _COMMIT.fullmatch(target.ref):
         target = target.changed(sha=target.ref.lower())
     endpoint(target.type, host, around.environ)
@@ -99,6 +109,9 @@ async def pin_target(target: CiTarget, around: Surroundings) -> CiTarget:
 
 async def _locate(choice: CiChoice, host: str | None, around: Surroundings) -> tuple[Place, Checkout | None]:
     """The repository that is meant, and the checkout if it is one of that repository."""
+    if host and choice.repo and is_repo(choice.repo) and not choice.url:
+        # A pinned target: the checkout has had its say.
+        return Place(host.lower(), choice.repo), None
     link = choice.url or (choice.ref if choice.ref and "://" in choice.ref else None)
     named = _named(link, around) if link else None
     if choice.repo:
@@ -106,9 +119,6 @@ async def _locate(choice: CiChoice, host: str | None, around: Surroundings) -> t
         if named and named.repo.lower() != repo.repo.lower():
             raise Refusal(f"url names {named.repo}, but repo is {repo.repo}: keep one.")
         named = named or repo
-    if named and host and not named.host:
-        # A pinned target: the checkout has had its say.
-        return replace(named, host=web_host(host)), None
     checkout = await _open(choice.cwd, around)
     remotes = list(checkout.remotes.values()) if checkout else []
     if named:
@@ -208,7 +218,7 @@ def _with_place(target: CiTarget, place: Place) -> CiTarget:
     return CiTarget.parse(fields)
 
 
-async def _from_checkout(target: CiTarget, checkout: Checkout) -> CiTarget:
+async def _from_checkout(target: CiTarget, checkout: Checkout, repo_is_named: bool) -> CiTarget:
     ref = None if target.ref in ("HEAD", "@") else target.ref
     if ref and (_COMMIT.fullmatch(ref) or _RELATIVE.fullmatch(ref)) and not await checkout.commit(f"refs/heads/{ref}"):
         sha = await checkout.commit(ref)
@@ -226,16 +236,11 @@ async def _from_checkout(target: CiTarget, checkout: Checkout) -> CiTarget:
     in_job = checkout.environ.get("GITHUB_REF", "") if checkout.environ.get("GITHUB_SHA") == sha else ""
     if not ref and (pull := _PULL_REF.fullmatch(in_job)):
         return target.changed(ref=None, pr=target.pr or int(pull[1]))
-    first = next(iter(checkout.remotes.values()))
     if branch:
         place, name = await checkout.pushed_as(branch, sha)
         target = target.changed(local=Local(repo=place.repo, branch=branch if ref else name, sha=sha))
-        if target.repo == first.repo:
+        if not repo_is_named:
             target = target.changed(repo=place.repo, host=place.host)
-    bases = [name for name in checkout.remotes if checkout.config.get(f"remote.{name}.gh-resolved") == "base"]
-    upstream = checkout.remotes.get(next(iter(bases), "upstream"))
-    if upstream and upstream.host == target.host and upstream.repo != target.repo:
-        target = target.changed(upstream=upstream.repo)
     if ref or (target.pr and not target.ref):
         return target
     if pull := _PULL_REF.fullmatch(checkout.config.get(f"branch.{branch}.merge", "")):

@@ -75,7 +75,8 @@ class Api:
     wait_at_least: float = 0.0
     # Seconds between requests at which the spare quota lasts until it is renewed.
     spacing: float = 0.0
-    sent: int = 0
+    spent: int = 0
+    at_reserve: bool = False
     read_ago: float = 0.0
     skew: float = 0.0
     # When the oldest reply that this look relies on was asked for.
@@ -184,7 +185,7 @@ class Api:
         key = f"reply:{self._account}:{digest(f'{url} {shape}')}"
         while True:
             theirs = self._shared(key, shape, own)
-            if theirs and (theirs.at > look.previous_at or theirs.at >= look.started_at):
+            if theirs and theirs.at > look.previous_at:
                 self.read_ago = max(self.read_ago, look.now() - theirs.at)
                 self._read.add(url)
                 return theirs
@@ -253,8 +254,9 @@ class Api:
         headers = {**self.session.headers, **request.headers}
         if self.session.token:
             headers["Authorization"] = f"Bearer {self.session.token}"
-        self.sent += 1
-        return await self.look.fetch(replace(request, headers=headers))
+        reply = await self.look.fetch(replace(request, headers=headers))
+        self.spent += reply.status != 304 or not self.session.token
+        return reply
 
     def _ration(self, reply: Reply, now: float) -> None:
         """Slow down as the quota runs low, and stop short of the part that is the person's."""
@@ -268,7 +270,7 @@ class Api:
         reserve = max(_LEAST_RESERVE, limit * _RESERVED_SHARE)
         if left <= reserve:
             self.look.around.shared.pause(self._account, renewed_in)
-            self.wait_at_least = max(self.wait_at_least, renewed_in)
+            self.wait_at_least, self.at_reserve = max(self.wait_at_least, renewed_in), True
         elif not self.session.token or left < 2 * reserve:
             self.spacing = renewed_in / max(1.0, left - reserve)
 

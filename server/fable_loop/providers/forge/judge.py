@@ -1,6 +1,7 @@
 """The verdict on a commit's CI: ordered rules over a snapshot, of which the first that applies wins."""
 
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,7 @@ from fable_loop.core.durations import show_duration
 from fable_loop.core.observation import Classification, Observation
 from fable_loop.core.stops import StopReason
 from fable_loop.core.targets.ci import CiChoice
-from fable_loop.core.text import count, digest, one_line, quote, shorten
+from fable_loop.core.text import count, one_line, quote, shorten
 from fable_loop.providers.forge.selection import Selection, select
 from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit, having, leaves
 
@@ -62,8 +63,9 @@ def timing(units: Iterable[Unit], now: float) -> tuple[float | None, tuple[float
 
 def write(notes: Sequence[Note], limit: int) -> str:
     """Names give way before any sentence does."""
-    for most in (5, 3, 2, 1, 0):
-        text = " ".join(f"{words}: {_listed(names, most)}." if names else words for words, names in notes if words)
+    for most, width in ((4, 70), (2, 50), (1, 40), (1, 16), (0, 0)):
+        sentences = (f"{words}: {_listed(names, most, width)}." if names else words for words, names in notes if words)
+        text = " ".join(sentences)
         if len(text) <= limit:
             break
     return shorten(text, limit)
@@ -77,8 +79,8 @@ def conflict(pull: Pull) -> Observation:
     return Observation("blocked", "merge conflict", detail=detail.strip())
 
 
-def _listed(names: Sequence[str], most: int) -> str:
-    shown = ", ".join(quote(name, 70) for name in names[:most])
+def _listed(names: Sequence[str], most: int, width: int) -> str:
+    shown = ", ".join(quote(name, width) for name in names[:most])
     return f"{shown} and {len(names) - most} more" if 0 < most < len(names) else shown or str(len(names))
 
 
@@ -115,7 +117,8 @@ class _Case:
         if not (failed := having("failed", self.chosen.deciding)):
             return None
         running = having("running", leaves(self.chosen.watched))
-        notes = [*_about("Failed", failed), (f"{len(running)} still running." if running else "", ())]
+        # Their links, causes and logs come as evidence.
+        notes = [("Failed", _titles(failed)), (f"{len(running)} still running." if running else "", ())]
         return self._verdict("terminal_failure", f"{len(failed)} failed", notes, failed)
 
     def blocked(self) -> Verdict | None:
@@ -200,7 +203,7 @@ class _Case:
             return self._nothing([("Named but skipped" if chosen.skipped else "Everything was skipped", names)])
         tally = [f"{count(len(passed), 'check')} passed"]
         tally += [f"{len(skipped)} skipped"] if skipped else []
-        tally += [f"all {chosen.required} required met"] if chosen.required else []
+        tally += [f"{chosen.required} of {chosen.required} required met"] if chosen.required else []
         tally += ["others not judged"] if chosen.narrowed else []
         tally += [] if self.choice.run_id else [f"none new for {show_duration(QUIET)}"]
         red = [unit for unit in leaves(snapshot.units) if unit.result in ("failed", "cancelled")]
@@ -240,5 +243,6 @@ class _Case:
             ("Left out" if aside else "", tuple(dict.fromkeys(f"{run.name} ({run.event})" for run in aside))),
         ]
         detail = write(notes, GREEN_CHARS if classification == "success" else OTHER_CHARS)
-        progress = digest(repr(sorted((unit.key, unit.raw) for unit in leaves(self.chosen.watched))))[:6]
+        tally = Counter(one_line(unit.raw, 30) for unit in leaves(self.chosen.watched))
+        progress = ", ".join(f"{number} {word}" for word, number in sorted(tally.items()))
         return Verdict(Observation(classification, state, detail=detail, stop=stop, progress=progress), tuple(culprits))

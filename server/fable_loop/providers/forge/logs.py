@@ -1,5 +1,6 @@
 """Which of many failed jobs are worth the requests that a log costs."""
 
+import asyncio
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -26,7 +27,11 @@ def worth_reading(jobs: Sequence[FailedJob]) -> list[int]:
 async def read_log(api: Api, path: str) -> tuple[str, str]:
     """The log, or else a note on why there is none. The address of a log is a secret, so neither holds it."""
     try:
-        return await api.log(path), ""
+        # One slow download must not cost the rest of the evidence.
+        async with asyncio.timeout((api.look.deadline - api.look.now()) / 2):
+            return await api.log(path), ""
+    except TimeoutError:
+        return "", "The log took too long to read."
     except LookFailed as failed:
         if isinstance(failed, Denied) and failed.status == 410:
             return "", "The log has expired."

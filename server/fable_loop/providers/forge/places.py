@@ -40,11 +40,11 @@ def parse_place(written: str) -> Place | None:
         host, path, over_ssh = _split(written.strip().strip("<>"))
     except ValueError:
         return None
+    # On GitLab, the names of GitHub's pages can be names of projects.
+    is_page = "#" in path or (host and not (over_ssh or "gitlab" in host or path.endswith(".git")))
     path = re.sub(r"[#!](\d+)$", r"/pull/\1" if "#" in path else r"/-/merge_requests/\1", path.strip("/"))
     forge: Forge | None = None
     repo, marker, page = path.partition("/-/")
-    # On GitLab, the names of GitHub's pages can be names of projects.
-    is_page = not (over_ssh or "gitlab" in host or path.endswith(".git"))
     if marker:
         forge = "gitlab"
     elif is_page and (found := _GITHUB_PAGE.fullmatch(path)):

@@ -111,9 +111,13 @@ class ForgeProbe(Probe[CiTarget]):
             seen = failed.observation
         finally:
             look.memory.update(api.hidden(look.memory))
-        # A verdict that only awaits confirmation is worth the few requests that it takes.
+        # A verdict that only awaits confirmation is worth the few requests that it takes, and so is a short wait.
         confirming = seen.look_again_in is not None and seen.look_again_in <= QUIET
-        spacing = 0.0 if confirming else api.spacing * min(api.sent, 3)
+        longest = min(self.definition.budget.timeout / 4, (look.deadline - look.now()) * 0.9)
+        goes_on = not Verdict(seen).is_final
+        spacing = 0.0 if confirming or not goes_on else min(longest, api.spacing * min(api.spent, 3))
+        if api.at_reserve and goes_on:
+            seen = replace(seen, detail=f"{seen.detail} What is left of the API quota is kept for you.".strip())
         return replace(
             seen,
             transport=seen.transport or api.transport,

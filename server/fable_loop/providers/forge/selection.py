@@ -68,7 +68,7 @@ def _deciding(unit: Unit, run: Unit | None) -> list[Unit]:
         return [unit]
     failed = [job for job in having("failed", unit.jobs) if not job.may_fail]
     if unit.result == "failed":
-        return failed or [unit]
+        return [job for job in failed if not _follows_a_cancel(job, unit)] or failed or [unit]
     if unit.result == "passed":
         return having("unknown", unit.jobs) or [unit]
     failed = [job for job in failed if not _follows_a_cancel(job, unit)]
@@ -77,7 +77,7 @@ def _deciding(unit: Unit, run: Unit | None) -> list[Unit]:
 
 def _follows_a_cancel(job: Unit, run: Unit) -> bool:
     """A job that sums up the others fails when they are cancelled, which is no failure of the code."""
-    cancels = (other.ended for other in having("cancelled", run.jobs) if other.ended)
+    cancels = (other.ended for other in run.jobs if other.raw in ("cancelled", "canceled") and other.ended)
     return job.ended is not None and not job.why and min(cancels, default=job.ended) < job.ended
 
 

@@ -35,7 +35,9 @@ class Investigation:
         delays = list(_LOG_DELAYS)
         for position in worth_reading(jobs):
             jobs[position] = await self._detailed(failed[position], jobs[position], delays)
-        return Evidence(tuple(jobs), self._rerun(run_ids), tuple(await self._on_base(failed)))
+        unfinished = any(job.status != "completed" for each in listed.values() for job in each)
+        rerun = self._rerun(run_ids) + ("  # once the run has ended" if unfinished else "")
+        return Evidence(tuple(jobs), rerun, history=tuple(await self._on_base(failed)))
 
     async def _in_the_queue(self) -> list[Unit]:
         """The merge queue tests a commit of its own."""

@@ -41,11 +41,10 @@ class RepositoryReader(Reader):
             await self._resolve_ref()
         if not target.pr:
             return await self.find_pull()
-        pull = None
         if target.upstream:
             with suppress(Denied):
-                pull = self._adopt(await self._pull_request(f"/repos/{target.upstream}"), target.upstream)
-        return pull or self._adopt(await self._pull_request(self.root), memory["repo"])
+                return self._adopt(await self._pull_request(f"/repos/{target.upstream}"), target.upstream)
+        return self._adopt(await self._pull_request(self.root), memory["repo"])
 
     async def find_pull(self, *, lazily: bool = False) -> Pull | None:
         memory, target = self.memory, self.target
@@ -155,7 +154,10 @@ class RepositoryReader(Reader):
             return None
         for pull in sorted(listed, key=lambda pull: (pull.state != "open", pull.head.sha != memory["sha"])):
             is_ours = pull.head.sha == memory["sha"]
-            if (is_ours or pull.head.ref == branch) if pull.state == "open" else (is_ours and self.until_merged):
+            # Other people's forks have branches of the same name.
+            source = pull.head.repo.full_name.partition("/")[0] if pull.head.repo else owner
+            same_branch = (source.lower(), pull.head.ref) == (owner.lower(), branch)
+            if (is_ours or same_branch) if pull.state == "open" else (is_ours and self.until_merged):
                 return self._adopt(pull, repo)
         return None
 

@@ -117,9 +117,9 @@ def _run(run: Run, facts: Facts) -> Unit:
     name, began = run.name or run.path or f"run {run.id}", epoch(run.run_started_at or run.created_at)
     own = (check for check in facts.checks if check.check_suite and check.check_suite.id == run.check_suite_id)
     jobs = [_job(check, name, run, facts) for check in facts.jobs.get(run.id, own)]
-    if run.run_attempt > 1 and began:
+    if run.run_attempt > 1 and began and run.status != "completed":
         # Until a re-run reaches a job, the last attempt's result is still listed.
-        jobs = [job for job in jobs if job.result == "passed" or job.ended is None or job.ended >= began]
+        jobs = [job for job in jobs if job.ended is None or job.ended >= began]
     result, why = result_of(run.status, run.conclusion), ""
     reviewed = [gate for gate in facts.gates.get(run.id, ()) if gate.reviewers]
     if reviewed and run.status == "waiting":

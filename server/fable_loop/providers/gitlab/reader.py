@@ -107,7 +107,7 @@ class GitLabReader(Reader):
             f"{_root(unit.path)[1:]}/pipelines/{unit.run_id}/retry" for unit in failed if unit.kind == "job"
         )
         rerun = " && ".join(f"glab api --hostname {self.target.host} -X POST {path}" for path in list(retries)[:3])
-        return Evidence(tuple(jobs), rerun, tuple(await self._on_base(failed)))
+        return Evidence(tuple(jobs), rerun, history=tuple(await self._on_base(failed)))
 
     async def _resolve(self, ref: str) -> None:
         ref = ref.removeprefix("refs/heads/")

@@ -153,13 +153,14 @@ def pipeline_unit(pipeline: Pipeline, name: str, project: str, jobs: Sequence[Jo
 
 def _job(job: Job, pipeline: Pipeline, parent: str, project: str, now: float) -> Unit:
     result, ended = RESULTS.get(job.status, "unknown"), epoch(job.finished_at)
+    never_runs = (result == "blocked" and job.allow_failure) or (job.status, pipeline.status) == ("created", "success")
     # An automatic retry replaces a failed job within moments.
     is_settled = ended is not None and now - ended >= QUIET
     return Unit(
         kind="job",
         id=job.id,
         name=job.name,
-        result="skipped" if result == "blocked" and job.allow_failure else result,
+        result="skipped" if never_runs else result,
         raw=job.status,
         why="hit its time limit" if job.failure_reason == "job_execution_timeout" else "",
         link=job.web_url,

@@ -1,0 +1,173 @@
+import pytest
+
+from tests.fakes.forge import NEVER
+from tests.fakes.gitlab import FakeGitLab, Job
+from tests.providers.forges import checkout, commit, scripted
+
+gitlab = scripted(FakeGitLab)
+UNFINISHED = "created waiting_for_resource preparing waiting_for_callback pending running scheduled canceling"
+VERDICTS = {
+    **dict.fromkeys(UNFINISHED.split(), "deadline"),
+    "manual": "blocked",
+    "success": "condition_met",
+    "failed": "terminal_failure",
+    "canceled": "target_cancelled",
+    "skipped": "nothing_ran",
+    "cancelled": "unknown_state",
+}
+
+
+@pytest.mark.parametrize(("status", "reason"), VERDICTS.items())
+@gitlab
+async def test_every_state_has_its_verdict(lab, wait, status, reason):
+    pipeline = lab.pipeline(lab.push(), [Job("test", status=status)], status=status)
+    assert (await wait(timeout="1m")).reason == reason
+    assert (await wait(timeout="1m", run_id=pipeline.id)).reason == reason
+    assert (await wait(timeout="1m", checks="test")).reason == reason
+
+
+@gitlab
+async def test_a_pipeline_is_awaited_for_the_grace_period(lab, wait):
+    lab.pipeline(lab.push("late"), [Job("test", 70)], start=60)
+    assert (await wait(ref="late")).reason == "condition_met"
+    assert (await wait(ref=lab.push("excluded"))).reason == "nothing_ran"
+
+
+@gitlab
+async def test_the_newest_pipeline_of_each_source_and_ref_counts(lab, wait):
+    sha = lab.push("feature")
+    lab.pipeline(sha, [Job("test", status="failed")])
+    lab.pipeline(sha, [Job("test", 20)])
+    lab.pipeline(sha, [Job("soak", status="failed")], source="schedule")
+    assert (await wait(ref=sha)).reason == "condition_met"
+    lab.pipeline(sha, [Job("test", status="failed")], source="merge_request_event", ref="refs/merge-requests/3/head")
+    assert (await wait(ref=sha)).reason == "terminal_failure"
+
+
+@pytest.mark.parametrize("kind", ["merge", "train"])
+@gitlab
+async def test_a_temporary_commits_pipeline_counts_but_not_the_previous_pushs(lab, wait, kind):
+    def on_trial_merge(sha, job):
+        merged = lab.push(None, parent=sha)
+        return lab.pipeline(merged, [job], source="merge_request_event", ref=f"refs/merge-requests/3/{kind}")
+
+    request = lab.merge_request(3, "feature", head_pipeline=on_trial_merge(lab.push("feature"), Job("test")))
+    sha = lab.push("feature")
+    lab.pipeline(sha, [Job("lint")])
+    ours = on_trial_merge(sha, Job("test", 200, "failed"))
+    lab.at(60, lambda: setattr(request, "head_pipeline", ours))
+    assert (await wait(pr="!3")).reason == "terminal_failure"
+
+
+@gitlab
+async def test_a_retried_job_is_judged_by_its_last_try(lab, wait):
+    lab.pipeline(lab.push(), [Job("test", 19, "failed"), Job("test", 100, appears=22), Job("lint", 50)])
+    ended = await wait()
+    assert ended.reason == "condition_met" and ended.at >= 100
+
+
+@gitlab
+async def test_allowed_failures_and_optional_manual_jobs_do_not_decide(lab, wait):
+    optional = [Job("audit", 5, "failed", allow_failure=True), Job("deploy", 0, "manual", allow_failure=True)]
+    lab.pipeline(lab.push(), [Job("test", 100), *optional, Job("smoke", 0, "created")])
+    ended = await wait()
+    assert ended.reason == "condition_met" and ended.at < 115 and "audit" in ended.text
+
+
+@gitlab
+async def test_a_manual_gate_is_named(lab, wait):
+    lab.pipeline(lab.push(), [Job("test", 30), Job("approve release", 0, "manual")])
+    ended = await wait()
+    assert ended.reason == "blocked" and "approve release" in ended.text
+
+
+@gitlab
+async def test_a_failed_job_ends_the_wait_early_with_its_log_and_history(lab, wait):
+    lab.pipeline(lab.branches["main"], [Job("test", -5, "failed")], start=-60)
+    log = "section_start:1:step_script\r\x1b[0K$ pytest\nE   assert 1 == 2\nERROR: Job failed: exit code 1"
+    pipeline = lab.pipeline(lab.push("feature"), [Job("test", 30, "failed", log=log), Job("slow", 900)])
+    ended = await wait(ref="feature")
+    assert ended.reason == "terminal_failure" and ended.at < 75
+    assert "assert 1 == 2" in ended.text and "already red" in ended.text
+    assert f"pipelines/{pipeline.id}/retry" in ended.text + str(ended.record)
+    assert lab.downloads and not any(lab.token in str(headers) for headers in lab.downloads)
+
+
+@gitlab
+async def test_a_runners_failure_is_infrastructure(lab, wait):
+    lab.pipeline(lab.push(), [Job("test", 5, "failed", failure_reason="runner_system_failure")])
+    assert (await wait()).record["diagnosis"]["cause"] == "infrastructure"
+
+
+@pytest.mark.parametrize("path", ["trigger_jobs", "bridges"])
+@gitlab
+async def test_a_child_pipeline_decides_although_its_trigger_job_passed(lab, wait, path):
+    lab.triggers_path, sha = path, lab.push()
+    grandchild = lab.pipeline(sha, [Job("e2e", 200, "failed", log="Error: boom")], source="parent_pipeline")
+    child = lab.pipeline(sha, [Job("inner", downstream=grandchild)], source="parent_pipeline")
+    lab.pipeline(sha, [Job("outer", downstream=child)])
+    ended = await wait()
+    assert ended.reason == "terminal_failure" and "inner / e2e" in ended.text and "Error: boom" in ended.text
+
+
+@gitlab
+async def test_a_failure_past_the_first_page_of_jobs_is_found(lab, wait):
+    lab.pipeline(lab.push(), [Job("needle", 0, "failed"), *(Job(f"shard {n}", NEVER) for n in range(120))])
+    assert "needle" in (await wait()).text
+
+
+@gitlab
+async def test_invalid_yaml_is_shown(lab, wait):
+    lab.pipeline(lab.push(), status="failed", yaml_errors="jobs:test config contains unknown keys: scrpt")
+    ended = await wait()
+    assert ended.reason == "terminal_failure" and "scrpt" in ended.text
+
+
+@gitlab
+async def test_a_job_with_no_runner_is_reported(lab, wait):
+    lab.pipeline(lab.push(), [Job("train", NEVER, before="pending")])
+    assert "waits for a runner" in (await wait(timeout="2m")).text
+
+
+@pytest.mark.parametrize("branch", ["main", "feature"])
+@gitlab
+async def test_a_pipeline_cancelled_by_a_newer_push_is_superseded(lab, wait, branch):
+    lab.pipeline(lab.push(branch), [Job("test", 41, "canceled")])
+    lab.push(branch, at=40)
+    assert (await wait(ref=branch)).reason == "superseded"
+
+
+@gitlab
+async def test_a_merge_request_is_awaited_until_merged_closed_or_in_conflict(lab, wait):
+    lab.pipeline(lab.push("feature"), [Job("test", 20)])
+    request = lab.merge_request(3, "feature", has_conflicts=True)
+    assert (await wait(pr=3, until="merged")).reason == "blocked"
+    request.has_conflicts = False
+    lab.at(200, lambda: setattr(request, "state", "merged"))
+    ended = await wait(ref="feature", until="merged")
+    assert ended.reason == "condition_met" and ended.at >= 200
+    request.state = "closed"
+    assert (await wait(pr=3, until="merged")).reason == "target_cancelled"
+
+
+@gitlab
+async def test_a_private_project_is_not_found_or_no_access(lab, wait):
+    ended = await wait(environ={"GITLAB_TOKEN": ""})
+    assert ended.reason == "probe_error" and "no access" in ended.text and "GITLAB_TOKEN" in ended.text
+
+
+@gitlab
+async def test_a_rate_limit_in_plain_text_is_waited_out(lab, wait):
+    lab.pipeline(lab.push(), [Job("test")])
+    lab.fail(".", 429, "Retry later", headers={"Retry-After": "45"}, times=1)
+    assert (await wait()).reason == "condition_met" and lab.requests[1].at >= 45
+
+
+@scripted(lambda: FakeGitLab(prefix="/code"))
+async def test_a_self_managed_server_under_a_folder_is_reached_from_the_checkout(lab, wait):
+    sha = lab.push("fix/a", sha=checkout(wait.folder, f"{lab.url}/code/{lab.repo}.git", "fix/a"))
+    lab.merge_request(3, "fix/a", head_pipeline=lab.pipeline(sha, [Job("test", 20)]))
+    ended = await wait(cwd=".")
+    assert ended.reason == "condition_met" and f"group/sub/app!3 fix/a at {sha[:7]}" in ended.text
+    commit(wait.folder)
+    assert "not pushed" in (await wait(cwd=".")).text
