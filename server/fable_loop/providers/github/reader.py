@@ -71,8 +71,13 @@ class GitHubReader(RepositoryReader):
         if not self.target.run_id:
             facts.statuses = await self._statuses(lazily=not fully)
             awaiting_one = not having("running", units.run_units(facts))
-            if awaiting_one or any(status.state == "pending" for status in facts.statuses):
+            # A read that brought news cost quota, but that is no reason to rest: the next one is free again.
+            if awaiting_one or self.known.get("statuses_moving"):
                 facts.statuses = await self._statuses(lazily=False)
+            newest = max((status.id for status in facts.statuses), default=0)
+            pending = any(status.state == "pending" for status in facts.statuses)
+            moving = pending or newest != self.known.get("newest_status", newest)
+            self.known.update(statuses_moving=moving, newest_status=newest)
         return facts
 
     async def _checks(self, query: str = "") -> list[shapes.Check]:
