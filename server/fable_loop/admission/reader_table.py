@@ -138,6 +138,7 @@ _CLOUDS = (
     _aws("ec2 describe-instance-status", "--instance-ids"),
     _aws("ec2 describe-instances", "--instance-ids"),
     _aws("ec2 describe-snapshots", "--snapshot-ids"),
+    _aws("ecs describe-service-deployments", "--service-deployment-arns"),
     _aws("ecs describe-services", "--cluster", "--services"),
     _aws("ecs describe-tasks", "--cluster", "--tasks"),
     _aws("eks describe-cluster", "--name"),
@@ -169,9 +170,9 @@ _LOCAL = (
     ),
     # It sends the password in REDISCLI_AUTH to whichever host is named.
     Shape("redis-cli", "(?i:ping)", {"-h": LOOPBACK, "-p": NUMBER}),
-    Shape("systemctl is-active", _UNITS, _SYSTEMD),
-    Shape("systemctl is-failed", _UNITS, _SYSTEMD),
-    Shape("systemctl is-system-running", flags=_SYSTEMD),
+    Shape("systemctl is-active", _UNITS, _SYSTEMD, leading=("--user", "--quiet")),
+    Shape("systemctl is-failed", _UNITS, _SYSTEMD, leading=("--user", "--quiet")),
+    Shape("systemctl is-system-running", flags=_SYSTEMD, leading=("--user", "--quiet")),
     Shape("squeue", flags={**_SLURM, "-h --noheader": SWITCH, "-o --format": r"%[Tt]"}),
     Shape(
         "sacct",

@@ -14,7 +14,7 @@ _LONGEST_LINE = 2000
 # Environments, and the other places where deployments carry passwords: arguments, parameters and copies of the spec.
 _PRIVATE_KEY = re.compile(
     r"env|envfrom|environment(?:_?variables)?|exportedenvironmentvariables|secrets?|secretenv|substitutions"
-    r"|args|cmd|command|createcommand|entrypoint|httpheaders|(?:hyper)?parameters|outputs|variables|userdata"
+    r"|args|cmd|command|createcommand|entrypoint|httpheaders|(?:hyper)?parameters|outputs|variables|userdata|data"
     r"|.*last-applied-configuration|kapp\.k14s\.io/original|managedfields",
     re.IGNORECASE,
 )
@@ -37,15 +37,20 @@ def scrub(argv: Sequence[str], stdout: bytes) -> bytes:
     if (shape and not shape.scrubbed) or not stdout.strip():
         return stdout
     try:
-        return "\n".join(json.dumps(without_private(part), indent=1) for part in _documents(stdout)).encode()
+        documents = _documents(stdout)
+        kept = _without_private(documents)
     except (ValueError, RecursionError):
         return stdout if shape and _prints_only_status(shape, flags) else _WITHHELD
+    if kept == documents:
+        return stdout
+    # A field on each line, as these tools print it, so that patterns still work.
+    return "\n".join(json.dumps(document, separators=(",\n", ": ")) for document in kept).encode()
 
 
-def without_private(value: Any) -> Any:
+def _without_private(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: without_private(item) for key, item in value.items() if not _PRIVATE_KEY.fullmatch(key)}
-    return [without_private(item) for item in value] if isinstance(value, list) else value
+        return {key: _without_private(item) for key, item in value.items() if not _PRIVATE_KEY.fullmatch(key)}
+    return [_without_private(item) for item in value] if isinstance(value, list) else value
 
 
 def _matches(argv: Sequence[str]) -> list[tuple[Shape, dict[str, str]]]:
@@ -66,8 +71,6 @@ def _documents(stdout: bytes) -> list[Any]:
 def _prints_only_status(shape: Shape, flags: dict[str, str]) -> bool:
     """Whether the command asks for a table or for chosen fields, rather than for whole objects."""
     chosen = flags.get("--format") or flags.get("--output", "")
-    if shape.words == "kubectl get":
-        return chosen != "json"
-    if shape.words.endswith(" ps"):
+    if shape.words == "kubectl get" or shape.words.endswith(" ps"):
         return chosen != "json"
     return "--query" in flags or bool(re.search(r"\.\w|^value", flags.get("--format", "")))

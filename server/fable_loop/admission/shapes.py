@@ -18,6 +18,8 @@ class Shape:
     flags: Mapping[str, str] = field(default_factory=dict)
     # Flags that take every word up to the next flag.
     lists: tuple[str, ...] = ()
+    # Switches that may come before the subcommand.
+    leading: tuple[str, ...] = ()
     # Its JSON can hold environments and the like, which must be removed.
     scrubbed: bool = False
 
@@ -26,7 +28,7 @@ class Shape:
         known = {name: (names.split()[-1], value) for names, value in self.flags.items() for name in names.split()}
         given: dict[str, str] = {}
         plain: list[str] = []
-        rest = list(arguments)
+        subcommands, rest = self.words.split()[1:], list(arguments)
         while rest:
             word = rest.pop(0)
             if not word.startswith("-"):
@@ -36,6 +38,9 @@ class Shape:
             if name not in known:
                 return None
             name, pattern = known[name]
+            # Before its subcommand a tool may not know a switch, and would take the next word for its value.
+            if pattern == SWITCH and len(plain) < len(subcommands) and name not in self.leading:
+                return None
             values = [] if attached is None else [attached]
             if pattern != SWITCH and attached is None:
                 while rest and not rest[0].startswith("-") and (not values or name in self.lists):
@@ -43,7 +48,6 @@ class Shape:
             if bool(values) == (pattern == SWITCH) or not all(re.fullmatch(pattern, value) for value in values):
                 return None
             given[name] = " ".join(values)
-        subcommands = self.words.split()[1:]
         operands = plain[len(subcommands) :]
         if plain[: len(subcommands)] != subcommands or not all(re.fullmatch(r"\S+", word) for word in operands):
             return None

@@ -93,7 +93,7 @@ _TOOLS = (
     _Tool("pip pip3 apt apt-get dnf yum brew", "install|uninstall|remove|upgrade", _WATCH_FILE),
     _Tool(
         "systemctl service",
-        r"(?:\S+ )?(?:start|stop|restart|reload|enable|disable|kill|mask)",
+        r"(?:(?!is-|status |show )\S+ )?(?:start|stop|restart|reload|enable|disable|kill|mask)",
         "watch it with `systemctl is-active`",
     ),
     _Tool("redis-cli", "(?i:set|del|flushall|flushdb|shutdown|incr|[lr]push|[lr]pop|publish)", _WATCH_FILE, "-h -p -n"),

@@ -1,0 +1,216 @@
+"""The Kubernetes provider: pins one object and one pod template, and follows them to the end."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+from fable_loop.core.durations import show_duration
+from fable_loop.core.evidence import Evidence, Subject
+from fable_loop.core.observation import LookFailed, Observation, probe_error, unknown
+from fable_loop.core.targets.kubernetes import KubernetesTarget
+from fable_loop.core.text import quote
+from fable_loop.errors import Refusal
+from fable_loop.probes.base import Memory, Probe
+from fable_loop.probes.look import Look, Surroundings
+from fable_loop.probes.spawn import spawn
+from fable_loop.providers.kubernetes import revisions
+from fable_loop.providers.kubernetes.evidence import failed_parts
+from fable_loop.providers.kubernetes.kubectl import Kubectl
+from fable_loop.providers.kubernetes.objects import (
+    ROLLOUTS,
+    Object,
+    at,
+    has_image,
+    holds,
+    images_in,
+    is_owned_by,
+    is_stale,
+    kind_of,
+    selector_of,
+    template_digest,
+)
+from fable_loop.providers.kubernetes.pods import with_trouble, worst_trouble
+from fable_loop.providers.kubernetes.verdicts import GRACE, judge_status
+
+_PIN_SECONDS = 10
+_PLACE = r'--output=jsonpath={.current-context}{"\n"}{.contexts[0].context.namespace}'
+_MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError, OverflowError)
+_STALE = Observation("pending", "new spec not yet observed", detail="Its status still describes the previous spec.")
+
+
+class KubernetesProbe(Probe[KubernetesTarget]):
+    async def pin(self, around: Surroundings) -> KubernetesTarget:
+        """Fix the context and namespace, so that `kubectl config use-context` cannot move the wait elsewhere."""
+        target = self.target
+        if self.definition.until and (target.image or target.condition):
+            raise Refusal("until: gone waits for the object to be deleted: remove image and condition.")
+        if target.kind == "cronjob" and not self.definition.until:
+            raise Refusal("A CronJob never completes. Wait on one of its Jobs, as job/NAME.")
+        if target.context and target.namespace:
+            return target
+        argv = [around.permit.resolved, "config", "view", "--minify", _PLACE]
+        # With no kubeconfig, as inside a cluster, there is nothing to pin. Other faults show at the first look.
+        with suppress(LookFailed, TimeoutError, Refusal):
+            async with asyncio.timeout(_PIN_SECONDS):
+                done = await spawn(
+                    [*argv, *[f"--context={target.context}"] * bool(target.context)], None, around.environ
+                )
+            if done.code == 0:
+                context, _, namespace = done.stdout.decode(errors="replace").partition("\n")
+                place = {"context": context.strip() or None, "namespace": namespace.strip() or None}
+                return KubernetesTarget.parse(place | target.as_json())
+        return target
+
+    async def look(self, look: Look) -> Observation:
+        kubectl = Kubectl(look, self.target)
+        item = await kubectl.get()
+        if item is None:
+            return replace(self._missing(look), transport="exit 1", absent=True)
+        try:
+            return replace(await self._present(kubectl, item), transport="exit 0")
+        except _MALFORMED:
+            return unknown("kubectl printed JSON that does not have the form of this kind of object.", "exit 0")
+
+    def subject(self, memory: Memory) -> Subject:
+        target = self.target
+        scope = target.changed(image=None, condition=None).family
+        run = f"{memory.get('uid') or target.key}/{memory.get('template', '')}"
+        return Subject(target.describe(), scope=scope, run=run)
+
+    async def evidence(self, look: Look, output: str) -> Evidence:
+        kubectl = Kubectl(look, self.target)
+        with suppress(LookFailed, *_MALFORMED):
+            if "uid" in look.memory and (item := await kubectl.get()):
+                return Evidence(await failed_parts(kubectl, item, await _current_pods(kubectl, item) or []))
+        return await super().evidence(look, output)
+
+    def _missing(self, look: Look) -> Observation:
+        if self.definition.until:
+            return Observation("success", "gone")
+        if look.memory.get("expires"):
+            detail = "The job was deleted between looks, perhaps by ttlSecondsAfterFinished: its outcome is unknown."
+            return Observation("unknown", "deleted", detail=detail, stop="unknown_state")
+        if look.memory.get("followed"):
+            return Observation("cancelled", "deleted", detail="It was deleted.")
+        now = look.now()
+        if (left := GRACE - (now - look.memory.setdefault("missing_since", now))) > 0:
+            return Observation("pending", "not found yet", look_again_in=left)
+        return probe_error(f"It did not appear within {show_duration(GRACE)}. Check its name, namespace and context.")
+
+    async def _present(self, kubectl: Kubectl, item: Object) -> Observation:
+        look, memory, metadata = kubectl.look, kubectl.look.memory, item["metadata"]
+        if memory.get("followed") and metadata["uid"] != memory["uid"]:
+            return _superseded("replaced", "It was deleted, and another object now has its name.")
+        memory.update(uid=metadata["uid"], namespace=metadata.get("namespace"))
+        memory.pop("missing_since", None)
+        if not (seen_before := memory.get("followed")):
+            # Until the image shows, this may be the object that the awaited one will replace.
+            if self.target.image and not has_image(item.get("spec"), self.target.image):
+                return await self._without_image(kubectl, item, self.target.image)
+            memory.update(followed=True, since=look.now())
+        if self.definition.until:
+            waits_for = f"Finalizers: {quote(', '.join(metadata['finalizers']))}." if metadata.get("finalizers") else ""
+            state = "terminating" if metadata.get("deletionTimestamp") else "present"
+            return Observation("pending", state, detail=waits_for)
+        # A job with a short ttlSecondsAfterFinished is deleted as it ends, and its result still counts.
+        just_ended = seen_before and kind_of(item) == "Job" and (holds(item, "Complete") or holds(item, "Failed"))
+        if metadata.get("deletionTimestamp") and not just_ended:
+            return Observation("cancelled", "terminating", detail="It is being deleted.")
+        if kind_of(item) == "Job":
+            memory["expires"] = "ttlSecondsAfterFinished" in item["spec"]
+        if changed := await self._changed(kubectl, item):
+            return changed
+        if is_stale(item):
+            return _STALE
+        seen = judge_status(item, self.target.condition, look.now() - memory["since"])
+        if seen.classification == "pending" or (seen.classification == "success" and kind_of(item) != "Job"):
+            seen = await _with_pods(kubectl, item, seen)
+        if seen.classification == "success" and kind_of(item) in ROLLOUTS:
+            return replace(seen, detail=f"Rolled out {_version(item)}. {seen.detail}".strip())
+        return seen
+
+    async def _without_image(self, kubectl: Kubectl, item: Object, image: str) -> Observation:
+        memory = kubectl.look.memory
+        if kind_of(item) in ROLLOUTS and not is_stale(item):
+            checked = [memory["uid"], item["metadata"].get("generation")]
+            if memory.get("checked") != checked:
+                if revisions.went_back_from(image, item, await _history(kubectl, item) or []):
+                    return _rolled_back(item)
+                memory["checked"] = checked
+        detail = f"It has {_version(item)}, not {quote(image, 120)}."
+        return Observation("pending", "image not in the spec", detail=detail)
+
+    async def _changed(self, kubectl: Kubectl, item: Object) -> Observation | None:
+        """The verdict, if what we follow is no longer what the object asks for."""
+        memory, image = kubectl.look.memory, self.target.image
+        keeps_image = image and has_image(item.get("spec"), image)
+        if kind_of(item) not in ROLLOUTS:
+            lost = image and not keeps_image
+            return _superseded("image replaced", f"It now has {_version(item)}.") if lost else None
+        template = template_digest(item)
+        if memory.setdefault("template", template) == template:
+            return None
+        # Only a ReplicaSet can be matched to a template before its controller has numbered it.
+        if is_stale(item) and kind_of(item) != "Deployment":
+            return _STALE
+        history = await _history(kubectl, item)
+        if history is None:
+            detail = f"It now has {_version(item)}. Its history cannot be listed, so this may be a rollback."
+            return _superseded("template changed", detail)
+        if revisions.went_back(item, history):
+            return _rolled_back(item)
+        if not keeps_image:
+            return _superseded("superseded", f"A newer rollout replaced this one. It now has {_version(item)}.")
+        memory["template"] = template
+        return None
+
+
+async def _with_pods(kubectl: Kubectl, item: Object, seen: Observation) -> Observation:
+    memory, now = kubectl.look.memory, kubectl.look.now()
+    pods = await _current_pods(kubectl, item)
+    if pods is None:
+        return replace(seen, detail=f"{seen.detail} Its pods could not be listed, so crashes go unseen.".strip())
+    trouble = worst_trouble(pods, now, may_retry=kind_of(item) == "Job")
+    if not (trouble and trouble.severity == "may_heal"):
+        memory.pop("stuck_since", None)
+        return with_trouble(seen, trouble, 0) if trouble else seen
+    return with_trouble(seen, trouble, now - memory.setdefault("stuck_since", now))
+
+
+async def _current_pods(kubectl: Kubectl, item: Object) -> list[Object] | None:
+    """Pods of an earlier revision may well be broken: that is often why there is a new one."""
+    kind, memory = kind_of(item), kubectl.look.memory
+    if kind in ("Pod", "custom"):
+        return [item] if kind == "Pod" else []
+    terms = [selector_of(item)]
+    if kind == "StatefulSet":
+        terms.append(f"controller-revision-hash={at(item, 'status', 'updateRevision')}")
+    elif kind != "Job":
+        template, label = memory.get("pods", (None, None))
+        if template != template_digest(item):
+            if (history := await _history(kubectl, item)) is None:
+                return None
+            if not (label := revisions.pod_label(item, history)):
+                return []
+            memory["pods"] = [template_digest(item), label]
+        terms.append(label)
+    return await kubectl.list("pods", f"--selector={','.join(terms)}")
+
+
+async def _history(kubectl: Kubectl, item: Object) -> list[Object] | None:
+    entries = await kubectl.list(revisions.history_kind(item), f"--selector={selector_of(item)}")
+    return entries and [entry for entry in entries if is_owned_by(entry, item)]
+
+
+def _version(item: Object) -> str:
+    images = images_in(item.get("spec"))
+    return f"image {quote(', '.join(images), 160)}" if images else "no image"
+
+
+def _rolled_back(item: Object) -> Observation:
+    detail = f"It was rolled back to {_version(item)}, however healthy it now looks."
+    return Observation("terminal_failure", "rolled back", detail=detail)
+
+
+def _superseded(state: str, detail: str) -> Observation:
+    return Observation("cancelled", state, detail=detail, stop="superseded")

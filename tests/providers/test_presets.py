@@ -1,0 +1,275 @@
+import json
+
+import pytest
+
+from fable_loop.core.classify import Content, classify
+from fable_loop.core.definition import Definition
+from fable_loop.errors import Refusal
+from fable_loop.providers.presets import built_in_presets, with_preset
+from tests.admission.asking import program
+from tests.support.harness import wait
+from tests.support.virtual import run_virtual
+
+FAILED = "terminal_failure"
+
+
+def expanded(states, user_presets=None, **more):
+    probe = {"type": "http", "url": "http://localhost/status"}
+    definition = Definition.parse({"probe": probe, "states": states, "budget": {"timeout": "1m"}, **more})
+    return with_preset(definition, user_presets or {})
+
+
+def verdict(preset, document, code=200):
+    return classify(expanded({"preset": preset}), Content(json.dumps(document).encode()), code).classification
+
+
+def docker(status, health=None):
+    return [{"State": {"Status": status, **({"Health": {"Status": health}} if health else {})}}]
+
+
+def ecs(rollout="COMPLETED", *, status="ACTIVE", running=2, old=(), events=(), reason="ECS deployment ecs-svc/1"):
+    primary = {"status": "PRIMARY", "createdAt": "2027-01-04T10:00:00+00:00"}
+    primary |= {"rolloutState": rollout, "rolloutStateReason": reason} if rollout else {}
+    service = {"status": status, "desiredCount": 2, "runningCount": running, "deployments": [*old, primary]}
+    return {"services": [{**service, "events": list(events)}], "failures": []}
+
+
+def rolling_back(hour):
+    return [{"createdAt": f"2027-01-04T{hour}:00:00+00:00", "message": "(service web) rolling back to deployment 1."}]
+
+
+def workflow(name, status, hour=10, **more):
+    return {"name": name, "status": status, "created_at": f"2027-01-04T{hour}:00:00Z", **more}
+
+
+def listed(*items, token=None):
+    return {"items": items, "next_page_token": token}
+
+
+# For each form of reply: the preset, how to write a value into it, and the values of each verdict.
+VALUES = {
+    "jenkins build": (
+        "jenkins",
+        lambda value: {"building": False, "inProgress": False, "result": value},
+        {"success": "SUCCESS", FAILED: "FAILURE UNSTABLE", "cancelled": "ABORTED NOT_BUILT"},
+    ),
+    "jenkins stages": (
+        "jenkins",
+        lambda value: {"status": value, "stages": []},
+        {
+            "success": "SUCCESS",
+            "pending": "IN_PROGRESS NOT_EXECUTED",
+            FAILED: "FAILED UNSTABLE",
+            "cancelled": "ABORTED",
+            "blocked": "PAUSED_PENDING_INPUT",
+        },
+    ),
+    "buildkite build": (
+        "buildkite",
+        lambda value: {"state": value, "blocked": False, "jobs": [{"state": "broken"}]},
+        {
+            "success": "passed",
+            "pending": "creating scheduled running waiting failing canceling",
+            FAILED: "failed waiting_failed",
+            "cancelled": "canceled skipped not_run",
+            "blocked": "blocked",
+        },
+    ),
+    "circleci workflow": (
+        "circleci",
+        lambda value: workflow("test", value),
+        {
+            "success": "success",
+            "pending": "queued running failing",
+            FAILED: "failed error unauthorized",
+            "cancelled": "canceled not_run",
+            "blocked": "on_hold",
+        },
+    ),
+    "circleci pipeline": (
+        "circleci",
+        lambda value: {"state": value},
+        {"pending": "setup-pending setup pending", FAILED: "errored", "unknown": "created"},
+    ),
+    "circleci jobs": (
+        "circleci",
+        lambda value: listed(*({"name": "a", "type": "build", "status": status} for status in ("success", value))),
+        {
+            "success": "success retried not_run",
+            "pending": "queued running not_running blocked",
+            FAILED: "failed infrastructure_fail timedout terminated-unknown unauthorized",
+            "cancelled": "canceled",
+            "blocked": "on_hold",
+        },
+    ),
+    "circleci v3 phase": (
+        "circleci",
+        lambda value: {"data": {"attributes": {"phase": value, "current_outcome": "succeeded"}}},
+        {"pending": "created queued started", "success": "ended"},
+    ),
+    "circleci v3 outcome": (
+        "circleci",
+        lambda value: {"data": {"attributes": {"phase": "ended", "outcome": value}}},
+        {
+            "success": "succeeded",
+            FAILED: "failed errored infrastructure_fail timedout unauthorized",
+            "cancelled": "canceled not_run",
+        },
+    ),
+    "azure operation": (
+        "azure-operation",
+        lambda value: {"status": value},
+        {"success": "Succeeded SUCCEEDED", "pending": "InProgress Novel", FAILED: "Failed", "cancelled": "Canceled"},
+    ),
+    "batch job": (
+        "aws-batch",
+        lambda value: {"jobs": [{"status": "SUCCEEDED"}, {"status": value}]},
+        {"success": "SUCCEEDED", "pending": "SUBMITTED PENDING RUNNABLE STARTING RUNNING", FAILED: "FAILED"},
+    ),
+    "stack": (
+        "aws-cloudformation",
+        lambda value: {"Stacks": [{"StackStatus": value}]},
+        {
+            "success": "CREATE_COMPLETE UPDATE_COMPLETE IMPORT_COMPLETE",
+            "pending": "CREATE_IN_PROGRESS UPDATE_IN_PROGRESS UPDATE_COMPLETE_CLEANUP_IN_PROGRESS IMPORT_IN_PROGRESS "
+            "REVIEW_IN_PROGRESS DELETE_IN_PROGRESS",
+            FAILED: "CREATE_FAILED UPDATE_FAILED DELETE_FAILED UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS "
+            + " ".join(
+                f"{start}ROLLBACK_{end}"
+                for start in ("", "UPDATE_", "IMPORT_")
+                for end in ("IN_PROGRESS", "FAILED", "COMPLETE")
+            ),
+            "cancelled": "DELETE_COMPLETE",
+        },
+    ),
+    "ecs rollout": ("aws-ecs", ecs, {"success": "COMPLETED", "pending": "IN_PROGRESS", FAILED: "FAILED"}),
+    "ecs service": ("aws-ecs", lambda value: ecs(status=value), {"cancelled": "DRAINING INACTIVE"}),
+    "ecs deployment": (
+        "aws-ecs",
+        lambda value: {"serviceDeployments": [{"status": value}], "failures": []},
+        {
+            "success": "SUCCESSFUL",
+            "pending": "PENDING IN_PROGRESS STOP_REQUESTED",
+            FAILED: "STOPPED ROLLBACK_REQUESTED ROLLBACK_IN_PROGRESS ROLLBACK_SUCCESSFUL ROLLBACK_FAILED",
+        },
+    ),
+    "docker health": (
+        "docker-health",
+        lambda value: docker("running", value),
+        {"success": "healthy", "pending": "starting", FAILED: "unhealthy", "unknown": "none"},
+    ),
+    "docker state, last healthy": (
+        "docker-health",
+        lambda value: docker(value, "healthy"),
+        {"pending": "created restarting", FAILED: "exited dead", "cancelled": "removing", "blocked": "paused"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("preset", "reply", "verdicts"), VALUES.values(), ids=VALUES)
+def test_every_value_has_its_verdict(preset, reply, verdicts):
+    expected = {"Novel": "unknown"} | {value: found for found, values in verdicts.items() for value in values.split()}
+    assert {value: verdict(preset, reply(value)) for value in expected} == expected
+
+
+TRAPS = {
+    "early result": ("jenkins", {"building": True, "result": "SUCCESS"}, "pending"),
+    "post-build steps": ("jenkins", {"building": False, "inProgress": True, "result": "SUCCESS"}, "pending"),
+    "tree without building": ("jenkins", {"result": "SUCCESS"}, "unknown"),
+    "no result": ("jenkins", {"building": False, "result": None}, "unknown"),
+    "queued": ("jenkins", {"why": "Waiting for an executor", "blocked": True}, "pending"),
+    "cancelled in the queue": ("jenkins", {"why": None, "cancelled": True}, "cancelled"),
+    "left the queue": ("jenkins", {"cancelled": False, "executable": {"number": 12}}, "unknown"),
+    "passed but blocked": ("buildkite", {"state": "passed", "blocked": True}, "blocked"),
+    "failed and blocked": ("buildkite", {"state": "failed", "blocked": True}, FAILED),
+    "one job, not the build": ("buildkite", {"type": "script", "state": "passed"}, "unknown"),
+    "no build yet": ("buildkite", [], "pending"),
+    "newest build": ("buildkite", [{"state": "passed", "blocked": False}, {"state": "failed"}], "success"),
+    "no workflow yet": ("circleci", listed(), "pending"),
+    "setup workflow alone": ("circleci", listed(workflow("setup", "success", tag="setup")), "pending"),
+    "setup failed": ("circleci", listed(workflow("setup", "failed", tag="setup")), FAILED),
+    "rerun": ("circleci", listed(workflow("a", "failed"), workflow("a", "success", 11)), "success"),
+    "one of two failed": ("circleci", listed(workflow("a", "failed"), workflow("b", "success", 11)), FAILED),
+    "one of two not run": ("circleci", listed(workflow("a", "not_run"), workflow("b", "success")), "cancelled"),
+    "more pages": ("circleci", listed(workflow("a", "success"), token="x"), "unknown"),
+    "resource": ("azure-operation", {"properties": {"provisioningState": "Succeeded"}}, "success"),
+    "done left out": ("google-operation", {"name": "operations/1"}, "pending"),
+    "not done": ("google-operation", {"name": "operations/1", "done": False}, "pending"),
+    "done": ("google-operation", {"name": "operations/1", "done": True, "response": {}}, "success"),
+    "done with an error": ("google-operation", {"done": True, "error": {"code": 13}}, FAILED),
+    "done with an empty error": ("google-operation", {"done": True, "error": {}}, FAILED),
+    "done by cancelling": ("google-operation", {"done": True, "error": {"code": 1}}, "cancelled"),
+    "done is not a boolean": ("google-operation", {"done": "false"}, "unknown"),
+    "compute pending": ("google-operation", {"name": "a", "status": "PENDING"}, "pending"),
+    "compute running": ("google-operation", {"name": "a", "status": "RUNNING"}, "pending"),
+    "compute done": ("google-operation", {"name": "a", "status": "DONE"}, "success"),
+    "compute failed": ("google-operation", {"status": "DONE", "error": {"errors": [{"code": "QUOTA"}]}}, FAILED),
+    "no such job": ("aws-batch", {"jobs": []}, "pending"),
+    "job cancelled": ("aws-batch", {"jobs": [{"status": "FAILED", "isCancelled": True}]}, "cancelled"),
+    "rolling back": ("aws-ecs", ecs("IN_PROGRESS", reason="circuit breaker: rolling back to deploymentId 1"), FAILED),
+    "rolled back between looks": ("aws-ecs", ecs(events=rolling_back(11)), FAILED),
+    "rollback before this deployment": ("aws-ecs", ecs(events=rolling_back("09")), "success"),
+    "earlier failure draining": ("aws-ecs", ecs(old=[{"status": "ACTIVE", "rolloutState": "FAILED"}]), "pending"),
+    "tasks missing": ("aws-ecs", ecs(running=1), "pending"),
+    "classic load balancer": ("aws-ecs", ecs(None), "success"),
+    "one service missing": ("aws-ecs", {**ecs(), "failures": [{"reason": "MISSING"}]}, "unknown"),
+    "no health check": ("docker-health", docker("running"), "unknown"),
+    "one of two containers": ("docker-health", docker("running", "healthy") + docker("exited"), FAILED),
+}
+
+
+@pytest.mark.parametrize(("preset", "document", "expected"), TRAPS.values(), ids=TRAPS)
+def test_trap_has_its_verdict(preset, document, expected):
+    assert verdict(preset, document) == expected
+
+
+@pytest.mark.parametrize("preset", sorted(built_in_presets().keys() - {"http-202"}))
+def test_reply_of_another_kind_is_never_success(preset):
+    assert {verdict(preset, document) for document in ({}, {"message": "ok"}, [{}], "success", True, None)} == {
+        "unknown"
+    }
+
+
+def test_http_202_is_pending_until_another_answer():
+    assert [verdict("http-202", {}, code) for code in (202, 200, 201, 204, 303)] == ["pending", *["success"] * 4]
+
+
+def test_wrong_name_lists_the_right_ones():
+    with pytest.raises(Refusal, match=r'no preset "jenkin".*aws-batch, .*jenkins, mine'):
+        expanded({"preset": "jenkin"}, {"Mine": {"success": [200]}})
+
+
+def test_own_fields_win_and_take_their_values_out_of_other_lists():
+    states = expanded({"preset": " Jenkins ", "success": ["success", "unstable"], "pending_codes": 404}).states
+    assert [states.listed_as(value) for value in ("UNSTABLE", "FAILURE")] == ["success", FAILED]
+    assert (states.preset, states.pending_codes) == ("jenkins", (404,))
+
+
+def test_until_keeps_only_the_endings_of_a_preset():
+    states = expanded({"preset": "aws-cloudformation"}, until="gone").states
+    assert (states.success, states.listed_as("DELETE_FAILED")) == ((), FAILED)
+
+
+@pytest.mark.parametrize("table", [{"field": "a"}, {"sucess": [1]}, {"preset": "jenkins"}, {"success": ["done"]}])
+def test_faulty_preset_of_the_user_is_refused_by_name(table):
+    with pytest.raises(Refusal, match='With preset "mine"'):
+        expanded({"preset": "mine"}, {"mine": table})
+
+
+@pytest.mark.parametrize(
+    ("states", "expected"),
+    [
+        ({"preset": "docker-health"}, "condition_met"),
+        ({"preset": "mine"}, "terminal_failure"),
+        ({"field": "[0].Config.Env[0]", "success": ["DB=planted-value"]}, "unknown_state"),
+    ],
+)
+def test_preset_decides_a_real_loop_over_a_reader_whose_environment_is_gone(tmp_path, states, expected):
+    container = [{**docker("running", "healthy")[0], "RestartCount": 1, "Config": {"Env": ["DB=planted-value"]}}]
+    program(tmp_path / "bin/docker").write_text(f"#!/bin/sh\necho '{json.dumps(container)}'\n")
+    (home := tmp_path / "home").mkdir()
+    (home / "config.toml").write_text('[presets.mine]\nfield = "[].RestartCount"\nsuccess = [0]\nfailure = [1]\n')
+    probe = {"type": "command", "argv": ["docker", "inspect", "db"]}
+    definition = {"probe": probe, "states": states, "budget": {"timeout": "5m"}}
+    record, _ = run_virtual(wait(definition, home=home, environ={"PATH": str(tmp_path / "bin")}))
+    assert record["stop_reason"] == expected
