@@ -87,7 +87,7 @@ def classify(definition: Definition, content: Content, code: int | None = None) 
     try:
         seen = _classify_value(definition, states, content, code)
         if seen.classification == "success" and states.require:
-            seen = _apply_require(states.require, content, seen)
+            seen = _apply_require(states, states.require, content, seen)
     except Unreadable as error:
         return unknown(str(error))
     except RecursionError:
@@ -153,7 +153,10 @@ def _explained(states: States, value: Any, source: str) -> Observation:
     return Observation("unknown", show(value), detail=f"{source} {what}.")
 
 
-def _apply_require(test: str, content: Content, seen: Observation) -> Observation:
+def _apply_require(states: States, test: str, content: Content, seen: Observation) -> Observation:
+    if not states.field and content.data.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in (b"{", b"["):
+        # The status is the observed value and there is no JSON, so every field is missing.
+        content = Content(b"null")
     try:
         holds = content.select(test)
     except Undecidable:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, WithJsonSchema, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from fable_loop.core.durations import HOUR, show_duration
+from fable_loop.core.durations import HOUR, parse_duration, show_duration
 from fable_loop.core.model import Count, Duration, Folded, Model, Text, fold
 from fable_loop.core.states import Expression, Pattern, States
 from fable_loop.core.targets.ci import CiTarget
@@ -67,6 +67,11 @@ class Sample(Model):
     field: Expression | None = None
     # The most that the 95th percentile may be.
     limit: Annotated[float, Field(allow_inf_nan=False)] | None = None
+
+    @field_validator("limit", mode="before")
+    @classmethod
+    def _number_or_duration(cls, limit: object) -> object:
+        return parse_duration(limit) if isinstance(limit, str) and limit.strip()[-1:].isalpha() else limit
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -136,7 +141,7 @@ class Definition(Model):
             raise ValueError(f"a {probe.type} probe has its own states: remove states")
         if states and isinstance(probe, ProcessTarget) and not probe.log:
             raise ValueError("a process's states describe its log: add probe.log, or remove states")
-        if states and isinstance(probe, FileTarget | ProcessTarget) and not states.reads_content:
+        if states and isinstance(probe, FileTarget | ProcessTarget) and not (states.reads_content or states.preset):
             raise ValueError("states for a file need a pattern (text) or a field (JSON)")
         # A bare pattern is a success condition by itself: any match.
         stated = states and (states.success or states.preset or (states.pattern and not states.meanings))

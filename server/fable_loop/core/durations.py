@@ -50,7 +50,8 @@ def show_duration(seconds: float) -> str:
     """The two largest units, in a form that `parse_duration` reads."""
     if seconds < 10:
         return f"{round(seconds, 1 if seconds >= 1 else 2):g}s"
-    rest, parts = round(seconds), []
+    rest = round(seconds)
+    parts: list[str] = []
     for unit in "dhms":
         count, rest = divmod(rest, int(_UNITS[unit]))
         if count or parts:

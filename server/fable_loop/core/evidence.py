@@ -37,3 +37,5 @@ class Evidence:
     rerun: str = ""
     # Our sentences on what the provider remembers: "This job is already red on main."
     history: tuple[str, ...] = ()
+    # The commit, where only a look after the stop can tell.
+    commit: str = ""

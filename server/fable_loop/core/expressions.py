@@ -141,14 +141,14 @@ class _Strict(TreeInterpreter):
             raise Undecidable("a field that the expression compares is null")
         if left is not None and right is not None and _kind(left) is not _kind(right):
             raise Undecidable("the expression compares values of different types")
-        answer = super().visit_comparator({**node, "children": [_literal(left), _literal(right)]}, value)
+        answer = super().visit_comparator(_given(node, left, right), value)
         if answer is None:
             raise Undecidable("the expression orders values that have no order")
         return answer
 
     def visit_not_expression(self, node: Node, value: Any) -> Any:
-        operand = _literal(self._operand(node["children"][0], value))
-        return super().visit_not_expression({**node, "children": [operand]}, value)
+        operand = self._operand(node["children"][0], value)
+        return super().visit_not_expression(_given(node, operand), value)
 
     def visit_or_expression(self, node: Node, value: Any) -> Any:
         return self._either_side(super().visit_or_expression, node, value, decisive=True)
@@ -169,13 +169,13 @@ class _Strict(TreeInterpreter):
         arguments = [self.weighed(read(child, value)) for child in node["children"]]
         if node["value"] == "join" and all(isinstance(argument, str | list) for argument in arguments):
             self._spend(math.prod(map(len, arguments)) // 8)
-        return super().visit_function_expression({**node, "children": list(map(_literal, arguments))}, value)
+        return super().visit_function_expression(_given(node, *arguments), value)
 
     def visit_flatten(self, node: Node, value: Any) -> Any:
         base = self.visit(node["children"][0], value)
         if isinstance(base, list):
             self._spend(sum(len(item) for item in base if isinstance(item, list)))
-        return super().visit_flatten({**node, "children": [_literal(base)]}, value)
+        return super().visit_flatten(_given(node, base), value)
 
     def visit_projection(self, node: Node, value: Any) -> Any:
         base = self.visit(node["children"][0], value)
@@ -204,5 +204,6 @@ def _kind(value: object) -> type:
     return float if type(value) is int else type(value)
 
 
-def _literal(value: Any) -> Node:
-    return {"type": "literal", "value": value, "children": []}
+def _given(node: Node, *operands: Any) -> Node:
+    """The node with its operands already evaluated, so that the library does the rest."""
+    return {**node, "children": [{"type": "literal", "value": operand} for operand in operands]}

@@ -46,6 +46,12 @@ class Observation:
     # Output for diagnosis. It is stored apart from the journal, and only when needed.
     output: str = ""
 
+    def changed(self, **fields: object) -> "Observation":
+        # Several times quicker than `dataclasses.replace`, and this runs on every poll.
+        copy = object.__new__(Observation)
+        vars(copy).update(vars(self), **fields)
+        return copy
+
 
 class LookFailed(Exception):
     """Ends a look early with this observation."""

@@ -15,8 +15,12 @@ _NO_SUCH_NAME = (socket.EAI_NONAME, getattr(socket, "EAI_NODATA", socket.EAI_NON
 
 async def resolve(host: str, port: int, *, public_only: bool) -> list[str]:
     """The host's addresses, if all of them may be reached."""
-    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    if f".{host}".rstrip(".").endswith(".localhost"):
+        # Servers bind either one, and many hosts files list only one.
+        addresses = ["127.0.0.1", "::1"]
+    else:
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
     for address in addresses:
         if reason := forbidden(address, public_only=public_only):
             raise LookFailed(probe_error(f"Refused: {reason}.", "not sent"))

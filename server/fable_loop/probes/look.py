@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 from urllib.parse import urljoin, urlsplit
 
+from fable_loop.admission.requests import starts_work
 from fable_loop.admission.secrets import REFERENCE, MissingSecret, Secrets
 from fable_loop.config import Config
 from fable_loop.core.classify import MAX_BODY, Content
@@ -18,7 +19,7 @@ from fable_loop.core.observation import LookFailed, probe_error, unknown
 from fable_loop.core.permit import Permit
 from fable_loop.core.text import quote
 from fable_loop.probes.base import Memory
-from fable_loop.probes.spawn import spawn
+from fable_loop.probes.spawn import OnCut, spawn
 from fable_loop.store.shared import Shared
 
 T = TypeVar("T")
@@ -97,6 +98,8 @@ class Look:
     deadline: float
     # When this loop's previous look ended; for the first look, when the loop started.
     previous_at: float
+    # What a program had printed when the look was cut short.
+    partial_output: str = ""
 
     def now(self) -> float:
         return self.around.now()
@@ -122,18 +125,24 @@ class Look:
         if request.method == "POST" or (crosses and self.around.secrets.appears_in(url)):
             detail = f"It redirects to {quote(urlsplit(url).hostname)}, which would pass on a POST or a secret."
             raise LookFailed(probe_error(detail, reply.transport))
+        if reason := starts_work(url):
+            raise LookFailed(probe_error(f"It redirects to an address that is not read: {reason}", reply.transport))
         headers = {name: value for name, value in request.headers.items() if not crosses or name.lower() == "accept"}
         return replace(request, url=url, headers=headers)
 
-    async def run(self, argv: Sequence[str], cwd: str | None = None) -> Completed:
+    async def run(self, argv: Sequence[str], cwd: str | None = None, on_cut: OnCut = None) -> Completed:
         """Run a program with no shell and no input. It and its children end when the look does."""
         await self.charge()
-        return await spawn(argv, cwd, self.around.environ)
+        return await spawn(argv, cwd, self.around.environ, on_cut)
 
 
 def origin(url: str) -> tuple[str, str, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+
+
+async def in_slow_lane(work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_SLOW_LANE, work)
 
 
 async def read_content(content: Content, judge: Callable[[Content], T]) -> T:
@@ -144,6 +153,6 @@ async def read_content(content: Content, judge: Callable[[Content], T]) -> T:
         except TooCostly:
             pass
     try:
-        return await asyncio.get_running_loop().run_in_executor(_SLOW_LANE, judge, replace(content))
+        return await in_slow_lane(lambda: judge(replace(content)))
     except TooCostly as error:
         raise LookFailed(unknown(f"No value could be read: {error}.")) from None

@@ -12,6 +12,7 @@ from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from fable_loop import __version__
@@ -110,7 +111,7 @@ class HttpNetwork:
                 connector=aiohttp.TCPConnector(
                     limit=_IN_FLIGHT,
                     limit_per_host=_PER_HOST,
-                    resolver=aiohttp.ThreadedResolver(),
+                    resolver=_Resolver(),
                     socket_factory=partial(_checked_socket, public_only),
                 ),
                 headers={"User-Agent": f"fable-loop/{__version__}", "Accept-Encoding": "gzip"},
@@ -141,6 +142,24 @@ class HttpNetwork:
                 except OSError:
                     raise LookFailed(probe_error(f"{name} names no readable certificates.", "not sent")) from None
         return context
+
+
+class _Resolver(AbstractResolver):
+    async def resolve(self, host: str, port: int = 0, family: int = 0) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST,
+            )
+            for address in await resolve(host, port, public_only=False)
+        ]
+
+    async def close(self) -> None:
+        pass
 
 
 def _checked_socket(public_only: bool, address: Any) -> socket.socket:

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from fable_loop.core.classify import MAX_BODY
@@ -16,6 +16,8 @@ from fable_loop.core.text import quote
 FLOOD = 200 * 2**20
 _KEPT = {1: MAX_BODY, 2: MAX_BODY // 5}
 _DRAIN_SECONDS = 0.5
+# Is given what the program had printed when it was cut short.
+OnCut = Callable[[Completed], None] | None
 
 
 class _Output(asyncio.SubprocessProtocol):
@@ -28,6 +30,9 @@ class _Output(asyncio.SubprocessProtocol):
     @property
     def flooded(self) -> bool:
         return sum(self.printed.values()) > FLOOD
+
+    def completed(self, code: int) -> Completed:
+        return Completed(code, bytes(self.streams[1]), bytes(self.streams[2]), self.printed[1] > MAX_BODY)
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         assert isinstance(data, bytes)
@@ -44,7 +49,7 @@ class _Output(asyncio.SubprocessProtocol):
         self.closed.set()
 
 
-async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str]) -> Completed:
+async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str], on_cut: OnCut = None) -> Completed:
     """Raises `LookFailed` if it cannot start or floods. Cancelling kills it and its children."""
     try:
         transport, output = await asyncio.get_running_loop().subprocess_exec(
@@ -57,6 +62,10 @@ async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str]
         raise LookFailed(seen or retryable(detail, "not started")) from None
     try:
         await output.ended.wait()
+    except asyncio.CancelledError:
+        if on_cut:
+            on_cut(output.completed(-1))
+        raise
     finally:
         _kill_family(transport.get_pid(), running=transport.get_returncode() is None)
         try:
@@ -69,7 +78,7 @@ async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str]
     code = transport.get_returncode()
     if output.flooded or code is None:
         raise LookFailed(unknown(f"It printed more than {FLOOD // 2**20} MB and was stopped.", "flooded"))
-    return Completed(code, bytes(output.streams[1]), bytes(output.streams[2]), output.printed[1] > MAX_BODY)
+    return output.completed(code)
 
 
 def _kill_family(pid: int, *, running: bool) -> None:

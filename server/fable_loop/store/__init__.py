@@ -1,0 +1,1 @@
+"""The SQLite store that all of a user's processes share."""

@@ -24,7 +24,7 @@ CREATE TABLE loops (
     -- Set once the loop has stopped and its diagnosis is stored.
     finished REAL
 );
-CREATE INDEX loops_open ON loops (remote, key) WHERE finished IS NULL;
+CREATE INDEX loops_open ON loops (monitor, remote, key) WHERE finished IS NULL;
 CREATE INDEX loops_finished ON loops (finished) WHERE finished IS NOT NULL;
 CREATE INDEX loops_by_target ON loops (target, key);
 CREATE INDEX loops_by_family ON loops (family, key) WHERE took IS NOT NULL;
@@ -70,7 +70,7 @@ CREATE TABLE results (
     scope TEXT NOT NULL,
     run TEXT NOT NULL,
     revision TEXT NOT NULL,
-    signature TEXT,
+    signature TEXT NOT NULL,
     at REAL NOT NULL
 );
 CREATE INDEX results_by_scope ON results (scope, at);

@@ -114,7 +114,7 @@ class TcpTarget(Target):
 
 class LogTarget(Target):
     since: Since | None = None
-    # Where `since: now` found the end of the log, and what it began with, to notice a rewrite.
+    # Where the file ended at definition, and a mark of what it held, to notice a rewrite.
     offset: SkipJsonSchema[tuple[int, str] | None] = None
 
     @property
@@ -134,8 +134,8 @@ class ProcessTarget(LogTarget):
     type: Literal["process"] = "process"
     pid: Annotated[Count, Field(lt=2**31)]
     log: Text | None = None
-    # Its start time, since process ids are reused. Zero: it was not there at definition.
-    born: SkipJsonSchema[float | None] = None
+    # When it started, by the clock and since boot, as process ids are reused. None: it was not there.
+    born: SkipJsonSchema[tuple[float, float] | None] = None
 
     untils: ClassVar[tuple[str, ...]] = ("gone",)
 

@@ -1,0 +1,118 @@
+"""The record of a loop, as the JSON object that every front shows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fable_loop.core.definition import Definition
+from fable_loop.core.durations import show_duration, show_instant
+from fable_loop.core.forecast import forecast, stall_limit
+from fable_loop.core.observation import Observation
+from fable_loop.core.sampling import NOT_STARTED
+from fable_loop.core.state import LoopState
+from fable_loop.core.text import quote
+
+Record = dict[str, Any]
+PAGE = 100
+
+
+def iteration_of(definition: Definition, state: LoopState, seen: Observation | None) -> dict[str, Any]:
+    """The row for the look that has just ended. `seen` is None when it was lost or cut short."""
+    stopped = state.stop_reason is not None
+    row: dict[str, Any] = {
+        "n": state.polls,
+        "at": state.look_began,
+        "state": state.seen,
+        "transport": state.transport,
+        "classification": state.classification,
+        "next_wait_seconds": None if stopped else round(max(0.0, state.due_at - state.look_ended), 3),
+        "wait_reason": None if stopped else state.wait_reason,
+    }
+    if not seen:
+        return row
+    if seen.progress:
+        row["progress"] = seen.progress
+    if seen.classification in ("retryable_error", "unknown"):
+        row["detail"] = seen.detail
+    if definition.sample:
+        row["seconds"] = round(state.look_ended - state.look_began, 4)
+        if seen.measure is not None:
+            row["measure"] = seen.measure
+        if seen.classification != "success" and seen.transport not in NOT_STARTED:
+            row["signature"] = seen.failure
+    return row
+
+
+def expectation(definition: Definition) -> str:
+    """The success condition in words."""
+    states, probe = definition.states, definition.probe
+    if definition.until:
+        wanted = f"it is {definition.until}" if definition.until != "changed" else "it changes"
+    elif states and states.success:
+        source = states.field or {"http": "the status", "command": "the exit code"}.get(probe.type, "")
+        values = " or ".join(quote(value, 40) for value in states.success[:4])
+        wanted = f"{'the match' if states.pattern else source} is {values}{' …' if states.success[4:] else ''}"
+        wanted += f" and {states.require}" if states.require else ""
+    elif states and states.pattern:
+        wanted = f"{quote(states.pattern, 80)} matches"
+    else:
+        wanted = {
+            "tcp": "it accepts a connection",
+            "file": "it exists",
+            "process": "it ends",
+            "kubernetes": "it is ready or complete",
+        }.get(probe.type, "every check passes")
+    return f"{wanted} for {show_duration(definition.hold_for)}" if definition.hold_for else wanted
+
+
+def facts(definition: Definition, state: LoopState, earlier: Sequence[tuple[str, LoopState]], now: float) -> Record:
+    """The part of the record that the state alone gives. Keys that do not apply are left out."""
+    at = state.stopped_at or now
+    likely, price = forecast(definition, state), definition.budget.cost_per_request
+    started, running = state.started_at is not None, state.stop_reason is None
+    optional = {
+        "detail": state.detail or None,
+        "progress": state.progress or None,
+        "started_at": show_instant(state.started_at) if state.started_at else None,
+        "deadline": show_instant(state.deadline) if started else None,
+        "cost": str(price * state.requests) if price else None,
+        "last_classification": state.classification if state.look_ended else None,
+        "last_transport": state.transport or None,
+        "last_answer_seconds_ago": _since(state.answered_at, at),
+        "unchanged_seconds": _since(state.moved_at, at) if state.value is not None else None,
+        "stall_after_seconds": stall_limit(definition, state),
+        "usual_seconds": round(likely.duration, 1) if likely and state.usual else None,
+        "eta_seconds": round(likely.end - at, 1) if likely and started and likely.end > at else None,
+        "seconds_left": _since(now, state.deadline) if started and running else None,
+        "next_poll_in_seconds": _since(now, state.due_at) if started and running and not state.look_open else None,
+        "retry_at": show_instant(state.floor_until) if state.floor_until > at else None,
+        "held_seconds": _since(state.held_since, at) if definition.hold_for else None,
+        "hold_lapses": state.lapses or None,
+        "never_seen": True if definition.until == "gone" and state.polls and not state.ever_present else None,
+        "identical_failures": state.failure_count or None,
+        "gaps": [_gap(*gap) for gap in state.gaps] or None,
+        "gap_count": state.gap_count or None,
+        "earlier_loops": [loop_id for loop_id, _ in earlier] or None,
+        "total_waited_seconds": round(sum(s.elapsed(now) for _, s in earlier) + state.elapsed(now), 3)
+        if earlier
+        else None,
+    }
+    return {
+        "outcome": state.outcome,
+        "stop_reason": state.stop_reason,
+        "condition": expectation(definition),
+        "condition_satisfied": state.outcome == "success",
+        "final_state": state.value,
+        "elapsed_seconds": round(state.elapsed(now), 3),
+        "polls": state.polls,
+        "requests": state.requests,
+        "transient_error_count": state.errors,
+        **{key: value for key, value in optional.items() if value is not None},
+    }
+
+
+def _since(then: float | None, now: float) -> float | None:
+    return None if then is None else round(max(0.0, now - then), 3)
+
+
+def _gap(since: float, until: float, cause: str) -> dict[str, Any]:
+    return {"from": show_instant(since), "to": show_instant(until), "seconds": _since(since, until), "cause": cause}

@@ -1,0 +1,178 @@
+"""The I/O for one loop under one lease. The machine decides; this sleeps, looks and commits."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from fable_loop.core.definition import Definition
+from fable_loop.core.durations import show_duration
+from fable_loop.core.events import (
+    Action,
+    Charge,
+    Entry,
+    Event,
+    LookNow,
+    Observed,
+    Resume,
+    Sleep,
+    Start,
+    Stop,
+    Wake,
+    to_entry,
+)
+from fable_loop.core.machine import step
+from fable_loop.core.observation import LookFailed, Observation, retryable, unknown
+from fable_loop.core.record import iteration_of
+from fable_loop.core.text import digest
+from fable_loop.diagnosis.conclusion import OUTPUT, conclude, redacted, sample_log
+from fable_loop.errors import StoreError
+from fable_loop.probes.base import probe_for
+from fable_loop.probes.look import Look
+from fable_loop.store.leases import LeaseLost
+from fable_loop.store.loops import Change, Json, StoredLoop, encode
+from fable_loop.world import World
+
+# Timers stand still while a machine sleeps, so a long wait looks at the clock this often.
+_LONGEST_NAP = 30.0
+_SAMPLE_LOGS = 20
+_log = logging.getLogger(__name__)
+
+
+class _Stopped(BaseException):
+    """Unwinds a look whose next request was refused. Like a cancellation, no probe may swallow it."""
+
+    def __init__(self, cause: Exception | None = None) -> None:
+        self.cause = cause
+
+
+class Runner:
+    def __init__(self, world: World, loop: StoredLoop, fence: int) -> None:
+        self._world = world
+        self._id, self._key, self._target, self._family = loop.id, loop.key, loop.target, loop.family
+        self.fence = fence
+        self.state = loop.state
+        self.definition = Definition.model_validate(loop.definition)
+        self._probe = probe_for(self.definition)
+        self._around = world.surroundings(loop.permit)
+        self._memory, self._stored_memory = loop.memory, encode(loop.memory)
+        self._output = ""
+        self._logged: set[str] = set()
+        self._events: list[Entry] = []
+        self._iterations: list[tuple[Json, bool]] = []
+        # If the clock was set back since the last holder ran, carry on from its time.
+        self._skew = max(0.0, self.state.updated_at - world.clock.now())
+
+    async def run(self, opening: Event | None, *, once: bool, may_go_on: Callable[[], bool]) -> None:
+        """Until the loop has finished, or has made one look (`once`), or should pause."""
+        if opening:
+            self._step(opening)
+        if self.state.started_at is None:
+            world = self._world
+            usual, floor = world.history.durations(self._family), world.history.floor_until(self._target)
+            self._step(Start(world.random.getrandbits(32), usual, floor))
+        while not self.state.stop_reason and may_go_on():
+            action = self._step(Wake(on_request=once))
+            if isinstance(action, LookNow):
+                await self._look(action)
+            await self._commit()
+            if once:
+                break
+            if isinstance(action, Sleep) or self.state.due_at > self._now():
+                await self._sleep()
+        await self._commit()
+        if self.state.stop_reason:
+            await conclude(self._world, self._id, self.fence, self._probe, self._around)
+        else:
+            self._world.leases.release(self._key, self.fence)
+
+    def resumption(self, *, abandoned: bool, once: bool) -> Resume | None:
+        if self.state.started_at is None:
+            return None
+        if abandoned:
+            return Resume("its process ended")
+        is_late = self._now() > self.state.due_at + (self.definition.pacing.interval or 0)
+        return Resume("no call was attached") if is_late and not once else None
+
+    def _now(self) -> float:
+        return self._world.clock.now() + self._skew
+
+    def _step(self, event: Event) -> Action:
+        before, now = self.state, self._now()
+        self.state, action = step(self.definition, before, event, now)
+        if self.state is not before:
+            self._events.append(to_entry(event, now))
+            if before.look_open and not self.state.look_open:
+                was_read = isinstance(event, Observed) and self.state.transport == event.observation.transport
+                seen = event.observation if isinstance(event, Observed) and was_read else None
+                self._iterations.append((iteration_of(self.definition, self.state, seen), self.state.is_news))
+        return action
+
+    async def _commit(self, logs: dict[str, str] | None = None) -> None:
+        if not self._events:
+            return
+        events, iterations = self._events, self._iterations
+        self._events, self._iterations = [], []
+        change = Change(self._key, self.fence, self.state, events, None, iterations, logs or {})
+        if iterations and self._memory and (memory := encode(self._memory)) != self._stored_memory:
+            change.memory = self._stored_memory = memory
+        if self.state.stop_reason and self.state.outcome != "success" and self._output and not self.definition.sample:
+            change.logs[OUTPUT] = await redacted(self._world.secrets, self._output)
+        await self._world.writer.commit(change)
+
+    async def _sleep(self) -> None:
+        now = self._now()
+        # The provider's wait is slept whole, so that a clock that jumps ahead cannot shorten it.
+        floor = min(self.state.floor_until, self.state.due_at) - now
+        await asyncio.sleep(max(floor, min(self.state.due_at - now, _LONGEST_NAP), 0.0001))
+
+    async def _charge(self) -> None:
+        if isinstance(self._step(Charge()), Stop):
+            raise _Stopped
+        try:
+            await self._commit()
+        except (LeaseLost, StoreError) as error:
+            raise _Stopped(error) from None
+
+    async def _look(self, action: LookNow) -> None:
+        state, skew = self.state, self._skew
+        started_at = (state.started_at or 0) - skew
+        previous_at = state.look_ended - skew if state.look_ended else started_at
+        look = Look(self._around, self._memory, self._charge, started_at, state.deadline - skew, previous_at)
+        allowed = action.cut_at - state.look_began
+        try:
+            async with asyncio.timeout(allowed):
+                seen = await self._probe.look(look)
+        except TimeoutError:
+            seen = retryable(f"No answer within {show_duration(allowed)}.", "timeout")
+            seen = seen.changed(output=look.partial_output)
+            # A timer can fire a moment early.
+            await asyncio.sleep(max(0.0, action.cut_at - self._now()))
+        except LookFailed as failed:
+            seen = failed.observation
+        except _Stopped as stopped:
+            if stopped.cause:
+                raise stopped.cause from None
+            return
+        except StoreError:
+            raise
+        except Exception as error:
+            _log.exception("A look of %s failed", self._id)
+            seen = unknown(f"The reply was not of the expected shape ({type(error).__name__}).", "unreadable")
+        await self._observe(self._hidden(seen))
+
+    async def _observe(self, seen: Observation) -> None:
+        self._output = seen.output or (self._output if seen.classification == "retryable_error" else "")
+        if not self.definition.sample or seen.classification == "success":
+            self._step(Observed(seen))
+            return
+        signature, log = await sample_log(self._world.secrets, seen)
+        signature = signature or digest(f"{seen.transport} {seen.state}")
+        is_new = signature not in self._logged and len(self._logged) < _SAMPLE_LOGS
+        if is_new:
+            self._logged.add(signature)
+        self._step(Observed(seen.changed(failure=signature)))
+        await self._commit({f"run {self.state.polls}": log} if is_new and log else None)
+
+    def _hidden(self, seen: Observation) -> Observation:
+        hide = self._world.secrets.hide_known
+        return seen.changed(state=hide(seen.state), detail=hide(seen.detail), progress=hide(seen.progress))
