@@ -69,7 +69,7 @@ class Runner:
         if self.state.started_at is None:
             world = self._world
             usual, floor = world.history.durations(self._family), world.history.floor_until(self._target)
-            self._step(Start(world.random.getrandbits(32), usual, floor))
+            self._step(Start(world.random.getrandbits(32), usual, floor, self.state.baseline))
         while not self.state.stop_reason and may_go_on():
             action = self._step(Wake(on_request=once))
             if isinstance(action, LookNow):

@@ -71,8 +71,10 @@ class Service:
     async def pinned(self, definition: Definition, permit: Permit) -> Definition:
         return definition.changed(probe=await probe_for(definition).pin(self.world.surroundings(permit)))
 
-    def add(self, definition: Definition, permit: Permit, *, monitor: str | None = None) -> str:
-        """Store an admitted, pinned definition."""
+    def add(
+        self, definition: Definition, permit: Permit, *, monitor: str | None = None, inherit: StoredLoop | None = None
+    ) -> str:
+        """Store an admitted, pinned definition. With `inherit`, it carries on from what that loop saw."""
         world, probe, now = self.world, definition.probe, self.world.clock.now()
         loop_id = world.new_id("loop")
         columns = {
@@ -86,7 +88,7 @@ class Service:
             "definition": enforce(definition).as_json(),
         }
         with world.database.transaction():
-            world.loops.add(columns, permit)
+            world.loops.add(columns, permit, inherit)
             if world.shared.claim("prune", MINUTE):
                 world.loops.prune(now, world.config.keep_records)
         return loop_id

@@ -14,6 +14,8 @@ class Start:
     usual: tuple[float, ...] = ()
     # A wait that the provider asked of an earlier loop on this target.
     floor_until: float = 0.0
+    # For `until: changed`, the first look of the loop that this one carries on from.
+    baseline: str = ""
 
 
 @dataclass(frozen=True)

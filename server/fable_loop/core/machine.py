@@ -79,7 +79,7 @@ def _decide(definition: Definition, state: LoopState, event: Event, now: float) 
         case Observed(observation):
             return _observed(definition, state, observation, now)
         case Start() if state.started_at is None:
-            state.seed, state.usual = event.seed, tuple(event.usual)
+            state.seed, state.usual, state.baseline = event.seed, tuple(event.usual), event.baseline
             state.started_at = state.job_began = state.moved_at = state.due_at = now
             state.deadline = now + definition.budget.timeout
             if event.floor_until > now:
