@@ -1,11 +1,13 @@
 import json
 import os
 import shlex
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fable_loop.admission import reader_table
 from fable_loop.admission.readers import reader_for, scrub
 from fable_loop.admission.writers import known_change
 from fable_loop.errors import Refusal
@@ -395,3 +397,10 @@ def test_whole_objects_in_another_format_are_withheld(line):
 def test_chosen_fields_and_tables_pass_unchanged(line):
     for printed in (b"running\n", b"1.10\n"):
         assert scrub(shlex.split(line), printed) == printed
+
+
+def test_manual_lists_every_reader():
+    rows = (Path(__file__).parents[2] / "references/admission.md").read_text().splitlines()
+    for shape in reader_table.READERS:
+        name, _, subcommand = shape.words.partition(" ")
+        assert any(f"`{name}`" in row and f"`{subcommand or name}`" in row for row in rows), shape.words

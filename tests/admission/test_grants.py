@@ -112,6 +112,7 @@ def test_shell_reads_the_allow_line_back_as_the_same_words():
 
 def test_command_too_long_to_read_cannot_be_granted(desk):
     assert desk.decide(command(shlex.join(["echo", "x " * 5000]))) == "refused"
+    assert desk.decide(file("." * 8000)) == "refused"
 
 
 @pytest.mark.parametrize("before", ["", "# mine\r\nwindow = '5m'\r\n[http]\r\nallow_files = true\r\n", "Grants = []\n"])

@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -230,8 +232,20 @@ def test_reply_of_another_kind_is_never_success(preset):
     }
 
 
-def test_http_202_is_pending_until_another_answer():
-    assert [verdict("http-202", {}, code) for code in (202, 200, 201, 204, 303)] == ["pending", *["success"] * 4]
+@pytest.mark.parametrize(
+    ("code", "body", "expected"),
+    [
+        (202, b"", "pending"),
+        *((code, b"", "success") for code in (200, 201, 204, 303)),
+        (200, b"%PDF-\xff", "success"),
+        (200, b'{"rows": 3}', "success"),
+        (200, b'{"status": "Succeeded"}', "success"),
+        (200, b'{"state": "running"}', "pending"),
+        (200, b'{"status": "failed"}', "unknown"),
+    ],
+)
+def test_http_202_ends_with_another_status_unless_the_body_disagrees(code, body, expected):
+    assert classify(expanded({"preset": "http-202"}), Content(body), code).classification == expected
 
 
 def test_wrong_name_lists_the_right_ones():
@@ -273,3 +287,10 @@ def test_preset_decides_a_real_loop_over_a_reader_whose_environment_is_gone(tmp_
     definition = {"probe": probe, "states": states, "budget": {"timeout": "5m"}}
     record, _ = run_virtual(wait(definition, home=home, environ={"PATH": str(tmp_path / "bin")}))
     assert record["stop_reason"] == expected
+
+
+def test_manual_lists_every_preset_and_its_definitions_are_valid():
+    page = (Path(__file__).parents[2] / "references/providers.md").read_text()
+    assert [name for name in built_in_presets() if f"\n| `{name}` |" not in page] == []
+    examples = [Definition.parse(json.loads(text)) for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
+    assert [with_preset(example, {}).probe.type for example in examples] == ["kubernetes", "command"]

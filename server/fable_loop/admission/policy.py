@@ -25,6 +25,7 @@ from fable_loop.errors import Refusal
 
 # A person must be able to read all that they agree to.
 LONGEST_GRANT = 8000
+LONGEST_PATH = 4096
 
 
 @dataclass(frozen=True)
@@ -186,6 +187,8 @@ class _Admission:
             raise Refusal(f"Without http.{setting} in this server's config, a request over HTTP may not {action}.")
 
     def _absolute(self, path: str) -> str:
+        if len(path) > LONGEST_PATH:
+            raise Refusal(f"A path is at most {LONGEST_PATH} characters long.")
         return absolute(path, self.asker.project)
 
     def _permit(self, idempotency: str) -> Permit:

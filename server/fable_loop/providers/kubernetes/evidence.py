@@ -31,7 +31,7 @@ async def failed_parts(kubectl: Kubectl, item: Object, pods: list[Object]) -> tu
         log, notes = await _log(kubectl, pod, status)
         if ended:
             notes = (one_line(f"exit code {ended.get('exitCode')}: {ended.get('reason', '')}"), *notes)
-        notes = (*notes, *await _events(kubectl, pod), *(() if parts else own))
+        notes = tuple(dict.fromkeys((*notes, *await _events(kubectl, pod), *(() if parts else own))))
         cause = reason in _CLUSTER_FAULTS
         parts[alike] = FailedJob(name, alike[0], log=log, notes=notes, cause="infrastructure" if cause else None)
     return tuple(parts.values()) or ((FailedJob(name, notes=own),) if own else ())
