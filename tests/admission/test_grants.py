@@ -110,7 +110,8 @@ def test_shell_reads_the_allow_line_back_as_the_same_words():
     assert tuple(printed.stdout.decode().split("\0")[:-1]) == HIDING
 
 
-def test_command_too_long_to_read_cannot_be_granted(desk):
+def test_overlong_command_path_or_headers_are_refused(desk):
+    assert desk.decide(http(URL, A="x" * 40_000, B="x" * 40_000)) == "refused"
     assert desk.decide(command(shlex.join(["echo", "x " * 5000]))) == "refused"
     assert desk.decide(file("." * 8000)) == "refused"
 

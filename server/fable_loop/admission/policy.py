@@ -24,7 +24,8 @@ from fable_loop.core.text import quote
 from fable_loop.errors import Refusal
 
 # A person must be able to read all that they agree to.
-LONGEST_GRANT = 8000
+LONGEST_COMMAND = 8000
+LONGEST_HEADERS = 64_000
 LONGEST_PATH = 4096
 
 
@@ -92,6 +93,8 @@ class _Admission:
                 return self._ci(target), self._permit(f"the {target.type} provider only reads")
 
     def _request(self, target: HttpTarget) -> Permit:
+        if sum(map(len, target.headers.values())) > LONGEST_HEADERS:
+            raise Refusal(f"The headers are at most {LONGEST_HEADERS} characters in all.")
         credentials.refuse_in_request(target, self.secrets)
         hosts = hosts_of(target)
         for host in hosts:
@@ -116,6 +119,8 @@ class _Admission:
     def _command(self, argv: tuple[str, ...], cwd: str) -> Permit:
         if not argv[0].strip():
             raise Refusal("The first word of argv must name a program.")
+        if sum(map(len, argv)) > LONGEST_COMMAND:
+            raise Refusal(f"A command is at most {LONGEST_COMMAND} characters long. Put it in a script.")
         credentials.refuse_in_command(argv, self.secrets)
         if change := known_change(argv):
             raise Refusal(
@@ -167,8 +172,6 @@ class _Admission:
 
     def _require(self, needs: Mapping[Grant, str]) -> str:
         """Where the grants came from. `needs` gives the reason for each."""
-        if any(len(grant.describe()) > LONGEST_GRANT for grant in needs):
-            raise Refusal(f"A grant is at most {LONGEST_GRANT} characters long. Put the command in a script.")
         missing = [grant for grant in needs if not any(held.covers(grant) for held in self.config.grants)]
         if not missing:
             return "in config.toml"
