@@ -1,9 +1,10 @@
 """The one API that fronts call."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from fable_loop.admission.policy import Asker, admit
 from fable_loop.core.advice import monitor_call
@@ -21,9 +22,22 @@ from fable_loop.errors import Refusal
 from fable_loop.probes.base import probe_for
 from fable_loop.providers.presets import with_preset
 from fable_loop.records import folded, record_of, summary_of
-from fable_loop.store.listing import list_loops
-from fable_loop.store.loops import Json, StoredLoop, encode
+from fable_loop.store.loops import Json, StoredLoop
 from fable_loop.world import World
+
+if TYPE_CHECKING:
+    from fable_loop.monitors.request import MonitorRequest
+
+
+class TooLongForChat(Refusal):
+    def __init__(self, reason: str, arguments: Json) -> None:
+        super().__init__(f"{reason} create_monitor {json.dumps(arguments)}")
+        self.reason = reason
+        self.arguments = arguments
+
+
+def is_monitor(some_id: str) -> bool:
+    return some_id.strip().lower().startswith("monitor_")
 
 
 @dataclass
@@ -59,14 +73,19 @@ class Service:
         definition, permit = admit(definition, asker or self.asker(), world.config, world.environ, world.secrets)
         return self.add(await self.pinned(definition, permit), permit)
 
+    def most_looks(self, arguments: object) -> int:
+        """How many times a definition's probe may run, for a person who is asked to grant it."""
+        budget = enforce(Definition.parse(arguments)).budget
+        return min(filter(None, (budget.max_polls, budget.request_limit)))
+
     async def define_ci(self, choice: CiChoice, rest: Json) -> str:
-        """`rest` is the definition without its probe."""
+        """`rest` is the other parts of the definition."""
         from fable_loop.providers.checkout import forge_of
 
         permit = Permit("", str(self.project), remote=self.remote)
         forge = await forge_of(choice, self.world.surroundings(permit))
         stated = choice.model_dump(mode="json", exclude_unset=True, include=set(CiChoice.model_fields))
-        return await self.define({"probe": {"type": forge, **stated}, **rest})
+        return await self.define({**rest, "probe": {**rest.get("probe", {}), "type": forge, **stated}})
 
     async def pinned(self, definition: Definition, permit: Permit) -> Definition:
         return definition.changed(probe=await probe_for(definition).pin(self.world.surroundings(permit)))
@@ -138,7 +157,9 @@ class Service:
         return folded(self.world, self.find(loop_id))
 
     def list_loops(self) -> Json:
-        return list_loops(self.world.database, self.world.clock.wall(), remote=self.remote)
+        from fable_loop.overview import everything
+
+        return everything(self.world.database, self.world.paths, self.world.clock.wall(), remote=self.remote)
 
     def read_log(self, loop_id: str, job: str | None, search: str | None, lines: str | int | None) -> Json:
         loop = self.find(loop_id)
@@ -152,7 +173,24 @@ class Service:
         about, text = piece_of(self.world.loops.log(loop.key, matches[0]), search, lines)
         return {"job": matches[0], "about": about, "text": text, "others": [n for n in names if n != matches[0]]}
 
+    async def create_monitor(self, request: "MonitorRequest", asker: Asker | None = None) -> Json:
+        from fable_loop.monitors import api
+
+        return await api.create_monitor(self, request, replace(asker or self.asker(), unattended=True))
+
+    async def cancel_monitor(self, monitor_id: str) -> Json:
+        from fable_loop.monitors import api
+
+        return await api.cancel_monitor(self, monitor_id)
+
+    def monitor_record(self, monitor_id: str) -> Json:
+        from fable_loop.monitors import api
+
+        return api.monitor_record(self, monitor_id)
+
     def _of_no_monitor(self, loop_id: str) -> StoredLoop:
+        if is_monitor(loop_id):
+            raise Refusal("A monitor runs by itself: use get_record to read it, or cancel_loop to stop it.")
         loop = self.find(loop_id)
         if loop.monitor and not loop.finished:
             raise Refusal(f"{loop.id} is run by {loop.monitor}: use get_record to read it, or cancel that monitor.")
@@ -162,8 +200,9 @@ class Service:
         loop = self._of_no_monitor(loop_id)
         if (timeout := loop.definition["budget"]["timeout"]) > LONGEST_IN_CHAT and not loop.finished:
             call = monitor_call(loop.id, Definition.model_validate(loop.definition), "")
-            raise Refusal(
+            raise TooLongForChat(
                 f"{loop.id} is defined, but a wait of {show_duration(timeout)} is longer than a chat can last "
-                f"({show_duration(LONGEST_IN_CHAT)}). Hand it to a monitor: create_monitor {encode(call['arguments'])}"
+                f"({show_duration(LONGEST_IN_CHAT)}). Hand it to a monitor:",
+                call["arguments"],
             )
         return loop

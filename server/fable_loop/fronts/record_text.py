@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from fable_loop.core.durations import show_duration
 from fable_loop.core.text import count, quote, quote_block, shorten
+from fable_loop.fronts.monitor_text import overview_text
 from fable_loop.fronts.text import (
     QUOTED,
     CallStyle,
@@ -88,7 +89,7 @@ def loops_text(listing: Record) -> str:
     lines = [_loop_line(loop) for loop in listing["loops"]] or ["No loops."]
     if listing["more_live_loops"]:
         lines.append(f"… and {count(listing['more_live_loops'], 'older live loop')}.")
-    return "\n".join(lines)
+    return "\n".join(filter(None, [*lines, overview_text(listing)]))
 
 
 def _loop_line(loop: Record) -> str:

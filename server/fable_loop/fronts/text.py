@@ -6,6 +6,7 @@ from typing import Any
 
 from fable_loop.core.durations import show_duration
 from fable_loop.core.text import count, one_line, quote, quote_block, shorten
+from fable_loop.errors import FableLoopError, Refusal
 
 Record = dict[str, Any]
 # Writes a tool call the way that this front's user would make it.
@@ -45,7 +46,8 @@ def result(record: Record, call: CallStyle = tool_call) -> str:
     lines = [headline(record), _tally(record), *evidence(record)]
     ending = [*_incidents(record), next_step(record, call)]
     diagnosis = record.get("diagnosis") or {}
-    if diagnosis.get("excerpt"):
+    # A body that only repeats the state tells a waiting caller nothing new.
+    if diagnosis.get("excerpt") and (record["next_action"]["kind"] != "schedule" or "sample" in record):
         lines.append(f"Log ({QUOTED}; {call('read_log', {'loop_id': record['loop_id']})} has more):")
         room = MAX_RESULT - len("\n".join([*lines, *ending])) - 1
         lines.append(_fitted(quote_block(diagnosis["excerpt"]), room))
@@ -218,6 +220,24 @@ def polled_once(record: Record, looked: bool, call: CallStyle = tool_call) -> st
     else:
         first = f"TOO EARLY: nothing was sent. The next look is due in {due}."
     return "\n".join([first, _tally(record), *evidence(record), *_incidents(record), next_step(record, call)])
+
+
+def cancelled(record: Record, call: CallStyle = tool_call) -> str:
+    already = "" if record["stop_reason"] == "user_cancelled" else "It had already stopped, so nothing was cancelled.\n"
+    return already + result(record, call)
+
+
+def error_text(error: FableLoopError) -> str:
+    return f"Refused, and nothing ran. {error}" if isinstance(error, Refusal) else f"Error: {error}"
+
+
+def diagnosis_prompt(record: Record) -> str:
+    return (
+        f"Diagnose this loop.\n\n{result(record)}\n\n"
+        "Start from the failed tests, locations and log lines above; read_log searches the rest. Name the cause and "
+        "the evidence for it before you change anything. Do not run it again unchanged, unless the next step says so. "
+        "After a fix, wait again to confirm it."
+    )
 
 
 def progress(record: Record) -> str:

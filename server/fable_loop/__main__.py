@@ -1,0 +1,3 @@
+from fable_loop.fronts.cli import main
+
+main()

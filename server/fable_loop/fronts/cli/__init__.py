@@ -1,0 +1,78 @@
+"""The `fable-loop` command. Each subcommand is imported only when it is used."""
+
+import io
+import os
+import sys
+
+from fable_loop import __version__
+from fable_loop.core.stops import EXIT_CODES, EXIT_REFUSED
+from fable_loop.errors import FableLoopError, Refusal
+
+_COMMANDS = {
+    "ci": "waits:ci",
+    "run": "waits:run",
+    "http": "waits:http",
+    "cmd": "waits:cmd",
+    "sample": "waits:sample",
+    "define": "waits:define",
+    "poll": "records:poll",
+    "list": "listing:list_loops",
+    "record": "records:record",
+    "cancel": "records:cancel",
+    "log": "records:log",
+    "diagnose": "diagnose:diagnose",
+    "monitor": "monitors:monitor",
+    "worker": "monitors:worker",
+    "channel": "monitors:channel",
+    "dashboard": "monitors:dashboard",
+    "allow": "allow:allow",
+    "serve": "serve:serve",
+    "demo": "demo:demo",
+}
+_HELP = """Waits for CI, deploys and jobs, and says truly how they ended.
+
+Exit codes: 0 success, 1 failure, 2 refused, 3 cancelled, 4 incomplete (such as a timeout), 5 could not tell.
+"""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        code = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except FableLoopError as error:
+        from fable_loop.fronts.text import error_text
+
+        print(error_text(error), file=sys.stderr)
+        code = EXIT_REFUSED if isinstance(error, Refusal) else EXIT_CODES["error"]
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = EXIT_CODES["error"]
+    except Exception:
+        import traceback
+
+        # Python's own exit code for a crash is 1, which here means that the job failed.
+        traceback.print_exc()
+        code = EXIT_CODES["error"]
+    sys.exit(code)
+
+
+def _dispatch(words: list[str]) -> int:
+    from cyclopts import App, CycloptsError, Parameter
+
+    app = App(
+        name="fable-loop",
+        help=_HELP,
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        exit_on_error=False,
+    )
+    for position, (name, where) in enumerate(_COMMANDS.items()):
+        app.command(f"{__name__}.{where}", name=name, sort_key=position)
+    try:
+        return int(app(words) or 0)
+    except CycloptsError:
+        return EXIT_REFUSED

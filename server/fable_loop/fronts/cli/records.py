@@ -1,0 +1,89 @@
+"""The subcommands that act on a loop that exists."""
+
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from fable_loop.fronts import monitor_text, text
+from fable_loop.fronts.cli.common import AsJson, command_line, print_json, with_service
+from fable_loop.fronts.cli.waits import show
+from fable_loop.fronts.record_text import record_text
+from fable_loop.service import Service, is_monitor
+
+
+def poll(loop_id: str, /, *, as_json: AsJson = False) -> int:
+    """Make one look if it is due. Exits 4 while the loop goes on."""
+    found, looked = with_service(lambda service: service.poll_once(loop_id))
+    return show(found, as_json, text.polled_once(found, looked, command_line))
+
+
+def record(
+    loop_id: str, /, *, format: Literal["text", "json"] = "text", page: int | None = None, as_json: AsJson = False
+) -> None:
+    """Print the record of a loop or monitor.
+
+    Parameters
+    ----------
+    page
+        With JSON: only this hundred of the iterations.
+    """
+    as_json = as_json or format == "json"
+
+    async def work(service: Service) -> None:
+        if is_monitor(loop_id):
+            _show_monitor(service.monitor_record(loop_id), as_json)
+            return
+        await service.settle(loop_id)
+        if as_json:
+            print_json(service.record(loop_id, page))
+        else:
+            print(record_text(service.record(loop_id), service.folded_iterations(loop_id), command_line))
+
+    with_service(work)
+
+
+def cancel(loop_id: str, /, *, as_json: AsJson = False) -> None:
+    """Stop a loop or a monitor. The job that it watches is not touched."""
+    if is_monitor(loop_id):
+        _show_monitor(with_service(lambda service: service.cancel_monitor(loop_id)), as_json)
+    else:
+        found = with_service(lambda service: service.cancel(loop_id))
+        show(found, as_json, text.cancelled(found, command_line))
+
+
+def log(
+    loop_id: str,
+    /,
+    *,
+    job: str | None = None,
+    search: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    lines: str | None = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read or search a failed loop's stored log.
+
+    Parameters
+    ----------
+    job
+        Part of a job's name.
+    search
+        Plain text, in any letter case.
+    lines
+        A range such as 120-180, or how many last lines.
+    """
+
+    async def work(service: Service) -> None:
+        piece = service.read_log(loop_id, job, search, lines)
+        if as_json:
+            print_json(piece)
+        else:
+            print(text.log_piece(piece))
+
+    with_service(work)
+
+
+def _show_monitor(monitor: dict[str, object], as_json: bool) -> None:
+    if as_json:
+        print_json(monitor)
+    else:
+        print(monitor_text.monitor_text(monitor))

@@ -1,0 +1,223 @@
+"""The subcommands that wait."""
+
+import re
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from fable_loop.core.durations import show_duration
+from fable_loop.core.stops import EXIT_CODES
+from fable_loop.core.text import count
+from fable_loop.errors import Refusal
+from fable_loop.files import read_table
+from fable_loop.fronts import text
+from fable_loop.fronts.cli.common import AsJson, Idempotent, command_line, print_json, with_service
+from fable_loop.fronts.cli.flags import CiFlags, Limits, StateFlags, stated
+
+if TYPE_CHECKING:
+    from fable_loop.service import Service
+
+_NO_LIMITS, _NO_STATES, _NO_CHOICE = Limits(), StateFlags(), CiFlags()
+_COLOURS = {"success": "green", "failure": "red", "error": "red"}
+
+
+def ci(
+    url: str | None = None,
+    *,
+    until: str | None = None,
+    choice: CiFlags = _NO_CHOICE,
+    limits: Limits = _NO_LIMITS,
+    as_json: AsJson = False,
+) -> int:
+    """Wait for a commit's CI on GitHub or GitLab.
+
+    Parameters
+    ----------
+    url
+        A link to a pull request, run, pipeline or commit. By default, the checkout's commit.
+    until
+        merged: wait on for auto-merge or the merge queue.
+    """
+    from fable_loop.core.targets.ci import CiChoice
+
+    chosen = CiChoice.parse({"url": url, **stated(choice)})
+    return _wait(lambda service: service.define_ci(chosen, {**limits.around({}), "until": until}), as_json)
+
+
+def run(file_or_id: str, /, *, wait: str | None = None, idempotent: Idempotent = False, as_json: AsJson = False) -> int:
+    """Run a definition file (JSON or TOML), or wait again on a loop.
+
+    Parameters
+    ----------
+    wait
+        Return after this long even if the loop has not stopped.
+    """
+    from fable_loop.fronts.mcp.arguments import RunLoop
+
+    window = RunLoop.parse({"loop_id": "-", "wait": wait}).wait
+    return _wait(lambda service: loop_from(service, file_or_id, idempotent), as_json, window)
+
+
+def define(file: str, /, *, idempotent: Idempotent = False, as_json: AsJson = False) -> None:
+    """Admit a definition file and print its loop id, without starting it."""
+
+    async def work(service: "Service") -> dict[str, Any]:
+        return service.record(await loop_from(service, file, idempotent))
+
+    show(with_service(work), as_json)
+
+
+def http(
+    url: str,
+    *,
+    method: str = "GET",
+    headers: Annotated[list[str] | None, Parameter(alias=("--header", "-H"))] = None,
+    body: str | None = None,
+    states: StateFlags = _NO_STATES,
+    limits: Limits = _NO_LIMITS,
+    idempotent: Idempotent = False,
+    as_json: AsJson = False,
+) -> int:
+    """Wait on an HTTP address.
+
+    Parameters
+    ----------
+    headers
+        'Name: value', with ${NAME} for a secret. Repeat the flag for more.
+    """
+    pairs = [re.split(r"[:=]", header, maxsplit=1) for header in headers or ()]
+    if any(len(pair) != 2 for pair in pairs):
+        raise Refusal("A header is written 'Name: value'.")
+    probe = {"type": "http", "url": url, "method": method, "headers": dict(pairs), "body": body}
+    return _define_and_wait({**limits.around(probe), **states.parts()}, idempotent, as_json)
+
+
+def cmd(
+    *argv: str,
+    cwd: str | None = None,
+    states: StateFlags = _NO_STATES,
+    limits: Limits = _NO_LIMITS,
+    idempotent: Idempotent = False,
+    as_json: AsJson = False,
+) -> int:
+    """Wait on a status command, given after `--`. There is no shell."""
+    return _define_and_wait({**limits.around(_command(argv, cwd)), **states.parts()}, idempotent, as_json)
+
+
+def sample(
+    *argv: str,
+    runs: int,
+    pattern: str | None = None,
+    field: str | None = None,
+    limit: str | None = None,
+    cwd: str | None = None,
+    limits: Limits = _NO_LIMITS,
+    idempotent: Idempotent = False,
+    as_json: AsJson = False,
+) -> int:
+    """Run a command, given after `--`, exactly N times and report how often it fails.
+
+    Parameters
+    ----------
+    runs
+        How many times.
+    pattern
+        A regular expression that picks a number from each output, to summarise.
+    field
+        The same, as JMESPath over JSON output.
+    limit
+        The most that the p95 of that number, else of the duration, may be.
+    """
+    plan = {"runs": runs, "pattern": pattern, "field": field, "limit": limit}
+    return _define_and_wait({**limits.around(_command(argv, cwd)), "sample": plan}, idempotent, as_json)
+
+
+def _command(argv: tuple[str, ...], cwd: str | None) -> dict[str, Any]:
+    if not argv:
+        raise Refusal("Give the command last, after --.")
+    return {"type": "command", "argv": argv, "cwd": cwd}
+
+
+async def loop_from(service: "Service", file_or_id: str, idempotent: bool) -> str:
+    path = Path(file_or_id)
+    if re.fullmatch(r"\s*(loop|monitor)_\w+\s*", file_or_id, re.IGNORECASE) and not path.exists():
+        return file_or_id
+    # A file may hold a whole `define_loop` call.
+    definition = {key: value for key, value in read_table(path).items() if key.lower() != "run"}
+    try:
+        return await service.define(definition, service.asker(vouched=idempotent))
+    except Refusal as refusal:
+        refusal.args = (f"{path}: {refusal}",)
+        raise
+
+
+def _define_and_wait(definition: dict[str, Any], idempotent: bool, as_json: bool) -> int:
+    return _wait(lambda service: service.define(definition, service.asker(vouched=idempotent)), as_json)
+
+
+def _wait(define: Callable[["Service"], Awaitable[str]], as_json: bool, window: float | None = None) -> int:
+    from fable_loop.admission.policy import NeedsGrant
+    from fable_loop.service import TooLongForChat
+
+    async def work(service: "Service") -> dict[str, Any]:
+        import asyncio
+
+        loop_id = await define(service)
+        try:
+            await (_run_with_progress if sys.stderr.isatty() else type(service).run)(service, loop_id, window)
+        except asyncio.CancelledError:
+            again = command_line("run_loop", {"loop_id": loop_id})
+            print(f"Interrupted, with no verdict. {again} resumes under the same deadline.", file=sys.stderr)
+            raise
+        return service.record(loop_id, page=None if as_json else 1)
+
+    try:
+        return show(with_service(work), as_json)
+    except NeedsGrant as needed:
+        raise Refusal(f"{needed}\nOr add --idempotent, if it is safe to repeat, for this run alone.") from None
+    except TooLongForChat as long:
+        raise Refusal(f"{long.reason} {command_line('create_monitor', long.arguments)}") from None
+
+
+async def _run_with_progress(service: "Service", loop_id: str, window: float | None) -> dict[str, Any]:
+    from rich.console import Console
+    from rich.text import Text
+
+    from fable_loop.fronts.watching import watch
+
+    with Console(stderr=True).status(loop_id) as status:
+
+        async def report(line: str) -> None:
+            status.update(Text(line))
+
+        return await watch(service, loop_id, window, _status_line, report, repeat_after=1)
+
+
+def _status_line(record: dict[str, Any]) -> str:
+    parts = [text.progress(record), record.get("progress", ""), count(record["polls"], "poll")]
+    if record["transient_error_count"]:
+        parts.append(count(record["transient_error_count"], "transient error"))
+    if "eta_seconds" in record:
+        parts.append(f"about {show_duration(record['eta_seconds'])} to go")
+    timeout = show_duration(record["definition"]["budget"]["timeout"])
+    return " · ".join(filter(None, [*parts, f"{show_duration(round(record['elapsed_seconds']))} of {timeout}"]))
+
+
+def show(record: dict[str, Any], as_json: bool, words: str = "") -> int:
+    """Print a record, or the result in words, and return its exit code."""
+    words = words or text.result(record, command_line)
+    if as_json:
+        print_json(record)
+    elif sys.stdout.isatty():
+        from rich.console import Console
+
+        headline, _, rest = words.partition("\n")
+        style = f"bold {_COLOURS.get(record['outcome'], 'yellow')}"
+        Console(soft_wrap=True).print(headline, style=style, markup=False, highlight=False)
+        print(rest)
+    else:
+        print(words)
+    return EXIT_CODES[record["outcome"]]

@@ -1,0 +1,160 @@
+"""What a model reads about the tools. Every byte is paid for in each conversation."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+from mcp_types import Tool, ToolAnnotations
+
+from fable_loop.core.model import Model
+from fable_loop.fronts.mcp import arguments
+from fable_loop.fronts.mcp.schemas import compact_schema
+from fable_loop.monitors.request import MonitorRequest
+
+_DURATION = 'Seconds, "90s", "20m" or "1h30m".'
+_WAIT = "Longest that this call blocks. Leave it out: the default is the most that your client allows."
+
+
+@dataclass(frozen=True)
+class Entry:
+    arguments: type[Model]
+    description: str
+    hints: ToolAnnotations
+    fields: dict[str, str] = field(default_factory=dict)
+
+
+_READS_OUTSIDE = ToolAnnotations(read_only_hint=True, open_world_hint=True)
+_READS_STORE = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+# A probe only reads, but it can be a granted command or a paid request.
+_ACTS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
+
+CATALOG = {
+    "wait_for_ci": Entry(
+        arguments.WaitForCi,
+        "Wait for a commit's CI (GitHub Actions and checks, or GitLab pipelines) after a push, instead of sleeping "
+        "and polling. Only timeout is needed: repository, commit and pull request come from the checkout. Returns "
+        "green, or red with the failed job and the log lines that explain it, or why there is no verdict.",
+        _READS_OUTSIDE,
+        {
+            "timeout": f"The whole budget. {_DURATION}",
+            "cwd": "The checkout or worktree that you pushed from.",
+            "repo": "[HOST/]OWNER/REPO, if not the checkout's.",
+            "ref": "Branch, tag or commit.",
+            "url": "A pasted link to a pull request, run, pipeline or commit.",
+            "checks": "Wait for these named checks only.",
+            "min_attempt": "After a re-run, ignore attempts below this.",
+            "follow": "Follow a newer push instead of stopping as superseded.",
+            "grace": "How long checks may take to appear. Default 2m.",
+            "until": "Wait on for auto-merge or the merge queue.",
+            "wait": _WAIT,
+        },
+    ),
+    "define_loop": Entry(
+        arguments.DefineLoop,
+        "Wait for something already running (a deploy, rollout, batch job, server, port, file, log line or process) "
+        "to succeed or fail, or measure flakiness with sample. The probe is repeated, so it must only read: start "
+        "the work yourself first. Do not use it when one look is enough, or to retry a failure that always repeats. "
+        "Pass run: true to wait in this call. Example: "
+        '{"probe":{"type":"http","url":"https://example.com/jobs/42"},"states":{"field":"status","success":["done"],'
+        '"pending":["queued","running"],"failure":["failed"]},"budget":{"timeout":"10m"},"run":true}',
+        _ACTS,
+        {
+            "probe": "By type. http: url, method, headers, body. command: argv (no shell), cwd. tcp: host, port. "
+            "file: path, since. process: pid, log, since. kubernetes: resource, namespace, context, image, "
+            "condition. github, gitlab: as wait_for_ci.",
+            "probe.timeout": "For one look. Default 30s.",
+            "probe.headers": "Write secrets as ${NAME}, never as values.",
+            "probe.since": "now: only what is written from now on. start: old lines count too.",
+            "probe.resource": 'Such as "deployment/web" or "job/migrate".',
+            "probe.image": "The image that must be live.",
+            "states": "Needed for http and command unless until is given; optional for file and a process's log; "
+            "not for other probes. The value comes from field or pattern, else it is the HTTP status or exit code. "
+            "A value in no list is unknown, and stops the loop.",
+            "states.preset": "Ready-made states: jenkins, buildkite, circleci, azure-operation, google-operation, "
+            "http-202, aws-batch, aws-cloudformation, aws-ecs, docker-health.",
+            "states.field": "JMESPath over JSON. In a list, the worst item decides.",
+            "states.pattern": "Regular expression: the last match's first group. Alone, any match is success.",
+            "states.pending": '"*" is any other value, and needs failure stated (even as []). null is "absent".',
+            "states.require": "A JMESPath test that must also hold for success.",
+            "states.pending_codes": 'HTTP statuses or exit codes that mean "not yet", such as 404.',
+            "states.progress": "JMESPath to a value that should move.",
+            "states.wait_hint": "JMESPath to the seconds that the service says to wait.",
+            "until": "In place of states.success: it is gone (404, port closed, deleted), or differs from the "
+            "first look.",
+            "budget.timeout": f"{_DURATION} Over 6h needs create_monitor.",
+            "budget.max_cost": "With cost_per_request.",
+            "pacing": "Leave it out unless asked: the default adapts. An interval under 1s is for loopback only.",
+            "pacing.expected": "How long the job usually takes.",
+            "stall_after": "Stop if state and progress do not move for this long.",
+            "hold_for": "Success must last this long.",
+            "sample": "Make exactly this many runs and report the failure rate. A command needs no states.",
+            "sample.pattern": "Picks a number from each output to summarise (or use field).",
+            "sample.limit": "The most that the p95 of that number, else of the seconds, may be.",
+        },
+    ),
+    "run_loop": Entry(
+        arguments.RunLoop,
+        "Wait on a defined loop until it stops. If the reply says STILL WAITING, call this again: it is safe to "
+        "repeat, and the budget never restarts.",
+        _ACTS,
+        {"wait": _WAIT},
+    ),
+    "poll_once": Entry(
+        arguments.OneLoop,
+        "Make one look and return at once, with no polling in the background. If it is too early, nothing is sent. "
+        "To wait, use run_loop.",
+        _ACTS,
+    ),
+    "create_monitor": Entry(
+        MonitorRequest,
+        'For "tell me when…" and "check every weekday at 9": hand a loop to a background worker that outlives this '
+        "chat. Call define_loop first, without run. News goes to the inbox in list_loops, and to notify.",
+        _ACTS,
+        {
+            "expires": 'When to give up, such as "7d".',
+            "every": 'Such as "15m". Or give cron.',
+            "timezone": "IANA name. Default: the machine's.",
+            "repeat": "State it with every or cron. false: look until the loop ends, and tell once. true: run it "
+            "afresh each time, and tell when the outcome changes.",
+            "notify": "Names of channels in the user's config.toml, never URLs.",
+        },
+    ),
+    "get_record": Entry(
+        arguments.GetRecord,
+        "The full record of a loop or monitor: definition, every poll, transient errors, stop reason and diagnosis.",
+        _READS_STORE,
+        {"page": "For json: 100 iterations a page."},
+    ),
+    "read_log": Entry(
+        arguments.ReadLog,
+        "Read or search more of a failed loop's stored log, when the excerpt is not enough.",
+        _READS_STORE,
+        {
+            "job": "Part of a job's name.",
+            "search": "Plain text, in any letter case.",
+            "lines": 'A range such as "120-180", or how many last lines.',
+        },
+    ),
+    "list_loops": Entry(
+        arguments.NoArguments,
+        "Live and recent loops, monitors, unread news from monitors, and the worker's health.",
+        _READS_STORE,
+    ),
+    "cancel_loop": Entry(
+        arguments.OneLoop,
+        "Stop a loop or a monitor. The job that it watches is not touched.",
+        ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False),
+    ),
+}
+
+
+@cache
+def tool_list() -> list[Tool]:
+    return [
+        Tool(
+            name=name,
+            description=entry.description,
+            input_schema=compact_schema(entry.arguments, entry.fields),
+            annotations=entry.hints,
+        )
+        for name, entry in CATALOG.items()
+    ]

@@ -1,0 +1,62 @@
+"""Asking the person, not the model, for a grant."""
+
+from typing import Any
+
+from mcp.server import ServerRequestContext
+from mcp_types import (
+    CallToolRequestParams,
+    ElicitRequest,
+    ElicitRequestFormParams,
+    ElicitResult,
+    InputRequiredResult,
+)
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from fable_loop.admission.policy import NeedsGrant
+from fable_loop.core.text import digest
+from fable_loop.errors import Refusal
+
+_ANSWER = "grant"
+_FORM = {
+    "type": "object",
+    "properties": {
+        "always": {
+            "type": "boolean",
+            "title": "Always allow this",
+            "description": "Keep the grant in config.toml. Otherwise it is for this loop only.",
+            "default": False,
+        }
+    },
+}
+
+
+class MustAsk(Exception):
+    """The question goes back as the call's result, and the client calls again with the answer."""
+
+    def __init__(self, result: InputRequiredResult) -> None:
+        self.result = result
+
+
+async def ask_for_grants(
+    context: ServerRequestContext[Any], call: CallToolRequestParams, needed: NeedsGrant, how_often: str
+) -> bool:
+    """Returns whether they said "always". Raises `needed` if the client cannot ask, and `Refusal` on a no."""
+    capabilities = context.session.client_capabilities
+    can_ask = capabilities and capabilities.elicitation
+    if not can_ask or (can_ask.form is None and can_ask.url is not None):
+        raise needed
+    what = ", and to ".join(grant.describe() for grant in needed.grants)
+    question = f"Allow fable-loop to {what}?\nIt may do so {how_often}. Agree only if that is safe to repeat."
+    if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        # The server seals the state, so an answer counts only for the very question that was asked.
+        answer = (call.input_responses or {}).get(_ANSWER) if call.request_state == digest(question) else None
+        if not isinstance(answer, ElicitResult):
+            request = ElicitRequest(params=ElicitRequestFormParams(message=question, requested_schema=_FORM))
+            raise MustAsk(InputRequiredResult(input_requests={_ANSWER: request}, request_state=digest(question)))
+    elif context.session.can_send_request:
+        answer = await context.session.elicit_form(question, _FORM, context.request_id)
+    else:
+        raise needed
+    if answer.action != "accept":
+        raise Refusal(f"The user was asked, and did not allow it. {needed}")
+    return (answer.content or {}).get("always") is True
