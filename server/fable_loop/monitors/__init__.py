@@ -1,0 +1,1 @@
+"""Loops that outlive the chat: schedules, alerts, delivery and the worker that runs them."""

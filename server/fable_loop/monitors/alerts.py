@@ -1,0 +1,108 @@
+"""Every decision about a monitor: what a loop's ending means, what is told, and when the next one is due."""
+
+from dataclasses import replace
+
+from fable_loop.core.definition import Budget
+from fable_loop.core.machine import LATE
+from fable_loop.core.state import LoopState
+from fable_loop.core.stops import OUTCOMES, StopReason
+from fable_loop.monitors.planning import budget_left
+from fable_loop.monitors.schedule import next_run, runs_between
+from fable_loop.monitors.state import Condition, Kind, MonitorState, Plan
+
+# The new state, and what must be told.
+Step = tuple[MonitorState, list[Kind]]
+
+# How long a monitor that the worker cannot run is put off.
+PUT_OFF = 30.0
+_GAPS_KEPT = 20
+
+
+def begun(plan: Plan, state: MonitorState, loop_id: str, now: float) -> MonitorState:
+    """However many runs were missed, one is made."""
+    return replace(_with_gap(plan, state, now), loop=loop_id, memory={}, trouble="")
+
+
+def without_a_loop(plan: Plan, state: MonitorState, now: float) -> Step:
+    """It is due, but no loop fits in what is left."""
+    if now >= plan.expires_at:
+        return stopped(_with_gap(plan, state, plan.expires_at), "deadline", now), ["expired"]
+    if not budget_left(Budget.model_validate(plan.definition["budget"]), state):
+        return stopped(state, "budget_exhausted", now), ["exhausted"]
+    return replace(state, due_at=plan.expires_at), []
+
+
+def broken(plan: Plan, state: MonitorState, why: str, now: float) -> Step:
+    if now >= plan.expires_at:
+        return stopped(state, "deadline", now), ["expired"]
+    put_off = replace(state, due_at=min(now + PUT_OFF, plan.expires_at), trouble=why, told="unseen", latest="unseen")
+    return put_off, [] if state.trouble else ["broken"]
+
+
+def stopped(state: MonitorState, reason: StopReason, now: float) -> MonitorState:
+    return replace(state, stop_reason=reason, outcome=OUTCOMES[reason], stopped_at=now)
+
+
+def with_spending(state: MonitorState, loop: LoopState) -> MonitorState:
+    return replace(state, loop=None, polls=state.polls + loop.polls, requests=state.requests + loop.requests)
+
+
+def ended(plan: Plan, state: MonitorState, loop: LoopState, now: float) -> Step:
+    """The open loop has finished."""
+    state = replace(with_spending(state, loop), trouble="")
+    if not plan.repeat:
+        return replace(state, stop_reason=loop.stop_reason, outcome=loop.outcome, stopped_at=now), ["ended"]
+    if loop.stop_reason == "budget_exhausted":
+        return stopped(state, "budget_exhausted", now), ["exhausted"]
+    if loop.stop_reason == "deadline" and now >= plan.expires_at:
+        return stopped(state, "deadline", now), ["expired"]
+    if _showed_nothing(loop) and not state.is_rerun:
+        return replace(state, is_rerun=True, due_at=min(now, next_run(plan, loop.started_at or now))), []
+    state, told = _judged(plan, replace(state, occurrences=state.occurrences + 1, is_rerun=False), loop)
+    if not budget_left(Budget.model_validate(plan.definition["budget"]), state):
+        return stopped(state, "budget_exhausted", now), [*told, "exhausted"]
+    # Runs that fell during this one are dropped, but those that fell while nobody was looking are made up for.
+    unwatched = [since for since, _, _ in loop.gaps[-1:]]
+    return replace(state, due_at=next_run(plan, max(state.due_at, min([loop.stopped_at or now, *unwatched])))), told
+
+
+def condition_of(loop: LoopState) -> Condition:
+    if loop.outcome in ("success", "failure"):
+        return "passing" if loop.outcome == "success" else "failing"
+    if loop.outcome == "cancelled":
+        return "cancelled"
+    # The last look before a deadline is often cut short by it, which says nothing of the target.
+    failing_looks = loop.errors_in_row > (loop.transport == "timeout")
+    unreached = loop.value is None or not loop.reached or failing_looks
+    return "unseen" if loop.outcome == "error" or loop.stop_reason == "rate_limited" or unreached else "unmet"
+
+
+def _showed_nothing(loop: LoopState) -> bool:
+    slept_through = loop.stop_reason == "deadline" and any(until >= loop.deadline for _, until, _ in loop.gaps)
+    return slept_through or loop.stop_reason == "superseded"
+
+
+def _judged(plan: Plan, state: MonitorState, loop: LoopState) -> Step:
+    seen, told = condition_of(loop), list[Kind]()
+    if plan.definition.get("until") == "changed" and seen in ("passing", "unmet"):
+        # For this watch all is well as long as it can look, and each change is news.
+        seen, told = "passing", ["changed"] if seen == "passing" else []
+    # Flapping between two kinds of trouble is still trouble twice in a row.
+    confirmed = state.latest == seen or (state.told == "passing" and state.latest != "passing")
+    if state.told is None or (seen != state.told and (confirmed or not plan.damped)):
+        if seen != "passing":
+            told.append("alert")
+        elif state.told:
+            told.append("recovered")
+        state = replace(state, told=seen)
+    return replace(state, latest=seen), told or (["report"] if plan.every_time else [])
+
+
+def _with_gap(plan: Plan, state: MonitorState, now: float) -> MonitorState:
+    if (late := now - state.due_at) <= 1:
+        return state
+    missed = 1 + runs_between(plan, state.due_at, now)
+    if late <= LATE and (missed == 1 or not state.occurrences):
+        return state
+    gaps = [*state.gaps[1 - _GAPS_KEPT :], [state.due_at, now, missed]]
+    return replace(state, gaps=gaps, gap_count=state.gap_count + 1)

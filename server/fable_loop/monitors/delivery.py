@@ -1,0 +1,98 @@
+"""Sending events to channels: at least once, in order, and with no channel waiting for another."""
+
+import asyncio
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+
+from fable_loop.core.durations import DAY, MINUTE, show_duration
+from fable_loop.core.observation import LookFailed
+from fable_loop.core.permit import Permit
+from fable_loop.errors import Refusal
+from fable_loop.monitors.news import message_of
+from fable_loop.store.loops import Json, encode
+from fable_loop.store.outbox import Outbox
+from fable_loop.world import World
+
+GROUPED_WITHIN, MOST_GROUPED = 2.0, 100
+FIRST_RETRY, SLOWEST_RETRY, GIVE_UP_AFTER = 2.0, 10 * MINUTE, 7 * DAY
+_SEND_SECONDS = 60.0
+
+
+class Undelivered(Refusal):
+    """Its text holds nothing of the channel's address."""
+
+
+def retry_wait(failures: int) -> float:
+    return min(SLOWEST_RETRY, FIRST_RETRY * 2.0 ** min(failures - 1, 40))
+
+
+def due_channels(outbox: Outbox, now: float) -> list[str]:
+    # A time far ahead means that the clock has been set back.
+    return [
+        channel
+        for channel, oldest, retry_at in outbox.waiting_channels()
+        if not 0 < max(oldest + GROUPED_WITHIN, retry_at) - now <= SLOWEST_RETRY
+    ]
+
+
+async def deliver(world: World, channel: str) -> None:
+    """Send first and mark second: a crash in between repeats a message, and never loses one."""
+    outbox = Outbox(world.database)
+    events = outbox.waiting(channel, MOST_GROUPED)
+    if not events:
+        return
+    try:
+        await send(await address_of(world, channel), message_of(list(events.values())), world.environ)
+    except Undelivered as error:
+        failures, now = outbox.failures(channel) + 1, world.clock.now()
+        with world.database.transaction():
+            outbox.mark_failed(channel, failures, now + retry_wait(failures), str(error))
+            # A machine that wakes after a long sleep, with no network yet, has not tried for long.
+            if retry_wait(failures) == SLOWEST_RETRY:
+                outbox.give_up(channel, now - GIVE_UP_AFTER)
+    else:
+        outbox.mark_sent(channel, list(events))
+
+
+async def address_of(world: World, channel: str) -> str:
+    try:
+        template = world.config.channels.get(channel)
+    except Refusal:
+        raise Undelivered("config.toml cannot be read") from None
+    if not template:
+        raise Undelivered("it is no longer in config.toml")
+    return await filled(world, template)
+
+
+async def filled(world: World, template: str) -> str:
+    try:
+        return await world.surroundings(Permit("", "")).fill_secrets(template.strip())
+    except LookFailed as failed:
+        raise Undelivered(failed.observation.detail.rstrip(".")) from None
+
+
+async def send(url: str, message: Json | None, environ: Mapping[str, str]) -> None:
+    """With no message, only check the address. It travels by pipe, where other users cannot see it."""
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "fable_loop.monitors.apprise_process"),
+            env=dict(environ),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+    except OSError as error:
+        raise Undelivered(f"no process could be started to send it ({error.strerror})") from None
+    try:
+        async with asyncio.timeout(_SEND_SECONDS):
+            said, _ = await process.communicate(encode({"url": url, "message": message}).encode())
+    except TimeoutError:
+        raise Undelivered(f"it did not answer within {show_duration(_SEND_SECONDS)}") from None
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
+    if process.returncode or said.strip():
+        raise Undelivered(said.decode(errors="replace").strip() or "Apprise failed")

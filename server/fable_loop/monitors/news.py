@@ -1,0 +1,114 @@
+"""What an event says, and the message that carries it to a channel."""
+
+import re
+from collections.abc import Sequence
+
+from fable_loop.core.durations import show_instant
+from fable_loop.core.record import Record
+from fable_loop.core.text import count, one_line, quote
+from fable_loop.fronts.text import HEADLINES, headline
+from fable_loop.monitors.state import Condition, Kind, Monitor
+from fable_loop.store.loops import Json
+
+_TITLES: dict[Kind | Condition, str] = {
+    "recovered": "RECOVERED",
+    "changed": "CHANGED",
+    "expired": "EXPIRED",
+    "exhausted": "BUDGET SPENT",
+    "broken": "CANNOT SEE",
+    "passing": "OK",
+    "failing": "FAILED",
+    "unmet": "NOT MET",
+    "cancelled": "CANCELLED",
+    "unseen": "CANNOT SEE",
+}
+_SAID: dict[Kind, str] = {
+    "recovered": "It passes again.",
+    "changed": "It differs from what was last seen.",
+    "expired": "The monitor has expired, and nothing is watching this now.",
+    "exhausted": "The monitor has spent its budget, and nothing is watching this now.",
+    "broken": "The worker cannot run this monitor, so the target's state is not known. It keeps trying.",
+}
+_LEVELS = {"SUCCESS": "success", "RECOVERED": "success", "OK": "success", "CHANGED": "info", "FAILED": "failure"}
+_EXCERPT_LINES, _GROUPED_LINES = 8, 3
+_PLAIN_LINK = re.compile(r"https?://[\w.:\[\]-]+(?:/[\w./%?=&#:+-]*)?", re.ASCII)
+# Look-alikes that no chat service takes for a mention, a tag, markup or an escape.
+_INERT = str.maketrans("@<>*`~|[]#&\\", "\uff20\u2039\u203a\u2217\u02cb\u223c\u2223\uff3b\uff3d\uff03\uff06\u2216")
+_EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
+_EMOJI_OR_LINK = re.compile(r":(?=//|[a-z+][\w+-]*:)")
+
+
+def event_of(event_id: str, kind: Kind, monitor: Monitor, record: Record | None, now: float) -> Json:
+    """`monitor` is as the event leaves it, and `record` is that of the loop that caused it."""
+    plan, state = monitor.plan, monitor.state
+    event: Json = {"event_id": event_id, "monitor_id": monitor.id, "at": show_instant(now), "kind": kind}
+    event |= {"label": plan.label, "title": _TITLES.get(kind), "text": _SAID.get(kind), "quoted": []}
+    event |= {"stop_reason": state.stop_reason, "outcome": state.outcome, "link": _link(plan.definition, record)}
+    if kind == "broken":
+        return event | {"stop_reason": "probe_error", "outcome": "error", "quoted": [state.trouble]}
+    if kind in ("expired", "exhausted") or not record:
+        last = f" Last result: {_TITLES[state.latest]}." if state.latest else ""
+        return event | {"text": f"{event['text']}{last}"}
+    event |= {"loop_id": record["loop_id"], "stop_reason": record["stop_reason"], "outcome": record["outcome"]}
+    event["quoted"] = _evidence(record)
+    if "name" not in record:
+        event["label"] = record["subject"]["label"]
+    if kind in ("ended", "alert", "report"):
+        title, _, text = headline(record).partition(": ")
+        event |= {"title": title, "text": text[0].upper() + text[1:]}
+    if kind == "ended" and record["stop_reason"] == "deadline":
+        event |= {"title": _TITLES["expired"], "text": f"{event['text']} {_SAID['expired']}"}
+    elif kind in ("alert", "report") and state.latest:
+        unchanged = state.latest == "passing" and record["outcome"] != "success"
+        event |= {"title": _TITLES[state.latest], **({"text": "It has not changed."} if unchanged else {})}
+        if state.latest == "unseen":
+            event["text"] = HEADLINES["probe_error"].partition(": ")[2].capitalize()
+    return event
+
+
+def _link(definition: Json, record: Record | None) -> str | None:
+    jobs = ((record or {}).get("diagnosis") or {}).get("jobs", ())
+    links = [*(job["link"] for job in jobs), record and record["subject"].get("link"), definition["probe"].get("url")]
+    return next((link for link in links if link and _PLAIN_LINK.fullmatch(link)), None)
+
+
+def _evidence(record: Record) -> list[str]:
+    """Lines that hold text from the target."""
+    diagnosis, sample = record.get("diagnosis") or {}, record.get("sample")
+    lines = [
+        f"{sample['failures']} of {count(sample['runs'], 'run')} failed." if sample else "",
+        f"Seen: {quote(record['final_state'], 140)}" if record["final_state"] is not None and not sample else "",
+        record.get("detail", ""),
+        *diagnosis.get("excerpt", "").strip().splitlines()[:_EXCERPT_LINES],
+    ]
+    return [one_line(line) for line in lines if line.strip()]
+
+
+def inert(text: str) -> str:
+    return _EMPHASIS.sub("\uff3f", text.translate(_INERT))
+
+
+def message_of(events: Sequence[Json]) -> Json:
+    """Title, body and level for Apprise. Each event's id is in the body, so that a receiver can drop a repeat."""
+    levels = {_LEVELS.get(event["title"], "warning") for event in events}
+    level = next(level for level in ("failure", "warning", "info", "success") if level in levels)
+    if len(events) == 1:
+        return {"title": _heading(events[0]), "body": _body(events[0], None), "level": level}
+    bodies = (f"{_heading(event)}\n{_body(event, _GROUPED_LINES)}" for event in events)
+    return {"title": f"fable-loop: {len(events)} events", "body": "\n\n".join(bodies), "level": level}
+
+
+def _heading(event: Json) -> str:
+    return f"{event['title']}: {inert(event['label'])}"
+
+
+def _body(event: Json, most_quoted: int | None) -> str:
+    quoted = (_EMOJI_OR_LINK.sub("\u2236", inert(line)) for line in event["quoted"][:most_quoted])
+    ids = filter(None, (event["event_id"], event["monitor_id"], event.get("loop_id"), event["at"]))
+    lines = [
+        f"{event['text']} Stop reason: {event['stop_reason']}.",
+        event["link"],
+        *(f"\u2502 {line}" for line in quoted),
+        ", ".join(ids),
+    ]
+    return "\n".join(filter(None, lines))

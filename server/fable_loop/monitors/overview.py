@@ -1,0 +1,95 @@
+"""Monitors, unread news and the worker's health. Light to import: `fable-loop list` pays for it."""
+
+import os
+import time
+from contextlib import suppress
+
+from fable_loop.core.durations import show_instant
+from fable_loop.errors import StoreError
+from fable_loop.monitors.launch import STARTING, ensure_worker, log_path
+from fable_loop.monitors.state import Monitor
+from fable_loop.paths import Paths
+from fable_loop.store.database import Database
+from fable_loop.store.loops import Json, Loops
+from fable_loop.store.monitors import Monitors
+from fable_loop.store.outbox import Outbox
+from fable_loop.store.seat import Seat
+from fable_loop.store.shared import Shared
+
+LIVE, RECENT, UNREAD = 30, 5, 10
+# Holds the path of the service's own file, once a service manager has accepted it.
+INSTALLED = "worker.installed"
+
+
+def overview(database: Database, paths: Paths, now: float, *, remote: bool, mark_read: bool) -> Json:
+    monitors, outbox = Monitors(database), Outbox(database)
+    live, unread = monitors.live(remote, LIVE), outbox.unread(remote, UNREAD)
+    listing = {
+        "monitors": [summary_of(database, monitor, now) for monitor in live + monitors.recent(remote, RECENT)],
+        "more_live_monitors": monitors.live_count(remote) - len(live),
+        "events": list(unread.values()),
+        "more_unread_events": outbox.unread_count(remote) - len(unread),
+        "worker": worker_health(database, paths, now, remote=remote),
+    }
+    if mark_read and unread:
+        # With a full disk the news is still shown, and will be again.
+        with suppress(StoreError):
+            outbox.mark_read(list(unread))
+    return listing
+
+
+def revive_worker(database: Database, paths: Paths) -> None:
+    """If it cannot be started, its health says that it is not running."""
+    with suppress(OSError, StoreError):
+        if Monitors(database).has_work():
+            ensure_worker(database, paths, os.environ, time.time())
+
+
+def summary_of(database: Database, monitor: Monitor, now: float) -> Json:
+    plan, state = monitor.plan, monitor.state
+    loop = Loops(database).get(state.loop) if state.loop and not state.stop_reason else None
+    due_at = loop.state.due_at if loop else state.due_at
+    optional = {
+        "condition": state.latest if plan.repeat else None,
+        "state": loop and loop.state.value,
+        "next_look_in_seconds": None if state.stop_reason or due_at >= plan.expires_at else max(0, round(due_at - now)),
+        "trouble": state.trouble or None,
+    }
+    return {
+        "monitor_id": monitor.id,
+        "label": plan.label,
+        "status": "stopped" if state.stop_reason else "live",
+        "outcome": state.outcome,
+        "stop_reason": state.stop_reason,
+        "repeat": plan.repeat,
+        "schedule": plan.schedule,
+        "expires": show_instant(plan.expires_at),
+        "expires_in_seconds": max(0, round(plan.expires_at - now)),
+        **{key: value for key, value in optional.items() if value is not None},
+    }
+
+
+def worker_health(database: Database, paths: Paths, now: float, *, remote: bool) -> Json:
+    holder = Seat(database).holder(now)
+    if holder and holder.alive:
+        status = "running"
+    elif Shared(database, lambda: now).get(STARTING):
+        status = "starting"
+    else:
+        status = "dead" if Monitors(database).has_work() else "idle"
+    health: Json = {
+        "status": status,
+        "heartbeat_seconds_ago": holder and round(max(0.0, now - holder.heartbeat), 1),
+        "survives_reboot": _is_installed(paths),
+        "failing_channels": Outbox(database).failing(remote),
+    }
+    if holder and holder.alive:
+        health |= {"version": holder.version, "resident": holder.resident, **({} if remote else {"pid": holder.pid})}
+    return health if remote else {**health, "log": str(log_path(paths))}
+
+
+def _is_installed(paths: Paths) -> bool:
+    try:
+        return os.path.exists((paths.state / INSTALLED).read_text("utf-8"))
+    except OSError:
+        return False

@@ -1,0 +1,148 @@
+"""The one process a user has for monitors: it holds the seat, and gives each monitor and channel a task."""
+
+import asyncio
+import logging
+import math
+import os
+import signal
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
+
+from fable_loop import __version__
+from fable_loop.core.durations import HOUR
+from fable_loop.errors import FableLoopError, StoreError
+from fable_loop.monitors.delivery import deliver, due_channels
+from fable_loop.monitors.launch import STARTING
+from fable_loop.monitors.tending import Tender
+from fable_loop.paths import Paths
+from fable_loop.service import Service
+from fable_loop.store.leases import HEARTBEAT
+from fable_loop.store.monitors import Monitors
+from fable_loop.store.outbox import Outbox
+from fable_loop.store.seat import Seat
+from fable_loop.world import World
+
+Ending = Literal["it was asked to stop", "it has nothing to do", "another worker is running", "its store is gone"]
+
+TICK = 0.5
+# Monitors often come in a row, so it stays this long after the last.
+LINGER = 3.0
+_PAUSE_AFTER_ERROR = 5.0
+_log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, service: Service, *, resident: bool) -> None:
+        self._world, self._resident = service.world, resident
+        database = self._world.database
+        self._seat, self._monitors, self._outbox = Seat(database), Monitors(database), Outbox(database)
+        self._tender = Tender(service)
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._beat_at = self._pruned_at = -math.inf
+        self._busy_at = self._world.clock.now()
+        self._must_stop = False
+
+    def stop(self) -> None:
+        self._must_stop = True
+
+    async def run(self) -> Ending:
+        try:
+            while True:
+                try:
+                    if ending := self._keep_seat() or self._leave_if_idle():
+                        return ending
+                    self._start_due_work()
+                except StoreError as error:
+                    _log.error("%s", error)
+                    await asyncio.sleep(_PAUSE_AFTER_ERROR)
+                await asyncio.sleep(TICK)
+        finally:
+            for task in self._tasks.values():
+                task.cancel()
+            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+            with suppress(StoreError):
+                self._seat.leave(self._world.leases.owner)
+
+    def _keep_seat(self) -> Ending | None:
+        world, wall, me = self._world, self._world.clock.wall(), self._world.leases.owner
+        if self._must_stop:
+            return "it was asked to stop"
+        if world.database.path and not world.database.path.exists():
+            return "its store is gone"
+        holder = self._seat.holder(wall)
+        if holder and holder.owner == me and not holder.must_stop and abs(wall - self._beat_at) < HEARTBEAT:
+            return None
+        with world.database.transaction():
+            holder = self._seat.holder(wall)
+            if not holder or holder.owner != me:
+                world.shared.drop(STARTING)
+                if holder and holder.outranks(resident=self._resident):
+                    return "another worker is running"
+            elif holder.must_stop:
+                return "it was asked to stop"
+            world.leases.beat()
+            self._seat.hold(me, wall, resident=self._resident)
+        self._beat_at = wall
+        return None
+
+    def _leave_if_idle(self) -> Ending | None:
+        now = self._world.clock.now()
+        if self._resident or self._tasks or self._monitors.has_work():
+            self._busy_at = now
+        elif now > self._busy_at + LINGER:
+            # In one transaction, so that whoever adds work next finds the seat empty and starts another worker.
+            with self._world.database.transaction():
+                if not self._monitors.has_work():
+                    self._seat.leave(self._world.leases.owner)
+                    return "it has nothing to do"
+        return None
+
+    def _start_due_work(self) -> None:
+        world, now = self._world, self._world.clock.now()
+        for monitor_id in self._monitors.due(now + TICK):
+            if monitor_id not in self._tasks:
+                self._start(monitor_id, partial(self._tender.tend, monitor_id, TICK))
+        for channel in due_channels(self._outbox, now):
+            if (name := f"channel {channel}") not in self._tasks:
+                self._start(name, partial(deliver, world, channel))
+        if now > self._pruned_at + HOUR:
+            self._pruned_at = now
+            with suppress(FableLoopError):
+                self._monitors.prune(now - world.config.keep_records)
+
+    def _start(self, name: str, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        async def run_alone() -> None:
+            try:
+                await work()
+            except Exception as error:
+                _log.error("%s is put off: %s", name, error, exc_info=not isinstance(error, FableLoopError))
+                await asyncio.sleep(_PAUSE_AFTER_ERROR)
+
+        self._tasks[name] = asyncio.create_task(run_alone())
+        self._tasks[name].add_done_callback(lambda _: self._tasks.pop(name))
+
+
+def run_worker(paths: Paths, *, resident: bool) -> int:
+    """The whole life of the process. A resident one that lost the seat fails, so that its manager starts it again."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    _log.setLevel(logging.INFO)
+
+    async def work() -> Ending:
+        async with Service(World(paths), paths.state) as service:
+            # Holding a project's folder would stop its disk from being unmounted.
+            os.chdir(paths.state)
+            worker = Worker(service, resident=resident)
+            for number in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(number, lambda *_: worker.stop())
+            _log.info("Worker %s has started as process %d.", __version__, os.getpid())
+            return await worker.run()
+
+    try:
+        ending = asyncio.run(work())
+    except FableLoopError as error:
+        _log.error("%s", error)
+        return 1
+    _log.info("Process %d has stopped: %s.", os.getpid(), ending)
+    return int(ending in ("another worker is running", "its store is gone"))

@@ -1,0 +1,78 @@
+"""Reading and writing monitors. Nothing heavy is imported here, so that listing them starts quickly."""
+
+import json
+from typing import Any
+
+from fable_loop.monitors.state import Monitor, MonitorState, Plan
+from fable_loop.store.database import Database
+from fable_loop.store.loops import encode
+
+
+class Monitors:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, monitor: Monitor) -> None:
+        plan, state = monitor.plan, monitor.state
+        self._database.run(
+            "INSERT INTO monitors (id, source, remote, due_at, plan, state) VALUES (?, ?, ?, ?, ?, ?)",
+            *(monitor.id, plan.source, plan.permit["remote"], state.due_at, encode(vars(plan)), encode(vars(state))),
+        )
+
+    def get(self, monitor_id: str) -> Monitor | None:
+        return next(iter(self._where("id = ?", monitor_id)), None)
+
+    def save(self, monitor_id: str, state: MonitorState) -> None:
+        self._database.run(
+            "UPDATE monitors SET due_at = ?, finished = ?, state = ? WHERE id = ?",
+            *(state.due_at, state.stopped_at, encode(vars(state)), monitor_id),
+        )
+
+    def due(self, before: float) -> list[str]:
+        rows = self._database.all("SELECT id FROM monitors WHERE finished IS NULL AND due_at <= ?", before)
+        return [monitor_id for (monitor_id,) in rows]
+
+    def of_source(self, loop_id: str) -> list[Monitor]:
+        return self._where("source = ?", loop_id)
+
+    def live(self, remote: bool, limit: int) -> list[Monitor]:
+        return self._where("remote = ? AND finished IS NULL ORDER BY key DESC LIMIT ?", remote, limit)
+
+    def recent(self, remote: bool, limit: int) -> list[Monitor]:
+        return self._where("remote = ? AND finished IS NOT NULL ORDER BY finished DESC LIMIT ?", remote, limit)
+
+    def live_count(self, remote: bool) -> int:
+        return int(self._database.one("SELECT count(*) FROM monitors WHERE remote = ? AND finished IS NULL", remote)[0])
+
+    def latest_loops(self, monitor: Monitor, limit: int) -> list[str]:
+        rows = self._database.all(
+            "SELECT id FROM loops WHERE monitor = ? AND remote = ? ORDER BY key DESC LIMIT ?",
+            *(monitor.id, monitor.plan.permit["remote"], limit),
+        )
+        return [loop_id for (loop_id,) in rows]
+
+    def has_work(self) -> bool:
+        """Whether a monitor is live or a message is waiting."""
+        (found,) = self._database.one(
+            "SELECT EXISTS (SELECT 1 FROM monitors WHERE finished IS NULL)"
+            " OR EXISTS (SELECT 1 FROM deliveries WHERE status = 'waiting')"
+        )
+        return bool(found)
+
+    def prune(self, before: float) -> None:
+        """News that has not been read or sent is kept, however old."""
+        with self._database.transaction():
+            self._database.run(
+                "DELETE FROM events WHERE at < ? AND (is_read OR is_routine)"
+                " AND key NOT IN (SELECT event FROM deliveries WHERE status = 'waiting')",
+                before,
+            )
+            self._database.run(
+                "DELETE FROM monitors WHERE finished < ? AND id NOT IN (SELECT monitor FROM events)", before
+            )
+
+    def _where(self, test: str, *values: Any) -> list[Monitor]:
+        rows = self._database.all(f"SELECT id, plan, state FROM monitors WHERE {test}", *values)
+        return [
+            Monitor(name, Plan(**json.loads(plan)), MonitorState(**json.loads(state))) for name, plan, state in rows
+        ]

@@ -1,0 +1,54 @@
+"""The one worker's seat. A process holds it by its heartbeat, and yields it to a newer release."""
+
+import re
+from dataclasses import dataclass
+
+from fable_loop import __version__
+from fable_loop.store.database import Database
+from fable_loop.store.leases import is_alive
+
+
+@dataclass(frozen=True)
+class Holder:
+    owner: str
+    version: str
+    # Run in the foreground or by a service manager, so it stays when there is nothing to do.
+    resident: bool
+    heartbeat: float
+    must_stop: bool
+    pid: int | None
+    alive: bool
+
+    def outranks(self, *, resident: bool) -> bool:
+        """Whether a worker of this release must leave the seat to it."""
+        is_staying = self.alive and not self.must_stop
+        return is_staying and (_release(self.version), self.resident) >= (_release(__version__), resident)
+
+
+class Seat:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def holder(self, wall: float) -> Holder | None:
+        row = self._database.one(
+            "SELECT owner, version, resident, worker.heartbeat, must_stop, machine, pid"
+            " FROM worker LEFT JOIN owners ON id = owner"
+        )
+        if not row:
+            return None
+        owner, version, resident, heartbeat, must_stop, machine, pid = row
+        alive = pid is not None and is_alive(wall, heartbeat, machine, pid)
+        return Holder(owner, version, bool(resident), heartbeat, bool(must_stop), pid, alive)
+
+    def hold(self, owner: str, wall: float, *, resident: bool) -> None:
+        self._database.run("REPLACE INTO worker VALUES (1, ?, ?, ?, ?, 0)", owner, __version__, resident, wall)
+
+    def leave(self, owner: str) -> None:
+        self._database.run("UPDATE worker SET owner = '' WHERE owner = ?", owner)
+
+    def ask_to_stop(self) -> None:
+        self._database.run("UPDATE worker SET must_stop = 1")
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:3]]
