@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from mcp import Client, StdioServerParameters
+from mcp_types import ElicitResult
 
 from fable_loop.fronts.mcp.server import build_server
 from tests.support.harness import open_service
@@ -96,3 +97,8 @@ async def eventually(holds, seconds=30):
         while not (found := holds()):
             await asyncio.sleep(0.02)
     return found
+
+
+async def agree(context, params):
+    """An elicitation callback for a person who allows it, for this loop."""
+    return ElicitResult(action="accept", content={})
