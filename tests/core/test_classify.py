@@ -138,3 +138,9 @@ def test_what_is_no_duration_is_refused(written):
 @given(st.integers(0, 3599))
 def test_a_shown_duration_reads_back(seconds):
     assert parse_duration(show_duration(seconds)) == seconds
+
+
+@pytest.mark.parametrize(("values", "stop"), [(["not_run"], "nothing_ran"), (["not_run", "off"], None)])
+def test_skipped_work_is_nothing_ran_and_never_a_pass(values, stop):
+    seen = judge({**JOBS, "skipped": "NOT_RUN"}, {"jobs": [{"s": value} for value in values]})
+    assert (seen.classification, seen.stop) == ("cancelled", stop)

@@ -70,7 +70,7 @@ def _after_failure(diagnosis: dict[str, Any]) -> NextAction:
         command = f": {diagnosis['rerun']}" if diagnosis.get("rerun") else "."
         text = f"This looks like infrastructure, not your change. Re-run it once yourself, then wait again{command}"
     else:
-        text = "Fix the cause shown; running it again unchanged is unlikely to help."
+        text = "Find the cause and fix it; running it again unchanged is unlikely to help."
     return {"kind": "diagnose", "text": text}
 
 

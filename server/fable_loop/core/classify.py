@@ -146,9 +146,11 @@ def _classify_until(states: States, value: Any) -> Observation:
 
 def _explained(states: States, value: Any, source: str) -> Observation:
     classification = meaning(states, value)
+    items = value if isinstance(value, list) else [value]
     if classification != "unknown":
-        return Observation(classification, show(value))
-    odd = next(item for item in (value if isinstance(value, list) else [value]) if meaning(states, item) == "unknown")
+        skipped = classification == "cancelled" and all(map(states.means_skipped, items))
+        return Observation(classification, show(value), stop="nothing_ran" if skipped else None)
+    odd = next(item for item in items if meaning(states, item) == "unknown")
     what = "has an item without a value" if odd is None else f"is {quote(odd, 80)}, which no list names"
     return Observation("unknown", show(value), detail=f"{source} {what}.")
 

@@ -18,6 +18,7 @@ LISTS: dict[str, Classification] = {
     "failure": "terminal_failure",
     "cancelled": "cancelled",
     "blocked": "blocked",
+    "skipped": "cancelled",
 }
 
 
@@ -60,6 +61,8 @@ class States(Model):
     failure: Values | None = None
     cancelled: Values = ()
     blocked: Values = ()
+    # Final, but nothing ran.
+    skipped: Values = ()
     require: Expression | None = None
     pending_codes: Annotated[tuple[int, ...], Field(max_length=1000), OneOrMany] = ()
     progress: Source | None = None
@@ -100,3 +103,6 @@ class States(Model):
     def listed_as(self, value: object) -> Classification | None:
         """What the lists say of exactly this value, leaving "*" aside."""
         return next(filter(None, map(self.meanings.get, spellings(value))), None)
+
+    def means_skipped(self, value: object) -> bool:
+        return any(set(spellings(value)) & set(spellings(listed)) for listed in self.skipped)

@@ -170,7 +170,7 @@ def _diagnosis(diagnosis: Record) -> Iterator[str]:
         if job["step"] or job["link"] or job["notes"] or job["count"] > 1:
             more = job["count"] - len(job["names"])
             names = ", ".join(map(quote, job["names"])) + (f" and {more} more alike" if more else "")
-            yield f"Job {names}{', step ' + quote(job['step']) if job['step'] else ''} {job['link']}".strip()
+            yield f"In {names}{', at ' + quote(job['step']) if job['step'] else ''} {job['link']}".strip()
             yield from (f"> {note}" for note in job["notes"])
     if diagnosis.get("other_failed_jobs"):
         yield f"{count(diagnosis['other_failed_jobs'], 'other job')} failed in other ways."

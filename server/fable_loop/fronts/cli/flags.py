@@ -77,6 +77,8 @@ class StateFlags:
     "A value that means it was cancelled."
     blocked: Values = None
     "A value that means a person must act."
+    skipped: Values = None
+    "A value that means it ended without running."
     require: str | None = None
     "A JMESPath test that must also hold for success."
     pending_codes: list[int] | None = None
