@@ -4,14 +4,12 @@ import math
 
 from fable_loop.core.definition import Definition, Pacing
 from fable_loop.core.durations import MINUTE, show_duration
-from fable_loop.core.pacing import FREE_PROBES, REMOTE_FLOOR, SPARSEST, least_gap
+from fable_loop.core.pacing import REMOTE_FLOOR, SPARSEST, least_gap, pace_floor, steady_interval
 from fable_loop.core.states import States
-from fable_loop.core.targets.ci import CiTarget
 from fable_loop.errors import Refusal
 
 LOOK_TIMEOUT = 30.0
 SHORTEST_INTERVAL = 0.001
-_LOOKS_PER_TIMEOUT = 120
 # The first look, the last look before the deadline, and looks lost to a crash.
 _SPARE_POLLS = 5
 
@@ -45,23 +43,14 @@ def _pacing(definition: Definition) -> Pacing:
     if definition.sample and not (given.interval or given.backoff):
         return given.changed(backoff="fixed")
     backoff = given.backoff or ("adaptive" if not given.interval else "exponential" if given.max_interval else "fixed")
-    interval = given.interval or min(_default_interval(definition), given.max_interval or math.inf)
-    most = max(MINUTE if backoff == "fixed" else SPARSEST, interval)
     if backoff == "adaptive":
         # Room to stretch when a look turns out to take several requests.
-        most = max(most, 4 * _even_spread(definition))
-    elif not given.interval:
-        interval = min(max(interval, _even_spread(definition)), given.max_interval or math.inf)
-    return given.changed(backoff=backoff, interval=interval, max_interval=given.max_interval or max(most, interval))
-
-
-def _default_interval(definition: Definition) -> float:
-    probe = definition.probe
-    if probe.is_local:
-        least, most = 0.25, 1.0 if probe.type in FREE_PROBES else 2.0
+        interval, most = pace_floor(definition), max(SPARSEST, 4 * _even_spread(definition))
     else:
-        least, most = (3.0, 10.0) if isinstance(probe, CiTarget) else (REMOTE_FLOOR, 20.0)
-    return round(min(most, max(least, definition.budget.timeout / _LOOKS_PER_TIMEOUT)), 2)
+        interval = max(steady_interval(definition), _even_spread(definition))
+        most = MINUTE if backoff == "fixed" else SPARSEST
+    interval = given.interval or min(interval, given.max_interval or math.inf)
+    return given.changed(backoff=backoff, interval=interval, max_interval=given.max_interval or max(most, interval))
 
 
 def _even_spread(definition: Definition) -> float:
@@ -73,7 +62,5 @@ def _enough_polls(definition: Definition) -> int:
     """So many that the timeout always comes first."""
     if definition.sample:
         return definition.sample.runs + _SPARE_POLLS
-    gap = least_gap(definition)
-    if definition.pacing.backoff != "adaptive" and not definition.cron:
-        gap = definition.pacing.interval or gap
+    gap = (not definition.cron and definition.pacing.interval) or least_gap(definition)
     return math.ceil(definition.budget.timeout / gap) + _SPARE_POLLS

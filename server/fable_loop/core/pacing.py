@@ -1,4 +1,4 @@
-"""How long to wait before the next look, and why."""
+"""How long to wait before the next look, and why. Every wait lies between `interval` and `max_interval`."""
 
 import math
 import random
@@ -8,19 +8,38 @@ from fable_loop.core.definition import Definition
 from fable_loop.core.forecast import Forecast, forecast, stall_limit
 from fable_loop.core.observation import Observation
 from fable_loop.core.state import LoopState
+from fable_loop.core.targets.ci import CiTarget
 
 REMOTE_FLOOR, LOCAL_FLOOR = 1.0, 0.05
 # An early failure is never left unseen for longer than this, unless the definition asks for it.
 SPARSEST = 30.0
 _JITTER = 0.25
-_LOOKS_PER_USUAL_RUN = 40
+_LOOKS_PER_TIMEOUT = 120
+# One more look is made when it brings the answer this many seconds sooner, on average.
+_WORTH_OF_A_LOOK = 0.1
+# An overdue job is looked at with at most this many times the mean gap so far, which bounds a forecast's harm.
+_OVERDUE_STRETCH = 1.25
+_STRIDES = 4
 # These looks cost nothing, so there is nothing to save by guessing when to make them.
-FREE_PROBES = ("file", "process", "tcp")
+_FREE_PROBES = ("file", "process", "tcp")
 
 
 def least_gap(definition: Definition) -> float:
-    floor = LOCAL_FLOOR if definition.probe.is_local else REMOTE_FLOOR
-    return min(floor, definition.pacing.interval or 0.0)
+    return min(pace_floor(definition), definition.pacing.interval or 0.0)
+
+
+def pace_floor(definition: Definition) -> float:
+    return LOCAL_FLOOR if definition.probe.is_local else REMOTE_FLOOR
+
+
+def steady_interval(definition: Definition) -> float:
+    """The pace when nothing is known of the job but its timeout."""
+    probe = definition.probe
+    if probe.is_local:
+        least, most = 0.25, 1.0 if probe.type in _FREE_PROBES else 2.0
+    else:
+        least, most = (3.0, 10.0) if isinstance(probe, CiTarget) else (REMOTE_FLOOR, 20.0)
+    return round(min(most, max(least, definition.budget.timeout / _LOOKS_PER_TIMEOUT)), 2)
 
 
 def next_wait(definition: Definition, state: LoopState, seen: Observation, now: float) -> tuple[float, str]:
@@ -28,18 +47,23 @@ def next_wait(definition: Definition, state: LoopState, seen: Observation, now: 
     pacing = definition.pacing
     if definition.cron:
         return next_fire(definition.cron.expression, definition.cron.timezone, now) - now, "schedule"
-    if not pacing.interval or not pacing.max_interval:
+    least, most = pacing.interval, pacing.max_interval
+    if not least or not most:
         return 0.0, "back_to_back"
+    steady = least
     if pacing.backoff == "adaptive":
-        wait = _adaptive(definition, state, seen, now, pacing.interval, pacing.max_interval)
+        steady = min(most, max(least, steady_interval(definition)))
+        wait, reason = _adaptive(definition, state, seen, now, steady)
+        if (spread := (state.deadline - now) / _looks_left(definition, state)) > max(wait, least):
+            wait, reason = spread, "budget_spread"
+        wait = min(most, max(least, wait))
     elif pacing.backoff == "exponential":
-        wait = _doubled(state, pacing.interval, state.polls - 1, pacing.max_interval), "backoff"
+        wait, reason = _doubled(state, least, state.polls - 1, most), "backoff"
     else:
-        wait = pacing.interval, "interval"
+        wait, reason = least, "interval"
     if state.errors_in_row:
-        backed_off = _doubled(state, pacing.interval, state.errors_in_row, pacing.max_interval)
-        return max(backed_off, wait[0]), "error_backoff"
-    return wait
+        return max(wait, _doubled(state, steady, state.errors_in_row, most)), "error_backoff"
+    return wait, reason
 
 
 def _doubled(state: LoopState, interval: float, times: int, most: float) -> float:
@@ -48,31 +72,33 @@ def _doubled(state: LoopState, interval: float, times: int, most: float) -> floa
 
 
 def _adaptive(
-    definition: Definition, state: LoopState, seen: Observation, now: float, interval: float, most: float
+    definition: Definition, state: LoopState, seen: Observation, now: float, steady: float
 ) -> tuple[float, str]:
-    wait, reason = interval, "interval"
-    if seen.classification == "pending" and definition.probe.type not in FREE_PROBES:
+    wait, reason = steady, "interval"
+    if seen.classification == "pending" and definition.probe.type not in _FREE_PROBES:
         if likely := forecast(definition, state):
-            wait, reason = _learned(likely, now, interval, min(most, max(SPARSEST, interval))), "learned"
+            wait, reason = _learned(likely, state, now, steady), "learned"
         # Counting from the shared reply keeps the loops that share it in step.
         wait -= seen.read_ago
     if seen.look_again_in is not None and seen.look_again_in < wait:
         wait, reason = seen.look_again_in, "settling"
     if definition.hold_for and state.held_since is not None:
-        wait, reason = min(wait, definition.hold_for / 3, state.held_since + definition.hold_for - now), "hold"
-    elif (stall := stall_limit(definition, state)) and 0 < state.moved_at + stall - now < wait:
-        wait, reason = state.moved_at + stall - now, "stall_check"
-    wait = max(wait, least_gap(definition))
-    spread = min(most, (state.deadline - now) / _looks_left(definition, state))
-    return (spread, "budget_spread") if spread > wait else (wait, reason)
+        return min(wait, definition.hold_for / 3, state.held_since + definition.hold_for - now), "hold"
+    if (stall := stall_limit(definition, state)) and 0 < state.moved_at + stall - now < wait:
+        return state.moved_at + stall - now, "stall_check"
+    return wait, reason
 
 
-def _learned(likely: Forecast, now: float, interval: float, sparsest: float) -> float:
+def _learned(likely: Forecast, state: LoopState, now: float, steady: float) -> float:
     """Spacing looks by 1/sqrt(hazard) gives the least mean delay for a given number of them."""
-    scale = max(interval / 4, min(interval, likely.duration / _LOOKS_PER_USUAL_RUN))
-    wait = min(sparsest, scale / math.sqrt(likely.hazard(now)))
-    # Judge a long step by its far end too, so as not to stride into the likely window.
-    return max(scale / 4, min(wait, scale / math.sqrt(likely.hazard(now + wait))))
+    scale = min(steady, SPARSEST / 2, math.sqrt(2 * _WORTH_OF_A_LOOK * likely.duration))
+    wait = 0.0
+    # In several strides, so that a long wait does not step over a likely ending.
+    for _ in range(_STRIDES):
+        wait += scale / _STRIDES / math.sqrt(likely.hazard(now + wait))
+    if now < likely.end:
+        return min(wait, SPARSEST)
+    return min(wait, steady, max(scale, _OVERDUE_STRETCH * state.elapsed(now) / state.polls))
 
 
 def _looks_left(definition: Definition, state: LoopState) -> float:

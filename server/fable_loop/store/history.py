@@ -25,11 +25,19 @@ class History:
         self._database = database
 
     def durations(self, family: str) -> tuple[float, ...]:
+        """Newest first. Loops that watched one run together count once, by the one that watched longest."""
         rows = self._database.all(
-            "SELECT took FROM loops WHERE family = ? AND took IS NOT NULL ORDER BY key DESC LIMIT ?",
-            *(family, _REMEMBERED),
+            "SELECT target, created, finished, took FROM loops WHERE family = ? AND took IS NOT NULL"
+            " ORDER BY key DESC LIMIT ?",
+            *(family, 5 * _REMEMBERED),
         )
-        return tuple(round(took, 2) for (took,) in rows)
+        runs: list[float] = []
+        ended: dict[str, float] = {}
+        for target, created, finished, took in reversed(rows):
+            if created >= ended.get(target, created):
+                runs.append(round(took, 2))
+                ended[target] = finished
+        return tuple(reversed(runs[-_REMEMBERED:]))
 
     def floor_until(self, target: str) -> float:
         """Until when the provider has turned recent loops away: defining a new one does not end its wait."""
