@@ -27,6 +27,8 @@ _COMMANDS = {
     "dashboard": "monitors:dashboard",
     "allow": "allow:allow",
     "serve": "serve:serve",
+    "install": "setup:install",
+    "doctor": "setup:doctor",
     "demo": "demo:demo",
 }
 _HELP = """Waits for CI, deploys and jobs, and says truly how they ended.

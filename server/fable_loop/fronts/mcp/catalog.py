@@ -110,12 +110,14 @@ CATALOG = {
         "chat. Call define_loop first, without run. News goes to the inbox in list_loops, and to notify.",
         _ACTS,
         {
-            "expires": 'When to give up, such as "7d".',
+            "expires": 'When to give up, such as "7d" or "2030-01-31".',
             "every": 'Such as "15m". Or give cron.',
+            "cron": 'Five fields, such as "0 9 * * 1-5".',
             "timezone": "IANA name. Default: the machine's.",
             "repeat": "State it with every or cron. false: look until the loop ends, and tell once. true: run it "
             "afresh each time, and tell when the outcome changes.",
-            "notify": "Names of channels in the user's config.toml, never URLs.",
+            "notify": "Names of channels in the user's config.toml, never URLs. Leave it out for the inbox alone.",
+            "every_time": "With repeat: tell of every result, not only of changes.",
         },
     ),
     "get_record": Entry(

@@ -2,20 +2,25 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import mcp_types as types
-from mcp.server import Server, ServerRequestContext
+from mcp.extensions.skills.catalog import SkillCatalog
+from mcp.extensions.skills.server import Skills
+from mcp.server import Server, ServerRequestContext, apply_extensions
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
-from mcp.shared.exceptions import MCPError
 
 from fable_loop import __version__
 from fable_loop.errors import FableLoopError, Refusal
+from fable_loop.fronts.mcp.failures import as_protocol_error
+from fable_loop.fronts.mcp.tasks import Tasks
+from fable_loop.setup.clients import Client, client_named
+from fable_loop.setup.skill import NAME, skill_files
 
 if TYPE_CHECKING:
     from fable_loop.service import Service
 
-NAME = "fable-loop"
 INSTRUCTIONS = (
     "Use these tools instead of sleeping and polling. After a push, call wait_for_ci. For anything else that is "
     "already running, call define_loop with run: true. To be told after this chat ends, call create_monitor. "
@@ -35,12 +40,14 @@ class Handlers:
         self._open_service = open_service
         self._service: Service | None = None
         self._closing = AsyncExitStack()
+        self.tasks = Tasks(lambda: self.service)
 
     @property
     def service(self) -> "Service":
         """Opened late, so that a broken store or config is an error that the model can read."""
         if not self._service:
             self._service = self._closing.push_async_exit(self._open_service())
+            self._closing.push_async_callback(self.tasks.close)
         return self._service
 
     @asynccontextmanager
@@ -54,22 +61,47 @@ class Handlers:
 
         return types.ListToolsResult(tools=tool_list())
 
-    async def call_tool(
-        self, context: Context, call: types.CallToolRequestParams
-    ) -> types.CallToolResult | types.InputRequiredResult:
+    async def call_tool(self, context: Context, call: types.CallToolRequestParams) -> Any:
         from fable_loop.fronts.mcp.consent import MustAsk
-        from fable_loop.fronts.mcp.tools import ToolCall
+        from fable_loop.fronts.mcp.tools import GoesOnAsTask, ToolCall
         from fable_loop.fronts.text import error_text
 
         try:
-            text, is_error = await ToolCall(self.service, context, call).answer(), False
+            text, is_error = await ToolCall(self.service, context, call, self._client(context)).answer(), False
         except MustAsk as question:
             return question.result
+        except GoesOnAsTask as task:
+            return self.tasks.create(task.loop_id)
         except FableLoopError as error:
             text, is_error = error_text(error), True
             if self._service:
                 text = self._service.world.secrets.hide_known(text)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
+
+    async def list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
+        from fable_loop.fronts.mcp import resources
+
+        try:
+            return types.ListResourcesResult(resources=resources.listed(self.service))
+        except FableLoopError:
+            # Clients ask this as they connect. The first tool call says what is wrong with the store.
+            return types.ListResourcesResult(resources=[])
+
+    async def list_templates(self, context: Context, params: object) -> types.ListResourceTemplatesResult:
+        from fable_loop.fronts.mcp import resources
+
+        return types.ListResourceTemplatesResult(resource_templates=[resources.TEMPLATE])
+
+    async def read_resource(
+        self, context: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        from fable_loop.fronts.mcp import resources
+
+        with as_protocol_error():
+            return types.ReadResourceResult(contents=[await resources.read(self.service, params.uri)])
+
+    async def skills(self, context: Context) -> SkillCatalog:
+        return self._skills
 
     async def list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[_DIAGNOSE])
@@ -77,13 +109,23 @@ class Handlers:
     async def get_prompt(self, context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
         from fable_loop.fronts.text import diagnosis_prompt
 
-        try:
+        with as_protocol_error():
             if params.name != _DIAGNOSE.name:
                 raise Refusal(f"The only prompt is {_DIAGNOSE.name}.")
             text = diagnosis_prompt(self.service.record((params.arguments or {}).get("loop_id", "")))
-        except FableLoopError as error:
-            raise MCPError(code=types.INVALID_PARAMS, message=str(error)) from None
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=types.TextContent(text=text))])
+
+    @cached_property
+    def _skills(self) -> SkillCatalog:
+        return SkillCatalog({f"{NAME}/{path}": content for path, content in skill_files().items()})
+
+    def _client(self, context: Context) -> Client:
+        about = context.session.client_params
+        client = client_named(about.client_info.name if about else "")
+        # Over HTTP the environment is the server's own, and no client has a say in it.
+        if not self.service.remote:
+            self.service.world.secrets.withheld_hint = client.withheld_hint
+        return client
 
 
 def build_server(open_service: Callable[[], "Service"]) -> Server[Any]:
@@ -95,8 +137,12 @@ def build_server(open_service: Callable[[], "Service"]) -> Server[Any]:
         lifespan=handlers.lifespan,
         on_list_tools=handlers.list_tools,
         on_call_tool=handlers.call_tool,
+        on_list_resources=handlers.list_resources,
+        on_list_resource_templates=handlers.list_templates,
+        on_read_resource=handlers.read_resource,
         on_list_prompts=handlers.list_prompts,
         on_get_prompt=handlers.get_prompt,
     )
+    apply_extensions(server, [handlers.tasks, Skills(get_catalog=handlers.skills)])
     server.middleware.append(RequestStateBoundary(RequestStateSecurity.ephemeral(), default_audience=NAME))
     return server

@@ -1,8 +1,8 @@
 """One tool call: arguments in, a call on the service, text out."""
 
-import json
+import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from mcp.server import ServerRequestContext
@@ -16,14 +16,27 @@ from fable_loop.fronts import monitor_text, record_text, text
 from fable_loop.fronts.mcp import arguments
 from fable_loop.fronts.mcp.catalog import CATALOG
 from fable_loop.fronts.mcp.consent import ask_for_grants
+from fable_loop.fronts.mcp.resources import record_json
+from fable_loop.fronts.mcp.tasks import accepts_tasks
 from fable_loop.fronts.watching import watch
 from fable_loop.monitors.request import MonitorRequest
 from fable_loop.service import Service, is_monitor
+from fable_loop.setup.clients import Client, window_for
 
 T = TypeVar("T")
-UNKNOWN_CLIENT_WINDOW = 50.0
+# A wait that ends this soon is answered directly, which spares the agent the turn that a task costs.
+_BEFORE_TASK = 3.0
 # Some clients cut a call that is silent for a minute.
 _KEEP_ALIVE = 10.0
+
+
+class GoesOnAsTask(Exception):
+    def __init__(self, loop_id: str) -> None:
+        self.loop_id = loop_id
+
+
+def _timer() -> float:
+    return asyncio.get_running_loop().time()
 
 
 @dataclass
@@ -31,10 +44,14 @@ class ToolCall:
     service: Service
     context: ServerRequestContext[Any]
     call: CallToolRequestParams
+    client: Client
+    began: float = field(default_factory=_timer)
 
     async def answer(self) -> str:
         if not (entry := CATALOG.get(self.call.name)):
             raise Refusal(f"There is no tool {quote(self.call.name, 60)}. There are: {', '.join(CATALOG)}.")
+        # A mistyped window is refused before a loop is defined.
+        self._window()
         handler: Callable[[Any], Awaitable[str]] = getattr(self, self.call.name)
         return await handler(entry.arguments.parse(self.call.arguments or {}))
 
@@ -54,16 +71,15 @@ class ToolCall:
         return await self._wait(given.loop_id, given.wait)
 
     async def poll_once(self, given: arguments.OneLoop) -> str:
-        return text.polled_once(*await self.service.poll_once(given.loop_id, UNKNOWN_CLIENT_WINDOW))
+        return text.polled_once(*await self.service.poll_once(given.loop_id, self._window()))
 
     async def get_record(self, given: arguments.GetRecord) -> str:
         service = self.service
-        if is_monitor(given.loop_id):
-            record = service.monitor_record(given.loop_id)
-            return json.dumps(record) if given.format == "json" else monitor_text.monitor_text(record)
-        await service.settle(given.loop_id)
         if given.format == "json":
-            return json.dumps(service.record(given.loop_id, given.page), separators=(",", ":"))
+            return await record_json(service, given.loop_id, given.page)
+        if is_monitor(given.loop_id):
+            return monitor_text.monitor_text(service.monitor_record(given.loop_id))
+        await service.settle(given.loop_id)
         return record_text.record_text(service.record(given.loop_id), service.folded_iterations(given.loop_id))
 
     async def cancel_loop(self, given: arguments.OneLoop) -> str:
@@ -97,6 +113,11 @@ class ToolCall:
             return await act(replace(asker, granted=needed.grants))
 
     async def _wait(self, loop_id: str, wait: float | None) -> str:
+        if wait is None and accepts_tasks(self.context):
+            record = await self.service.run(loop_id, _BEFORE_TASK)
+            if not self.service.find(loop_id).finished:
+                raise GoesOnAsTask(record["loop_id"])
+            return text.result(record)
         window = self._window() if wait is None else wait
         sent = 0
 
@@ -107,5 +128,8 @@ class ToolCall:
 
         return text.result(await watch(self.service, loop_id, window, text.progress, report, _KEEP_ALIVE))
 
-    def _window(self) -> float | None:
-        return self.service.world.config.window or UNKNOWN_CLIENT_WINDOW
+    def _window(self) -> float:
+        """What is left of it: the client's clock has run since the call began."""
+        world, has_progress = self.service.world, (self.context.meta or {}).get("progress_token") is not None
+        window = window_for(self.client, world.environ, world.config.window, has_progress=has_progress)
+        return max(0.0, self.began + window - _timer())

@@ -1,0 +1,63 @@
+"""`fable-loop install` and `fable-loop doctor`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from fable_loop.fronts.cli.common import AsJson, print_json
+from fable_loop.paths import Paths
+
+
+def install(
+    client: str,
+    *,
+    env: Annotated[tuple[str, ...], Parameter(help="A variable that the client must pass on. Repeat for more.")] = (),
+    dry_run: Annotated[bool, Parameter(help="Show the changes, and make none.")] = False,
+    remove: Annotated[bool, Parameter(help="Take the server and the skill out again.")] = False,
+) -> None:
+    """Add the server and the skill to an agent, keeping the rest of its config.
+
+    Parameters
+    ----------
+    client
+        claude-code, codex, gemini, opencode, cursor, vscode or claude-desktop.
+    """
+    from fable_loop.config import load_config
+    from fable_loop.setup.entries import places
+    from fable_loop.setup.install import client_key, installation, removal, secret_variables
+
+    key, others = client_key(client), places(Path.home(), os.environ)
+    place = others.pop(key)
+    if remove:
+        changes = list(removal(place, list(others.values())))
+    else:
+        passed = [*(name.strip() for name in env), *secret_variables(load_config(Paths.of_user().config))]
+        changes = list(installation(key, place, passed, os.environ))
+    for change in changes:
+        if not dry_run:
+            change.apply()
+        print(change.path, *change.lines, sep="\n  ")
+    if not changes:
+        print(f"Nothing to change: fable-loop is {'not' if remove else 'already'} set up in {place.file}.")
+    else:
+        print("Nothing was written." if dry_run else f"Done. Restart {key} for it to take effect.")
+
+
+def doctor(*, as_json: AsJson = False) -> int:
+    """Check the config, store, worker, tokens, channels and clients, and say how to mend each. Exits 1 on a problem."""
+    import asyncio
+    from dataclasses import asdict
+
+    from fable_loop.setup.doctor import examine
+
+    findings = asyncio.run(examine(Paths.of_user(), Path.home(), os.environ))
+    if as_json:
+        print_json([asdict(finding) for finding in findings])
+    else:
+        for finding in findings:
+            print(f"{finding.level:<8}{finding.topic}: {finding.text}")
+            if finding.fix:
+                print(f"{'':<8}Fix: {finding.fix}")
+    return int(any(finding.level == "problem" for finding in findings))

@@ -1,0 +1,51 @@
+"""Records as MCP resources."""
+
+import json
+
+import mcp_types as types
+
+from fable_loop.core.text import quote
+from fable_loop.errors import Refusal
+from fable_loop.service import Service, is_monitor
+from fable_loop.store.listing import list_loops
+
+_PREFIX = "fable-loop://records/"
+_JSON = "application/json"
+TEMPLATE = types.ResourceTemplate(
+    name="record",
+    uri_template=_PREFIX + "{id}{?page}",
+    description="The record of a loop or monitor. A page holds 100 iterations.",
+    mime_type=_JSON,
+)
+
+
+def listed(service: Service) -> list[types.Resource]:
+    # Not through the service, whose listing marks the monitors' news as read.
+    loops = list_loops(service.world.database, service.world.clock.wall(), remote=service.remote)["loops"]
+    return [
+        types.Resource(
+            uri=_PREFIX + loop["loop_id"],
+            name=loop["loop_id"],
+            description=f"{loop['label']}: {loop['stop_reason'] or loop['status']}",
+            mime_type=_JSON,
+        )
+        for loop in loops
+    ]
+
+
+async def read(service: Service, uri: str) -> types.TextResourceContents:
+    some_id, paged, page = uri.removeprefix(_PREFIX).partition("?page=")
+    if not uri.startswith(_PREFIX) or (paged and not (page.isdecimal() and len(page) < 10 and int(page))):
+        raise Refusal(f"There is no resource {quote(uri, 120)}. Records are at {TEMPLATE.uri_template}.")
+    return types.TextResourceContents(
+        uri=uri, mime_type=_JSON, text=await record_json(service, some_id, int(page or 1))
+    )
+
+
+async def record_json(service: Service, some_id: str, page: int) -> str:
+    if is_monitor(some_id):
+        record = service.monitor_record(some_id)
+    else:
+        await service.settle(some_id)
+        record = service.record(some_id, page)
+    return json.dumps(record, separators=(",", ":"))
