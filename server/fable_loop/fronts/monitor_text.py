@@ -158,8 +158,9 @@ def worker_text(worker: Record) -> str:
     elif worker["status"] == "starting":
         line = f"Worker: was NOT RUNNING ({beat}), and is being started. List again to see that it has."
     else:
-        log = f"; {worker['log']} may say why it stopped" if "log" in worker else ""
-        line = f"Worker: NOT RUNNING ({beat}), so nothing is being watched. Run `fable-loop worker start`{log}."
+        log = f"; if this stays, {worker['log']} may say why" if "log" in worker else ""
+        again = "Listing loops starts it again, as does `fable-loop worker start`"
+        line = f"Worker: NOT RUNNING ({beat}), so nothing is being watched. {again}{log}."
     failing = (
         f"Channel {quote(each['channel'])} is FAILING, with {count(each['waiting'], 'event')} waiting: {each['error']}."
         for each in worker["failing_channels"]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from fable_loop.core.durations import DAY, MINUTE, show_duration
 from fable_loop.core.observation import LookFailed
 from fable_loop.core.permit import Permit
-from fable_loop.errors import Refusal
+from fable_loop.errors import FableLoopError, Refusal
 from fable_loop.monitors.news import message_of
 from fable_loop.store.loops import Json, encode
 from fable_loop.store.outbox import Outbox
@@ -20,7 +20,7 @@ FIRST_RETRY, SLOWEST_RETRY, GIVE_UP_AFTER = 2.0, 10 * MINUTE, 7 * DAY
 _SEND_SECONDS = 60.0
 
 
-class Undelivered(Refusal):
+class Undelivered(FableLoopError):
     """Its text holds nothing of the channel's address."""
 
 

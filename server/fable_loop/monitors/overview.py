@@ -38,11 +38,11 @@ def overview(database: Database, paths: Paths, now: float, *, remote: bool, mark
     return listing
 
 
-def revive_worker(database: Database, paths: Paths) -> None:
+def revive_worker(database: Database, paths: Paths, now: float | None = None) -> None:
     """If it cannot be started, its health says that it is not running."""
     with suppress(OSError, StoreError):
         if Monitors(database).has_work():
-            ensure_worker(database, paths, os.environ, time.time())
+            ensure_worker(database, paths, os.environ, now or time.time())
 
 
 def summary_of(database: Database, monitor: Monitor, now: float) -> Json:

@@ -63,8 +63,9 @@ class Tender:
             definition = await self._service.pinned(definition.changed(probe=probe_for(definition).unpinned()), permit)
         with world.database.transaction():
             if self._is_current(monitor):
-                carried = {"baseline": state.baseline, "memory": state.memory}
-                loop_id = self._service.add(definition, permit, monitor=monitor.id, **carried)
+                loop_id = self._service.add(
+                    definition, permit, monitor=monitor.id, baseline=state.baseline, memory=state.memory
+                )
                 self._monitors.save(monitor.id, alerts.begun(plan, state, loop_id, now))
 
     async def _see_out(self, monitor: Monitor, loop_id: str) -> None:

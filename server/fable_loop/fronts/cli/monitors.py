@@ -1,0 +1,205 @@
+"""`fable-loop monitor`, `worker`, `channel` and `dashboard`."""
+
+import os
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import App, Parameter
+
+from fable_loop.core.stops import EXIT_CODES
+from fable_loop.errors import Refusal
+from fable_loop.fronts.cli.common import AsJson, Idempotent, command_line, print_json, with_service
+from fable_loop.fronts.monitor_text import created_text, worker_text
+from fable_loop.monitors.launch import start_worker, stop_worker
+from fable_loop.monitors.overview import worker_health
+from fable_loop.paths import Paths
+from fable_loop.store.database import Database
+
+if TYPE_CHECKING:
+    from fable_loop.monitors.install import SystemService
+    from fable_loop.service import Service
+
+worker = App(name="worker", help="The process that runs monitors. Alone, this runs it in the foreground.")
+channel = App(name="channel", help="Where monitors send their news.")
+
+
+def monitor(
+    file_or_id: str,
+    /,
+    *,
+    expires: str,
+    every: str | None = None,
+    cron: str | None = None,
+    timezone: str | None = None,
+    repeat: Annotated[bool | None, Parameter(negative="--no-repeat")] = None,
+    notify: list[str] | None = None,
+    every_time: bool = False,
+    idempotent: Idempotent = False,
+    as_json: AsJson = False,
+) -> int:
+    """Hand a definition file or a loop to the background worker.
+
+    Parameters
+    ----------
+    expires
+        When it stops looking: a duration such as 7d, or a date.
+    every
+        The time between looks, or with --repeat between runs.
+    cron
+        A five-field cron expression, in place of --every.
+    timezone
+        An IANA time zone. By default, this machine's.
+    repeat
+        Run the loop afresh each time, and tell when its outcome changes. With a schedule, say which.
+    notify
+        A channel's name. Repeat the flag for more.
+    every_time
+        Tell after every run.
+    """
+    from fable_loop.admission.policy import NeedsGrant
+    from fable_loop.fronts.cli.waits import loop_from
+    from fable_loop.monitors.request import MonitorRequest
+
+    schedule = {"expires": expires, "every": every, "cron": cron, "timezone": timezone, "repeat": repeat}
+    request = MonitorRequest.parse({"loop_id": "-", **schedule, "notify": notify, "every_time": every_time})
+
+    async def work(service: "Service") -> dict[str, Any]:
+        loop_id = await loop_from(service, file_or_id, idempotent)
+        return await service.create_monitor(request.changed(loop_id=loop_id), service.asker(vouched=idempotent))
+
+    try:
+        created = with_service(work)
+    except NeedsGrant as needed:
+        raise Refusal(f"{needed}\nOr add --idempotent, if it is safe to repeat with nobody there.") from None
+    if as_json:
+        print_json(created)
+    else:
+        print(created_text(created, command_line))
+    if created["stop_reason"]:
+        return EXIT_CODES[created["outcome"]]
+    look = created["first_look"]
+    return EXIT_CODES["error"] if not look or look["outcome"] == "error" else 0
+
+
+@worker.default
+def foreground() -> int:
+    from fable_loop.monitors.worker import run_worker
+
+    return run_worker(Paths.of_user(), resident=True)
+
+
+@worker.command
+def start(*, as_json: AsJson = False) -> int:
+    """Start it in the background. It exits when it has nothing to do."""
+    paths = Paths.of_user()
+    with closing(Database(paths.store)) as database:
+        start_worker(database, paths)
+    return status(as_json=as_json)
+
+
+@worker.command
+def stop() -> None:
+    """Stop it. While monitors are live, the next server or command starts it again."""
+    with closing(Database(Paths.of_user().store)) as database:
+        print("The worker has stopped." if stop_worker(database) else "No worker was running.")
+
+
+@worker.command
+def status(*, as_json: AsJson = False) -> int:
+    """Show its health. The exit code is 1 if it is needed and not running."""
+    paths = Paths.of_user()
+    with closing(Database(paths.store)) as database:
+        health = worker_health(database, paths, time.time(), remote=False)
+    if as_json:
+        print_json(health)
+    else:
+        print(worker_text(health))
+        print(f"It is {'' if health['survives_reboot'] else 'not '}installed to start after a reboot.")
+    return int(health["status"] == "dead")
+
+
+@worker.command
+def install() -> None:
+    """Make it survive a reboot: a systemd user unit, a launchd agent or a scheduled task."""
+    from fable_loop.monitors import install as services
+
+    services.install(service := _system_service(), Paths.of_user())
+    print(f"Installed {service.file}. The worker now starts when you log in. {service.note}".strip())
+    print("It does not have this shell's variables: name each secret's source under [secrets] in config.toml.")
+
+
+@worker.command
+def uninstall() -> None:
+    """Undo install. The worker then starts on demand again."""
+    from fable_loop.monitors import install as services
+
+    service = _system_service()
+    print(f"Removed {service.file}." if services.uninstall(service, Paths.of_user()) else "It was not installed.")
+
+
+def _system_service() -> "SystemService":
+    from fable_loop.monitors.install import service_for
+
+    return service_for(sys.platform, Paths.of_user(), os.environ, Path.home())
+
+
+@channel.command
+def add(name: str, url: str | None = None, /) -> None:
+    """Name an Apprise URL in config.toml.
+
+    Parameters
+    ----------
+    url
+        May hold ${NAME} for a secret. Leave it out to be asked, which keeps it out of your shell's history.
+    """
+    import getpass
+
+    from fable_loop.monitors.channels import add_channel
+
+    address = url or (getpass.getpass("Apprise URL: ") if sys.stdin.isatty() else sys.stdin.readline())
+    added = with_service(lambda service: add_channel(service.world, name, address))
+    print(f"Added {added} to {Paths.of_user().config}. Try it: `fable-loop channel test {added}`")
+
+
+@channel.command
+def test(name: str, /) -> None:
+    """Send a test message."""
+    from fable_loop.monitors.channels import try_channel
+
+    print(f"Sent a test message to {with_service(lambda service: try_channel(service.world, name))}.")
+
+
+@channel.command(name="list")
+def list_channels() -> None:
+    """Show the channels' names."""
+    from fable_loop.config import load_config
+
+    print("\n".join(load_config(Paths.of_user().config).channels) or "No channels.")
+
+
+def dashboard(*, port: int = 0, open_browser: Annotated[bool, Parameter(name="--open")] = False) -> None:
+    """Serve a read-only page of loops and monitors on this machine.
+
+    Parameters
+    ----------
+    port
+        By default, any free one.
+    open_browser
+        Open it in your browser.
+    """
+    import asyncio
+    import webbrowser
+
+    from fable_loop.fronts.web.server import serving
+
+    async def work(service: "Service") -> None:
+        async with serving(service, port) as address:
+            print(f"{address}\nThe address holds this run's token. Ctrl-C stops the dashboard.", flush=True)
+            if open_browser:
+                await asyncio.to_thread(webbrowser.open, address)
+            await asyncio.Event().wait()
+
+    with_service(work)
