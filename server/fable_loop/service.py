@@ -91,9 +91,15 @@ class Service:
         return definition.changed(probe=await probe_for(definition).pin(self.world.surroundings(permit)))
 
     def add(
-        self, definition: Definition, permit: Permit, *, monitor: str | None = None, inherit: StoredLoop | None = None
+        self,
+        definition: Definition,
+        permit: Permit,
+        *,
+        monitor: str | None = None,
+        baseline: str = "",
+        memory: Json | None = None,
     ) -> str:
-        """Store an admitted, pinned definition. With `inherit`, it carries on from what that loop saw."""
+        """Store an admitted, pinned definition. With `baseline` and `memory`, it carries on from what another saw."""
         world, probe, now = self.world, definition.probe, self.world.clock.now()
         loop_id = world.new_id("loop")
         columns = {
@@ -107,7 +113,7 @@ class Service:
             "definition": enforce(definition).as_json(),
         }
         with world.database.transaction():
-            world.loops.add(columns, permit, inherit)
+            world.loops.add(columns, permit, baseline, memory)
             if world.shared.claim("prune", MINUTE):
                 world.loops.prune(now, world.config.keep_records)
         return loop_id

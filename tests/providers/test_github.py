@@ -388,3 +388,17 @@ async def test_any_ci_gets_the_true_verdict_never_early_and_within_30_seconds(hu
     ended = await wait(pr=7, timeout="30m")
     assert ended.reason == ("terminal_failure" if red_at else "condition_met")
     assert 0 <= ended.at - (red_at or ends_at) <= 31
+
+
+@pytest.mark.parametrize(
+    ("before", "reason"), [(None, "nothing_ran"), (["test", "e2e"], "nothing_ran"), (["test"], "condition_met")]
+)
+@github
+async def test_a_push_may_lack_a_required_check_only_if_the_last_push_did_too(hub, wait, before, reason):
+    hub.require("e2e")
+    if before:
+        hub.run(hub.push(), jobs=[Job(name, -900) for name in before], start=-1000)
+    hub.run(hub.push(), jobs=[Job("test", 20)])
+    ended = await wait(ref="main")
+    assert ended.reason == reason
+    assert '"e2e"' in ended.text

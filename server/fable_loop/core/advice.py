@@ -43,6 +43,8 @@ def next_action(
             return {"kind": "wait", "text": text, "tool": "run_loop", "arguments": {"loop_id": loop_id}}
         case "terminal_failure":
             return _after_failure(diagnosis or {})
+        case "unknown_state" if definition.probe.has_own_states:
+            return {"kind": "fix_probe", "text": "Look at it yourself, and mend the access or names if they are why."}
         case "deadline":
             return _after_deadline(loop_id, definition, state, earlier)
         case "rate_limited":

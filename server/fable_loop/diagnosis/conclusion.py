@@ -6,10 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from fable_loop.admission.secrets import Secrets
+from fable_loop.core.definition import Definition
 from fable_loop.core.evidence import Evidence, FailedJob, Subject
 from fable_loop.core.observation import LookFailed, Observation, retryable
 from fable_loop.core.sampling import summarise
 from fable_loop.core.state import LoopState
+from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import one_line
 from fable_loop.diagnosis.history import recollections
 from fable_loop.probes.base import Probe
@@ -63,7 +65,7 @@ async def conclude(world: World, loop_id: str, fence: int, probe: Probe[Any], ar
             world.loops.add_log(loop.key, job, packed)
         if state.stop_reason in (*_FAILURES, "condition_met"):
             world.history.add_result(loop.key, subject, (diagnosis or {}).get("signatures", []), now)
-        world.loops.finish(loop.key, now, diagnosis, sample, _took(state, definition.hold_for))
+        world.loops.finish(loop.key, now, diagnosis, sample, _took(definition, state))
 
 
 def subject_of(probe: Probe[Any], loop: StoredLoop) -> Subject:
@@ -72,9 +74,12 @@ def subject_of(probe: Probe[Any], loop: StoredLoop) -> Subject:
     return replace(subject, label=one_line(subject.label, 160), scope=f"{loop.permit.remote:d} {subject.scope}")
 
 
-def _took(state: LoopState, hold_for: float | None) -> float | None:
+def _took(definition: Definition, state: LoopState) -> float | None:
     """How long the job ran, if this loop watched it end without a break."""
-    if state.stop_reason != "condition_met" or state.polls < 2 or state.gap_count or hold_for:
+    if state.stop_reason != "condition_met" or state.polls < 2 or state.gap_count or definition.hold_for:
+        return None
+    # A forge has its own history, and a wait there also lasts through a quiet period after the end.
+    if isinstance(definition.probe, CiTarget):
         return None
     # It ended at some moment since the look before.
     return (state.previous_look_ended + state.look_began) / 2 - state.job_began

@@ -52,17 +52,17 @@ class Loops:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, columns: Json, permit: Permit, inherit: StoredLoop | None = None) -> None:
+    def add(self, columns: Json, permit: Permit, baseline: str = "", memory: Json | None = None) -> None:
         columns = {**columns, "permit": vars(permit), "remote": permit.remote}
         values = [encode(value) if isinstance(value, dict) else value for value in columns.values()]
         with self._database.transaction():
             marks = ", ".join("?" * len(values))
             self._database.run(f"INSERT INTO loops ({', '.join(columns)}) VALUES ({marks})", *values)
             (key,) = self._database.one("SELECT last_insert_rowid()")
-            state = {"baseline": inherit.state.baseline} if inherit else {}
+            state = {"baseline": baseline} if baseline else {}
             self._database.run("INSERT INTO states (loop, state) VALUES (?, ?)", key, encode(state))
-            if inherit and inherit.memory:
-                self._database.run("INSERT INTO memories VALUES (?, ?)", key, encode(inherit.memory))
+            if memory:
+                self._database.run("INSERT INTO memories VALUES (?, ?)", key, encode(memory))
 
     def get(self, loop_id: str) -> StoredLoop | None:
         row = self._database.one(

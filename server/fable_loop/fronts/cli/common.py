@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON and nothing else.")]
 Idempotent = Annotated[bool, Parameter(help="Your word that the probe is safe to repeat: the grant for this run.")]
-_SUBCOMMANDS = {"run_loop": "run", "read_log": "log", "create_monitor": "monitor"}
+_SUBCOMMANDS = {"run_loop": "run", "read_log": "log", "create_monitor": "monitor", "cancel_loop": "cancel"}
 
 
 def with_service(work: Callable[["Service"], Awaitable[T]]) -> T:

@@ -43,7 +43,8 @@ def ci(
     """
     from fable_loop.core.targets.ci import CiChoice
 
-    chosen = CiChoice.parse({"url": url, **stated(choice)})
+    # At a terminal, the folder is the choice among worktrees.
+    chosen = CiChoice.parse({"cwd": ".", "url": url, **stated(choice)})
     return _wait(lambda service: service.define_ci(chosen, {**limits.around({}), "until": until}), as_json)
 
 

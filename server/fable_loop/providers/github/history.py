@@ -15,6 +15,8 @@ class Habits(TypedDict):
 
     expected: dict[str, str]
     durations: dict[str, list[float]]
+    # The latest earlier commit whose runs all passed, and so reported all that they would.
+    previous: str | None
 
 
 def recent_commits(runs: Sequence[Run], event: str, sha: str, branch: str | None) -> list[list[Run]]:
@@ -41,4 +43,5 @@ def habits(commits: Sequence[Sequence[Run]]) -> Habits:
     return Habits(
         expected={run.path: run.name or run.path for runs in latest for run in runs if run.path in usual},
         durations={path: seconds[:RECENT] for path, seconds in durations.items()},
+        previous=next((runs[0].head_sha for runs in latest if all(run.conclusion == "success" for run in runs)), None),
     )

@@ -168,10 +168,11 @@ class GitHubReader(RepositoryReader):
         # The run that we are part of cannot end before we do.
         needed = [each for each in required if not any(map(each.is_met_by, having("running", leaves(own))))]
         awaited = [path for path in rules["workflows"] if not any(path in run.path for run in runs)]
+        excused: list[Requirement] = []
         if not (memory["pr"] or self.target.required_only):
-            # What a branch requires of pull requests need not run for a push to it.
             absent = [each for each in needed if not any(map(each.is_met_by, leaves(snapshot.units)))]
-            awaited, needed = [each.name for each in absent], [each for each in needed if each not in absent]
+            excused = await self._for_pull_requests_only(absent)
+            needed = [each for each in needed if each not in excused]
         events = {run.event for run in runs if units.counts(run, False)} | set(
             units.PULL_EVENTS if memory["pr"] else ["push"]
         )
@@ -179,6 +180,7 @@ class GitHubReader(RepositoryReader):
             present = {run.path for run in runs if run.event == event}
             awaited += [name for path, name in (await self._habits(event))["expected"].items() if path not in present]
         notes: list[Note] = [
+            ("Required, but absent as on the last push" if excused else "", tuple(each.name for each in excused)),
             ("" if rules["complete"] else "Not every list of required checks could be read.", ()),
             ("Pull requests could not be read." if memory.get("pulls_unseen") and not memory["pr"] else "", ()),
             ("History could not be read." if memory.get("history_failures", 0) >= _HISTORY_TRIES else "", ()),
@@ -191,6 +193,22 @@ class GitHubReader(RepositoryReader):
         ):
             notes.append(("A workflow_run run was matched to this commit by time alone.", ()))
         return replace(snapshot, required=tuple(needed), awaited=tuple(dict.fromkeys(awaited)), notes=tuple(notes))
+
+    async def _for_pull_requests_only(self, absent: list[Requirement]) -> list[Requirement]:
+        """Many required checks never run for a push. The last push that passed tells which."""
+        previous = (await self._habits("push"))["previous"] if absent else None
+        if not previous:
+            return []
+        if "reported_before" not in self.known:
+            root = f"{self.root}/commits/{previous}"
+            try:
+                checks = whole(await self.api.pages(f"{root}/check-runs", Listing[shapes.Check]))
+                statuses = whole(await self.api.pages(f"{root}/status", Listing[shapes.Status]))
+            except Denied:
+                checks, statuses = [], []
+            self.known["reported_before"] = [*(each.name for each in checks), *(each.context for each in statuses)]
+        before = self.known["reported_before"]
+        return [each for each in absent if before and each.name not in before]
 
     async def _timed(self, runs: Sequence[Unit]) -> list[Unit]:
         return [
