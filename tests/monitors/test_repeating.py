@@ -1,0 +1,171 @@
+import asyncio
+from itertools import pairwise
+
+import pytest
+
+from fable_loop.fronts.monitor_text import created_text, monitor_text, overview_text
+from tests.fakes.job import fake_job
+from tests.monitors.rig import suspend, watching
+
+ANSWERS = {"+": "done", "-": "failed", "?": 401}
+
+
+@pytest.mark.parametrize(
+    ("every", "runs", "told"),
+    [
+        ("5m", "+++", []),
+        ("5m", "---", ["FAILED"]),
+        ("5m", "+--++", ["FAILED", "RECOVERED"]),
+        ("5m", "+-+", ["FAILED", "RECOVERED"]),
+        ("5m", "+??-+", ["CANNOT SEE", "FAILED", "RECOVERED"]),
+        ("5s", "+-+-+?+", []),
+        ("5s", "-", ["FAILED"]),
+        ("5s", "+--+-++", ["FAILED", "RECOVERED"]),
+        ("5s", "+?-?-", ["FAILED"]),
+        ("5s", "--?+", ["FAILED"]),
+    ],
+)
+async def test_it_tells_when_the_outcome_changes(home, every, runs, told):
+    async with fake_job(*map(ANSWERS.get, runs)) as job, watching(home) as rig:
+        monitor = await rig.monitor(job.definition(), every=every, repeat=True)
+        for run in range(2, len(runs) + 1):
+            await suspend(295 * (every == "5m"))
+            await rig.after_runs(monitor, run)
+        assert (len(job.requests), rig.titles(monitor)) == (len(runs), told)
+
+
+@pytest.mark.parametrize(
+    ("answer", "budget", "title"),
+    [
+        (503, {}, "CANNOT SEE"),
+        ("surprise", {}, "CANNOT SEE"),
+        ("running", {}, "NOT MET"),
+        ("running", {"timeout_is_failure": True}, "FAILED"),
+    ],
+)
+async def test_not_seeing_it_is_kept_apart_from_its_being_down(home, answer, budget, title):
+    async with fake_job("running", answer) as job, watching(home) as rig:
+        monitor = await rig.monitor(job.definition(budget={"timeout": "20s", **budget}), every="1h", repeat=True)
+        await rig.after_runs(monitor, 1)
+        assert rig.titles(monitor) == [title]
+
+
+async def test_on_request_it_tells_every_time(home):
+    async with fake_job("done", "done", "failed") as job, watching(home) as rig:
+        monitor = await rig.monitor(job.definition(), every="5s", repeat=True, every_time=True)
+        await rig.after_runs(monitor, 4)
+        assert rig.titles(monitor) == ["OK", "OK", "FAILED", "FAILED"]
+
+
+@pytest.mark.parametrize("last", ["done", "running"])
+async def test_expiry_is_told_as_a_deadline_and_raises_no_false_alert(home, last):
+    async with fake_job("done", last) as job, watching(home) as rig:
+        definition = job.definition(budget={"timeout": "10m", "timeout_is_failure": True})
+        record = await rig.ended(await rig.monitor(definition, every="20s", repeat=True, expires="30s"))
+        assert [(event["title"], event["stop_reason"]) for event in record["events"]] == [("EXPIRED", "deadline")]
+        assert job.age < 32
+
+
+async def test_occurrences_never_overlap_and_keep_to_the_schedule(home):
+    async def slowly(job, request):
+        await asyncio.sleep(25)
+        return "done"
+
+    async with fake_job(slowly) as job, watching(home) as rig:
+        await rig.after_runs(await rig.monitor(job.definition(), every="10s", repeat=True), 3)
+        assert [round(at) for at in job.times[1:3]] == [30, 60]
+
+
+@pytest.mark.parametrize("schedule", [{"every": "1h"}, {"cron": "0 * * * *", "timezone": "UTC"}])
+async def test_runs_missed_in_sleep_merge_into_one_and_the_gap_is_recorded(home, schedule):
+    async with fake_job("done") as job, watching(home) as rig:
+        monitor = await rig.monitor(job.definition(), repeat=True, expires="1d", **schedule)
+        await suspend(5.5 * 3600)
+        await asyncio.sleep(60)
+        record = rig.record(monitor)
+        assert (len(job.requests), [gap["missed_runs"] for gap in record["gaps"]]) == (2, [5])
+        assert "5 missed runs merged into one" in monitor_text(record)
+        assert record["next_look_in_seconds"] == pytest.approx(1800 - 61, abs=2)
+
+
+async def test_sleeping_through_an_occurrence_is_no_alert(home):
+    async with fake_job("running", "done") as job, watching(home) as rig:
+        definition = job.definition("1m", pacing={"interval": "5s"})
+        monitor = await rig.monitor(definition, every="1h", repeat=True, expires="1d")
+        await suspend(3 * 3600)
+        record = await rig.after_runs(monitor, 1)
+        assert (record["condition"], record["events"], job.age < 3 * 3600 + 20) == ("passing", [], True)
+
+
+async def test_each_change_between_occurrences_is_told_once(home):
+    async with fake_job(lambda job, _: f"v{int(job.age > 15) + int(job.age > 45)}") as job, watching(home) as rig:
+        definition = job.definition("1s", states={"field": "status"}, until="changed")
+        monitor = await rig.monitor(definition, every="10s", repeat=True)
+        record = await rig.after_runs(monitor, 8)
+        told = [(event["title"], event["quoted"][0]) for event in record["events"]]
+        assert told == [("CHANGED", 'Seen: "v1"'), ("CHANGED", 'Seen: "v2"')]
+
+
+@pytest.mark.parametrize("states", [{"pattern": "backup done"}, None])
+async def test_an_old_line_does_not_pass_a_later_occurrence(home, states):
+    (log := home / "backup.log").write_text("starting\n")
+    definition = {"probe": {"type": "file", "path": str(log), "since": "now"}, "states": states}
+    async with watching(home) as rig:
+        loop_id = await rig.service.define({**definition, "budget": {"timeout": "1s"}})
+        seen = []
+        for run, line in enumerate(["backup done\n", "", "backup done\n"], 1):
+            with log.open("a") as file:
+                file.write(line)
+            if run == 1:
+                monitor = await rig.monitor(loop_id, every="5s", repeat=True)
+            seen.append((await rig.after_runs(monitor, run))["condition"])
+        assert seen == ["passing", "unmet", "passing"]
+
+
+async def test_a_broken_first_look_is_reported_in_the_chat(home):
+    async with fake_job(401) as job, watching(home) as rig:
+        said = created_text(await rig.monitor(job.definition(), every="1h", repeat=True))
+        assert said.startswith("CANNOT SEE") and "401" in said
+
+
+async def test_a_monitor_that_cannot_be_run_is_told_once_and_delays_no_other(home):
+    async with fake_job("done") as job, fake_job("done") as other, watching(home) as rig:
+        broken = await rig.monitor(job.definition(), every="5s", repeat=True, expires="100s")
+        await rig.monitor(other.definition(), every="5s", repeat=True)
+        rig.service.world.database.run(
+            "UPDATE monitors SET plan = json_set(plan, '$.definition.probe.type', 'telex') WHERE id = ?",
+            broken["monitor_id"],
+        )
+        await asyncio.sleep(70)
+        assert "CANNOT RUN" in overview_text(rig.overview())
+        await asyncio.sleep(40)
+        assert rig.titles(broken) == ["CANNOT SEE", "EXPIRED"]
+        assert max(later - earlier for earlier, later in pairwise(other.times)) < 5.1
+
+
+async def test_it_recovers_when_a_broken_config_is_mended(home):
+    async with fake_job("done") as job, watching(home) as rig:
+        monitor = await rig.monitor(job.definition(), every="5s", repeat=True)
+        (home / "config.toml").write_text("[channels")
+        await asyncio.sleep(70)
+        (home / "config.toml").write_text("")
+        await asyncio.sleep(50)
+        assert rig.titles(monitor) == ["CANNOT SEE", "RECOVERED"]
+        assert "config.toml" in rig.record(monitor)["events"][0]["quoted"][0]
+
+
+async def test_routine_reports_do_not_crowd_an_alert_out_of_the_list(home):
+    async with fake_job("failed") as job, watching(home) as rig:
+        await rig.after_runs(await rig.monitor(job.definition(), every="1s", repeat=True, every_time=True), 30)
+        listing = rig.overview()
+        assert (listing["events"][0]["kind"], len(listing["events"])) == ("alert", 10)
+        assert listing["more_unread_events"] >= 20
+
+
+async def test_old_monitors_are_forgotten_once_their_news_is_read(home):
+    async with fake_job("done") as job, watching(home) as rig:
+        await rig.monitor(job.definition())
+        await suspend(31 * 86400)
+        assert len(rig.overview(mark_read=True)["events"]) == 1
+        await suspend(86400)
+        assert rig.overview()["monitors"] == []
