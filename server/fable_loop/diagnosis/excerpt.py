@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fable_loop.diagnosis.lines import Line, shorten
+from fable_loop.diagnosis.severity import is_frame
 
 GAP = "[…]"
 _GAP_COST = len(GAP) + 1
@@ -37,6 +38,10 @@ def _worth(texts: dict[int, str], scores: Sequence[float]) -> dict[int, float]:
         novelty = _REPEATED / copies[text] if copies[text] else 1
         copies[text] += 1
         worth[index] = scores[index] * novelty / (len(texts[index]) + _LINE_OVERHEAD) ** _LENGTH_EXPONENT
+    # Frames mean nothing without the message above them, however long that is.
+    for index in worth:
+        if index - 1 in worth and is_frame(texts[index]) and not is_frame(texts[index - 1]):
+            worth[index - 1] = max(worth[index - 1], worth[index])
     return worth
 
 
