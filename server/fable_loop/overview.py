@@ -11,5 +11,5 @@ from fable_loop.store.listing import list_loops
 def everything(database: Database, paths: Paths, now: float, *, remote: bool) -> dict[str, Any]:
     # Look first, so that a worker that had died is reported and not only replaced.
     monitors = overview(database, paths, now, remote=remote, mark_read=True)
-    revive_worker(database, paths)
+    revive_worker(database, paths, now)
     return {**list_loops(database, now, remote=remote), **monitors}

@@ -9,6 +9,7 @@ from fable_loop.admission.programs import program_name
 from fable_loop.admission.reader_table import READERS
 from fable_loop.admission.shapes import Shape
 from fable_loop.core.addresses import forbidden
+from fable_loop.core.classify import Unreadable, parse_json
 
 _LONGEST_LINE = 2000
 # Environments, and the other places where deployments carry passwords: arguments, parameters and copies of the spec.
@@ -37,9 +38,9 @@ def scrub(argv: Sequence[str], stdout: bytes) -> bytes:
     if (shape and not shape.scrubbed) or not stdout.strip():
         return stdout
     try:
-        documents = _documents(stdout)
+        documents = _documents(stdout.decode("utf-8-sig"))
         kept = _without_private(documents)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError, Unreadable):
         return stdout if shape and _prints_only_status(shape, flags) else _WITHHELD
     if kept == documents:
         return stdout
@@ -61,11 +62,11 @@ def _matches(argv: Sequence[str]) -> list[tuple[Shape, dict[str, str]]]:
     return [(shape, flags) for shape, flags in read if flags is not None and not forbidden(flags.get("--host", ""))]
 
 
-def _documents(stdout: bytes) -> list[Any]:
+def _documents(text: str) -> list[Any]:
     try:
-        return [json.loads(stdout)]
+        return [parse_json(text)]
     except ValueError:
-        return [json.loads(line) for line in stdout.splitlines()]
+        return [parse_json(line) for line in text.split("\n") if line.strip()]
 
 
 def _prints_only_status(shape: Shape, flags: dict[str, str]) -> bool:

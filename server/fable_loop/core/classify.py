@@ -1,5 +1,6 @@
 """From a document or a text to an observation, by the definition's `states`. Success is an allow-list."""
 
+import codecs
 import json
 import math
 import re
@@ -25,10 +26,20 @@ _WORST_FIRST: tuple[Classification, ...] = (
     "success",
 )
 _MAX_STEPS = 4_000_000
+# Each costs about a hundred bytes once parsed, and only two to write.
+_MAX_CONTAINERS = 500_000
+# Python has these codecs, but no server means them, and some take minutes on a large body.
+_NO_WEB_CHARSETS = ("punycode", "idna", "utf-7", "unicode-escape", "raw-unicode-escape")
 
 
 class Unreadable(Exception):
     """The content is not what the definition expects."""
+
+
+def parse_json(text: str) -> Any:
+    if text.count("[") + text.count("{") > _MAX_CONTAINERS:
+        raise Unreadable(f"The JSON holds more than {_MAX_CONTAINERS:,} lists and objects.")
+    return json.loads(text)
 
 
 @dataclass
@@ -44,6 +55,8 @@ class Content:
     @cached_property
     def text(self) -> str:
         try:
+            if codecs.lookup(self.encoding).name in _NO_WEB_CHARSETS:
+                raise LookupError
             return self.data.decode(self.encoding, self.errors).replace("\r\n", "\n")
         except (ValueError, LookupError):
             raise Unreadable(f"The reply cannot be decoded as {quote(self.encoding, 30)}.") from None
@@ -51,7 +64,7 @@ class Content:
     @cached_property
     def document(self) -> Any:
         try:
-            return json.loads(self.text)
+            return parse_json(self.text)
         except RecursionError:
             raise Unreadable("The JSON is nested too deeply.") from None
         except ValueError:

@@ -147,7 +147,7 @@ async def _follow(definition: Definition, target: LogTarget, path: str, look: Lo
                 for name, source in (("value", states.pattern), ("progress", states.progress))
             },
         )
-        hide = look.around.secrets.hide_known
+        hide = look.around.secrets.redact
         memory.update({name: hide(value[:4000]) for name, value in found.items() if value is not None})
         memory["read_to"] = [piece.offset, piece.mark]
         if piece.at_end:

@@ -120,6 +120,12 @@ class Api:
     async def get(self, path: str, shape: type[T], *, lazily: bool = False) -> T:
         return cast(T, (await self._page(self.session.endpoint.api + path, shape, lazily)).data)
 
+    async def background(self, path: str, shape: type[T]) -> T:
+        """What is about other commits decides nothing by itself, so any shared reply that is still kept will do."""
+        await self._open()
+        page = self._shared(self._key(self.session.endpoint.api + path, shape), shape, None)
+        return cast(T, page.data) if page else await self.get(path, shape)
+
     async def maybe(self, path: str, shape: type[T], *, lazily: bool = False) -> T | None:
         try:
             return await self.get(path, shape, lazily=lazily)
@@ -180,9 +186,12 @@ class Api:
         self.skew, self.oldest = page.skew, min(self.oldest, page.at)
         return page
 
+    def _key(self, url: str, shape: Any) -> str:
+        return f"reply:{self._account}:{digest(f'{url} {shape}')}"
+
     async def _current(self, url: str, shape: Any, lazily: bool) -> Page:
         look, own = self.look, self.session.pages.get(url)
-        key = f"reply:{self._account}:{digest(f'{url} {shape}')}"
+        key = self._key(url, shape)
         while True:
             theirs = self._shared(key, shape, own)
             if theirs and theirs.at > look.previous_at:
@@ -206,7 +215,8 @@ class Api:
     def _shared(self, key: str, shape: Any, own: Page | None) -> Page | None:
         stored = self.look.around.shared.get(key)
         try:
-            if not stored or (own and stored["at"] <= own.at):
+            # One from the future was stored before the clock was set back, and may be of any age.
+            if not stored or stored["at"] > self.look.now() or (own and stored["at"] <= own.at):
                 return None
             return Page(**{**stored, "data": _adapter(shape).validate_python(stored["data"])})
         except (ValidationError, TypeError, KeyError):

@@ -232,13 +232,13 @@ class GitHubReader(RepositoryReader):
         """One page serves every event, unless the repository is so busy that it holds too few commits."""
         sha, branch = self.memory["sha"], self.memory["branch"]
         path = f"{self.root}/actions/runs?exclude_pull_requests=true&per_page=100"
-        page = await self.api.get(path, Listing[shapes.Run])
+        page = await self.api.background(path, Listing[shapes.Run])
         commits = history.recent_commits(page.items, event, sha, branch)
         if page.total_count <= len(page.items):
             events = {event, "push", *units.PULL_EVENTS, *(run.event for run in page.items)}
             return {each: history.habits(history.recent_commits(page.items, each, sha, branch)) for each in events}
         if len(commits) <= history.RECENT and (commits or event != "pull_request_target"):
-            page = await self.api.get(f"{path}&event={escape(event)}", Listing[shapes.Run])
+            page = await self.api.background(f"{path}&event={escape(event)}", Listing[shapes.Run])
             commits = history.recent_commits(page.items, event, sha, branch)
         # The page may end in the middle of the oldest commit's runs.
         return {event: history.habits(commits[:-1] if page.total_count > len(page.items) else commits)}
