@@ -108,7 +108,9 @@ class Engine:
             if not loop or not claim:
                 return None
             runner = Runner(world, loop, fence=claim[0])
-        opening = halt or runner.resumption(abandoned=claim[1], once=once)
+            if halt:
+                runner.halt(halt)
+        opening = runner.resumption(abandoned=claim[1], once=once)
         may_pause = _needs_care(loop) and not once and not halt
 
         def may_go_on() -> bool:

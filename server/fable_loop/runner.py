@@ -11,6 +11,7 @@ from fable_loop.core.events import (
     Charge,
     Entry,
     Event,
+    Halt,
     LookNow,
     Observed,
     Resume,
@@ -30,10 +31,12 @@ from fable_loop.probes.base import probe_for
 from fable_loop.probes.look import Look
 from fable_loop.store.leases import LeaseLost
 from fable_loop.store.loops import Change, Json, StoredLoop, encode
+from fable_loop.store.shared import LONGEST_PAUSE
 from fable_loop.world import World
 
 # Timers stand still while a machine sleeps, so a long wait looks at the clock this often.
 _LONGEST_NAP = 30.0
+_SAME_TIME = 0.1
 _SAMPLE_LOGS = 20
 _log = logging.getLogger(__name__)
 
@@ -59,8 +62,7 @@ class Runner:
         self._logged: set[str] = set()
         self._events: list[Entry] = []
         self._iterations: list[tuple[Json, bool]] = []
-        # If the clock was set back since the last holder ran, carry on from its time.
-        self._skew = max(0.0, self.state.updated_at - world.clock.now())
+        self._skew = self._find_skew()
 
     async def run(self, opening: Event | None, *, once: bool, may_go_on: Callable[[], bool]) -> None:
         """Until the loop has finished, or has made one look (`once`), or should pause."""
@@ -69,6 +71,7 @@ class Runner:
         if self.state.started_at is None:
             world = self._world
             usual, floor = world.history.durations(self._family), world.history.floor_until(self._target)
+            floor = floor if floor <= self._now() + LONGEST_PAUSE else 0.0
             self._step(Start(world.random.getrandbits(32), usual, floor, self.state.baseline))
         while not self.state.stop_reason and may_go_on():
             action = self._step(Wake(on_request=once))
@@ -85,6 +88,12 @@ class Runner:
         else:
             self._world.leases.release(self._key, self.fence)
 
+    def halt(self, halt: Halt) -> None:
+        """Call it in the transaction that took the lease, so that nobody can take it back before the stop."""
+        self._step(halt)
+        if self._events:
+            self._world.loops.apply(self._take_change())
+
     def resumption(self, *, abandoned: bool, once: bool) -> Resume | None:
         if self.state.started_at is None:
             return None
@@ -92,6 +101,19 @@ class Runner:
             return Resume("its process ended")
         is_late = self._now() > self.state.due_at + (self.definition.pacing.interval or 0)
         return Resume("no call was attached") if is_late and not once else None
+
+    def _find_skew(self) -> float:
+        """If the clock was set back since the loop last ran, it carries on from its own time."""
+        clock, shared, key = self._world.clock, self._world.shared, f"clock:{self._id}"
+        if self.state.started_at is None:
+            return 0.0
+        # Without this note, the time between one holder and the next would never count.
+        noted = shared.get(key)
+        now = clock.now()
+        own_time = max(self.state.updated_at, now if noted is None else clock.wall() + noted)
+        if own_time > now + _SAME_TIME:
+            shared.put(key, own_time - clock.wall(), max(self.state.deadline, own_time) - now)
+        return max(0.0, own_time - now)
 
     def _now(self) -> float:
         return self._world.clock.now() + self._skew
@@ -107,13 +129,17 @@ class Runner:
                 self._iterations.append((iteration_of(self.definition, self.state, seen), self.state.is_news))
         return action
 
+    def _take_change(self) -> Change:
+        change = Change(self._key, self.fence, self.state, self._events, None, self._iterations)
+        self._events, self._iterations = [], []
+        return change
+
     async def _commit(self, logs: dict[str, str] | None = None) -> None:
         if not self._events:
             return
-        events, iterations = self._events, self._iterations
-        self._events, self._iterations = [], []
-        change = Change(self._key, self.fence, self.state, events, None, iterations, logs or {})
-        if iterations and self._memory and (memory := encode(self._memory)) != self._stored_memory:
+        change = self._take_change()
+        change.logs.update(logs or {})
+        if change.iterations and self._memory and (memory := encode(self._memory)) != self._stored_memory:
             change.memory = self._stored_memory = memory
         if self.state.stop_reason and self.state.outcome != "success" and self._output and not self.definition.sample:
             change.logs[OUTPUT] = await redacted(self._world.secrets, self._output)

@@ -2,13 +2,16 @@
 
 import asyncio
 import base64
+import html
 import json
+import operator
 import re
 import subprocess
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 from fable_loop.core.text import CUT, REDACTED, SECRET_NAME, mask_credentials, strip_controls
 
@@ -19,6 +22,12 @@ REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SECRET_VARIABLE = re.compile(rf"{SECRET_NAME}(?:$|_\d)|_(?:KEY|PAT|PASS|PWD)$", re.IGNORECASE)
 # Hiding anything shorter would garble ordinary words, and so give the value away.
 _SHORTEST_USED, _SHORTEST_GUESSED, _SHORTEST_PIECE = 4, 8, 4
+# This much of a secret's start or end is hidden by itself, as when a reply breaks off inside it.
+_TELLING_PIECE = 12
+# Our own sentences, in which an ellipsis may mark our cut, are never longer than this.
+_LONGEST_SENTENCE = 20_000
+# Values of variables such as DB_PASSWORD that are no secret, and that results need: "postgres", a key's path.
+_ORDINARY = re.compile(r"[a-z]{0,11}|~?/.*")
 
 
 class MissingSecret(Exception):
@@ -30,10 +39,11 @@ class Secrets:
         self._environ = environ
         self._forms: list[str] = []
         self._known: set[str] = set()
+        self._long: list[str] = []
         # How to pass a variable through the connected client. `{name}` stands for its name.
         self.withheld_hint = ""
         for name, value in environ.items():
-            if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_GUESSED and value[0] != "/":
+            if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_GUESSED and not _ORDINARY.fullmatch(value):
                 self.remember(value)
 
     async def read(self, name: str, source: "SecretSource | None") -> str | None:
@@ -54,26 +64,35 @@ class Secrets:
         if len(value) < _SHORTEST_USED or value in self._known:
             return
         self._known.add(value)
+        if len(value) > _TELLING_PIECE and "://" not in value:
+            self._long = [*self._long, value]
         data = value.encode(errors="replace")
         escaped = json.dumps(value)[1:-1]
         forms = {value, " ".join(value.split()), escaped, escaped.replace("/", r"\/"), quote(data, safe="")}
-        forms |= {quote_plus(data), *(line for line in value.splitlines() if len(line) >= 16)}
+        forms |= {quote_plus(data), html.escape(value), json.dumps(value, ensure_ascii=False)[1:-1]}
+        forms |= {*(line for line in value.splitlines() if len(line) >= 16)}
         if len(data) >= _SHORTEST_GUESSED:
             # Inside a longer base64 text, such as a Basic header, it can start at three alignments.
-            forms |= {base64.b64encode(data).decode().rstrip("=")}
-            for skip in range(3):
-                forms.add(base64.b64encode(data[skip : skip + (len(data) - skip) // 3 * 3]).decode())
+            aligned = [data[skip : skip + (len(data) - skip) // 3 * 3] for skip in range(3)]
+            for encode in (base64.b64encode, base64.urlsafe_b64encode):
+                forms |= {encode(piece).decode().rstrip("=") for piece in (data, *aligned)}
         self._forms = sorted({*self._forms, *forms}, key=len, reverse=True)
 
     def appears_in(self, text: str) -> bool:
-        return any(form in text for form in self._forms)
+        # An address may spell it with other escapes, or in a host name, which has no letter case.
+        plain = unquote(text).casefold()
+        return any(form in text for form in self._forms) or any(
+            value.casefold() in plain for value in self._known if len(value) >= _SHORTEST_GUESSED
+        )
 
     def hide_known(self, text: str) -> str:
         """Hide known values only, including one that a cap cut in half."""
         for form in self._forms:
             if form in text:
                 text = text.replace(form, REDACTED)
-        if CUT in text and self._forms:
+        for value in self._long:
+            text = _hide_torn(text, value)
+        if CUT in text and self._forms and len(text) <= _LONGEST_SENTENCE:
             *cut, last = text.split(CUT)
             text = CUT.join([*map(self._hide_ending, cut), last])
         return text
@@ -90,6 +109,23 @@ class Secrets:
                     return text[:start] + REDACTED
                 start = text.find(form[:_SHORTEST_PIECE], start + 1)
         return text
+
+
+def _hide_torn(text: str, value: str) -> str:
+    if value[:_TELLING_PIECE] in text:
+        text = _hide_start(text, value, REDACTED)
+    if value[-_TELLING_PIECE:] in text:
+        text = _hide_start(text[::-1], value[::-1], REDACTED[::-1])[::-1]
+    return text
+
+
+def _hide_start(text: str, value: str, mask: str) -> str:
+    first, *rest = text.split(value[:_TELLING_PIECE])
+    return mask.join([first, *(after[_agreeing(after, value[_TELLING_PIECE:]) :] for after in rest)])
+
+
+def _agreeing(text: str, other: str) -> int:
+    return sum(takewhile(bool, map(operator.eq, text, other)))
 
 
 def _read_source(name: str, source: "SecretSource") -> str:

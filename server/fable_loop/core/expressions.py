@@ -14,7 +14,18 @@ from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
 MAX_EXPRESSION = 1000
-_MAX_REPEATS = 100_000
+MAX_UNROLLED = 10_000
+_MOST_TURNS, _SECONDS_TO_FILL_MEMORY = 2**21, 0.1
+_ESCAPE = re.compile(r"\\.", re.DOTALL)
+_TOKEN = re.compile(
+    r"\\.|(?P<comment>\(\?#[^)]*\))|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]\\])*+\]|\{(?P<least>[0-9]+)(?:,[0-9]*)?\}|.",
+    re.DOTALL,
+)
+_UNBOUNDED_SYNTAX = re.compile(r"\(\?(?:R|[+-]?[0-9]|&|P[>&]|[a-zA-Z01]*x[a-zA-Z01-]*[:)])")
+_REPEATED_GROUP = re.compile(r"\)[*+{]")
+# What building one small list or object costs, in steps: it takes far more memory than a step takes time.
+_BUILD_STEPS = 16
+_BARE = {"null": None, "true": True, "false": False}
 _TAKE_NULL = ("not_null", "type")
 
 Node = Any
@@ -33,6 +44,7 @@ def compile_field(expression: str) -> Node:
     try:
         tree: Node = jmespath.compile(expression).parsed
         _check_functions(tree)
+        tree = _with_bare_literals(tree)
     except (JMESPathError, RecursionError, ValueError) as error:
         reason = str(error).splitlines()[0].rstrip(":")
         raise ValueError(f"{expression!r} is not valid JMESPath ({reason})") from None
@@ -47,26 +59,62 @@ def _check_functions(node: Node) -> None:
             _check_functions(child)
 
 
+def _with_bare_literals(node: Node) -> Node:
+    """In `ok == true` JMESPath sees a field named true, where everyone means the value."""
+    children = [_with_bare_literals(child) if isinstance(child, dict) else child for child in node["children"]]
+    if node["type"] == "comparator":
+        children = [
+            {"type": "literal", "value": _BARE[child["value"]], "children": []}
+            if child["type"] == "field" and child["value"] in _BARE
+            else child
+            for child in children
+        ]
+    return {**node, "children": children}
+
+
 @lru_cache(maxsize=512)
 def compile_pattern(pattern: str) -> regex.Pattern[str]:
-    # Counted repeats are unrolled when compiled, so nested ones could take all the memory.
-    counts = [max(1, int(count)) for count in re.findall(r"\{\s*(\d+)", pattern)]
-    nested = re.search(r"[)}]\s*\{", pattern)
-    if (math.prod(counts) if nested else sum(counts)) > _MAX_REPEATS:
-        raise ValueError(f"{pattern!r} has counted repeats that come to more than {_MAX_REPEATS}")
+    if _UNBOUNDED_SYNTAX.search(_ESCAPE.sub("e", pattern)):
+        raise ValueError(f"{pattern!r} uses recursion or verbose mode, which are not supported")
+    if _unrolled_size(pattern) > MAX_UNROLLED:
+        raise ValueError(f"{pattern!r} has counted or nested repeats that come to more than {MAX_UNROLLED}")
     try:
         return regex.compile(pattern, regex.MULTILINE | regex.IGNORECASE)
-    except (regex.error, RecursionError, ValueError, KeyError, OverflowError) as error:
+    except Exception as error:
+        # On some malformed patterns the library fails with errors other than its own.
         raise ValueError(f"{pattern!r} is not a valid regular expression ({error})") from None
+
+
+def _unrolled_size(pattern: str) -> int:
+    """The library compiles a repeat by copying what it must match, so nested repeats multiply."""
+    groups, last = [0], 0
+    for token in _TOKEN.finditer(pattern):
+        if token["comment"]:
+            continue
+        if token[0] == "(":
+            groups.append(last := 0)
+        elif token[0] == ")" and groups[1:]:
+            last = groups.pop() + 1
+            groups[-1] += last
+        elif token[0] == "+" or token["least"]:
+            added = last * int(token["least"] or 1)
+            groups[-1], last = groups[-1] + added, last + added
+        else:
+            groups[-1], last = groups[-1] + 1, 1
+    return sum(groups)
 
 
 def last_match(pattern: str, text: str, seconds: float) -> str | None:
     """The last match's first group that took part, else the whole match."""
+    compiled, advice = compile_pattern(pattern), ""
+    if len(text) * (compiled.groups + 1) > _MOST_TURNS and _REPEATED_GROUP.search(_ESCAPE.sub("e", pattern)):
+        # Each turn of a repeated group is remembered, and time is the only handle on that memory.
+        seconds = min(seconds, _SECONDS_TO_FILL_MEMORY)
+        advice = ", the limit for a repeated group on so much text"
     try:
-        matches = compile_pattern(pattern).finditer(text, concurrent=True, timeout=seconds)
-        found = deque(filter(_has_text, matches), maxlen=1)
+        found = deque(filter(_has_text, compiled.finditer(text, concurrent=True, timeout=seconds)), maxlen=1)
     except (TimeoutError, MemoryError):
-        raise TooCostly(f"the pattern ran for more than {seconds:g}s") from None
+        raise TooCostly(f"the pattern ran for more than {seconds:g}s{advice}") from None
     if not found:
         return None
     return next((group for group in found[0].groups() if group is not None), found[0][0])
@@ -167,9 +215,18 @@ class _Strict(TreeInterpreter):
     def visit_function_expression(self, node: Node, value: Any) -> Any:
         read = self.visit if node["value"] in _TAKE_NULL else self._operand
         arguments = [self.weighed(read(child, value)) for child in node["children"]]
+        self._spend(_BUILD_STEPS // 4)
         if node["value"] == "join" and all(isinstance(argument, str | list) for argument in arguments):
             self._spend(math.prod(map(len, arguments)) // 8)
         return super().visit_function_expression(_given(node, *arguments), value)
+
+    def visit_multi_select_list(self, node: Node, value: Any) -> Any:
+        self._spend(_BUILD_STEPS)
+        return super().visit_multi_select_list(node, value)
+
+    def visit_multi_select_dict(self, node: Node, value: Any) -> Any:
+        self._spend(_BUILD_STEPS)
+        return super().visit_multi_select_dict(node, value)
 
     def visit_flatten(self, node: Node, value: Any) -> Any:
         base = self.visit(node["children"][0], value)

@@ -40,7 +40,9 @@ GIVE_UP: dict[Repeatable, tuple[int, float, StopReason]] = {
 UNKNOWN_LIMIT = 3
 # Waking this much later than planned means that the machine slept or the process was stopped.
 LATE = 10.0
+_SLEPT = "the machine slept, or the process was stopped"
 _GAPS_KEPT = 20
+_ROUNDING = 1e-4
 
 
 def step(definition: Definition, state: LoopState, event: Event, now: float) -> tuple[LoopState, Action]:
@@ -90,7 +92,11 @@ def _decide(definition: Definition, state: LoopState, event: Event, now: float) 
             _note_gap(state, state.updated_at, now, cause)
             if state.look_open:
                 _abandon_look(state, "lost", now)
-                state.due_at, state.wait_reason = state.look_began + (definition.pacing.interval or 0), "interval"
+                state.due_at = min(state.deadline, state.look_began + (definition.pacing.interval or 0))
+                state.wait_reason = "interval"
+        case Halt("user_cancelled") if state.started_at is not None and now >= state.deadline:
+            # It ran out of time while no process had it, before anyone cancelled it.
+            return _stop(definition, state, "deadline", now)
         case Halt(reason):
             return _stop(definition, state, reason, now)
     return Sleep(state.due_at)
@@ -99,7 +105,7 @@ def _decide(definition: Definition, state: LoopState, event: Event, now: float) 
 def _wake(definition: Definition, state: LoopState, wake: Wake, now: float) -> Action:
     late = now - max(state.due_at, state.updated_at)
     if not wake.on_request and late > LATE:
-        _note_gap(state, state.updated_at, now, "the machine slept, or the process was stopped")
+        _note_gap(state, state.updated_at, now, _SLEPT)
     elif wake.on_request and state.held_since is not None:
         # Time in which nobody looked does not count towards a hold.
         state.held_since += late
@@ -127,6 +133,8 @@ def _charge(definition: Definition, state: LoopState, now: float) -> Action:
 
 
 def _observed(definition: Definition, state: LoopState, seen: Observation, now: float) -> Action:
+    if now > _look_now(definition, state).cut_at + LATE:
+        _note_gap(state, state.updated_at, now, _SLEPT)
     if definition.sample and now >= state.deadline and seen.transport == "timeout":
         # The budget cut this run, so it says nothing about the command.
         return _stop(definition, state, "deadline", now)
@@ -196,7 +204,9 @@ def _count_troubles(state: LoopState, seen: Observation, now: float) -> None:
 def _verdict(definition: Definition, state: LoopState, seen: Observation, now: float) -> StopReason | None:
     if seen.classification == "success":
         state.held_since = now if state.held_since is None else state.held_since
-        return "condition_met" if now >= state.held_since + (definition.hold_for or 0) else None
+        # A slow reply shows only how things stood when it was asked for.
+        lasted = min(state.look_began, now - seen.read_ago) - state.held_since
+        return "condition_met" if not definition.hold_for or lasted >= definition.hold_for - _ROUNDING else None
     state.lapses += state.held_since is not None
     state.held_since = None
     if reason := seen.stop or TERMINAL.get(seen.classification):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 
 REDACTED = "[redacted]"
 CUT = "…"
@@ -15,29 +16,53 @@ _CONTROLS = re.compile(
 SECRET_NAME = r"(?:token|secret|passw(?:or)?d|passphrase|api[-_]?key|access[-_]?key|private[-_]?key|credentials?)"
 _TOKENS = re.compile(
     r"\b(?:gh[pousr]_[A-Za-z0-9]{16,}|github_pat_\w{20,}|gl(?:pat|ptt|rt|dt|cbt)-[\w.-]{16,}"
-    r"|xox[abeprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{35}|sk-[\w-]{24,}|[sr]k_live_\w{16,}"
-    r"|npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|bkua_\w{20,}|eyJ[\w-]{8,1000}\.eyJ[\w-]{8,}\.[\w-]*)"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*+(?:-----END [A-Z ]{0,32}-----)?"
+    r"|xox[abeprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{35}|sk-(?=[\w-]{0,40}?[A-Z0-9])[\w-]{24,}"
+    r"|[sr]k_live_\w{16,}|npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|bkua_\w{20,}"
+    r"|(?<!-)eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*)"
 )
+# Without its last line, as in an error that names the header, only what looks like a key's body goes with it.
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:[^-]++|-(?!----)){0,4000}+-----END [A-Z ]{0,32}-----|(?:(?s:.){0,60}?[A-Za-z0-9+/=]{40,}+){1,400}+)"
+)
+_LABELS = ("token", "secret", "pass", "key", "credential", "authorization", "cookie", "bearer", "hooks.slack", "sig")
 _LABELLED = re.compile(
-    r"(?i)((?:authorization|cookie)\\?[\"']?[ \t]?[:=][ \t]?\\?[\"']?(?:(?:bearer|basic|token) )?"
+    r"(?i)((?:authorization|cookie)\\?[\"']?[ \t]?(?::(?!:)|=(?!=))[ \t]?\\?[\"']?"
+    r"(?:(?:bearer|basic|token) |(?=[^\s\"']{0,64}[\d=]|[\w-]{20}))"
     r"|\bbearer (?=[\w.~+/=-]{16})"
     r"|hooks\.slack\.com/services/|[?&](?:sig|signature|x-amz-signature|x-goog-signature)="
     # A bare word after "token:" is usually prose or a parser's error, so a digit or quotes are needed.
-    rf"|{SECRET_NAME}(?:=(?!=)|\\?[\"']?[ \t]?[:=][ \t]?(?:\\?[\"']|(?=[\w+/=.-]{{0,64}}\d))))"
-    r"(?!\$|\[redacted\]|\*\*\*|(?:bearer|basic|token) )[^\s\"'&,;\\]{6,}"
+    rf"|(?<!expected ){SECRET_NAME}"
+    r"(?:=(?!=)|\\?[\"']?[ \t]?[:=][ \t]?(?:\\?[\"']|(?=[\w+/=.-]{0,64}\d))))"
+    # Source code in a traceback names a secret without holding it.
+    r"(?!\$|\[redacted\]|\*\*\*|(?:bearer|basic|token) |(?:self|this|os|process|settings|config)\.[a-z_]"
+    r"|[a-z_.]{1,40}[(\[]|(?:none|null|true|false|undefined)\b)[^\s\"'&,;\\]{6,}"
 )
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)(?!\$)[^\s/@]{1,500}(?=@)")
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}+:)(?!\$)[^\s/@]{1,500}+(?=@)")
+# A piece ends with a line if it can, else at a comma: of credentials, only a private key runs over either.
+_PIECE = re.compile(r"(?s:.){1,16384}(?:[^\n]{0,65536}+(?![^\n])|[^\n,]{0,65536}+)")
 
 
 def strip_controls(text: str) -> str:
-    return _CONTROLS.sub("", text)
+    return _by_pieces(text, lambda piece: _CONTROLS.sub("", piece))
 
 
 def mask_credentials(text: str) -> str:
     """Hide whatever has the shape of a credential. Known values are hidden by `Secrets.redact`."""
+    return _by_pieces(_PRIVATE_KEY.sub(REDACTED, text), _mask_piece)
+
+
+def _mask_piece(text: str) -> str:
     text = _TOKENS.sub(REDACTED, text)
-    return _URL_PASSWORD.sub(rf"\1{REDACTED}", _LABELLED.sub(rf"\1{REDACTED}", text))
+    folded = text.casefold()
+    if any(label in folded for label in _LABELS):
+        text = _LABELLED.sub(rf"\1{REDACTED}", text)
+    return _URL_PASSWORD.sub(rf"\1{REDACTED}", text)
+
+
+def _by_pieces(text: str, change: Callable[[str], str]) -> str:
+    """One search holds up every thread until it ends, so a long log is searched a piece at a time."""
+    return change(text) if len(text) <= 16384 else "".join(change(piece[0]) for piece in _PIECE.finditer(text))
 
 
 def shorten(text: str, limit: int) -> str:

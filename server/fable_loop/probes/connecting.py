@@ -19,7 +19,10 @@ async def resolve(host: str, port: int, *, public_only: bool) -> list[str]:
         # Servers bind either one, and many hosts files list only one.
         addresses = ["127.0.0.1", "::1"]
     else:
-        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        try:
+            found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        except UnicodeError:
+            raise LookFailed(probe_error(f"{quote(host)} is not a valid host name.", "not sent")) from None
         addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
     for address in addresses:
         if reason := forbidden(address, public_only=public_only):

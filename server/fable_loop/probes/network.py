@@ -2,12 +2,15 @@
 
 import asyncio
 import errno
+import ipaddress
 import socket
 import ssl
+import sys
+import time
 import urllib.request
 import zlib
-from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import AsyncExitStack, aclosing, suppress
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -17,15 +20,17 @@ from yarl import URL
 
 from fable_loop import __version__
 from fable_loop.core.addresses import forbidden, is_loopback
-from fable_loop.core.http_rules import Reply, judge_error
+from fable_loop.core.http_rules import Reply, judge_error, requested_wait
 from fable_loop.core.observation import LookFailed, probe_error, retryable, unknown
 from fable_loop.core.text import quote
 from fable_loop.probes.connecting import judge_connect_error, resolve
-from fable_loop.probes.look import Request
+from fable_loop.probes.look import Request, in_slow_lane
 
 _PER_HOST, _IN_FLIGHT = 100, 200
-# Bodies past this size are read a few at a time, so that many large replies cannot add up.
-_LARGE, _LARGE_AT_ONCE = 256 * 1024, 6
+# Once bodies in hand add up to `_CROWDED`, large ones are read on a few at a time.
+_LARGE, _CROWDED, _LARGE_AT_ONCE = 128 * 1024, 24 * 2**20, 2
+_LONGEST_HEADER = 32 * 1024
+_EXCUSE_SECONDS = 1.0
 _MOST_READ = 500 * 2**20
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
@@ -35,6 +40,7 @@ class HttpNetwork:
         self._environ = environ
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         self._large = asyncio.Semaphore(_LARGE_AT_ONCE)
+        self._in_hand = 0
         self._proxy_for = lru_cache(maxsize=1024)(self._find_proxy)
 
     async def close(self) -> None:
@@ -65,8 +71,7 @@ class HttpNetwork:
                 for name, value in response.headers.items():
                     name = name.lower()
                     headers[name] = f"{headers[name]}, {value}" if name in headers else value
-                body, truncated = await self._read(response, request)
-                return Reply(response.status, headers, body, request.url, truncated)
+                return await self._finish(Reply(response.status, headers, b"", request.url), response, request)
         except aiohttp.ClientHttpProxyError as error:
             raise LookFailed(judge_error(Reply(error.status, {}, b"(from the proxy)", ""), 0)) from None
         except aiohttp.ClientProxyConnectionError:
@@ -79,31 +84,45 @@ class HttpNetwork:
         except (ValueError, aiohttp.NonHttpUrlClientError) as error:
             raise LookFailed(probe_error(f"The request is not valid ({type(error).__name__}).", "not sent")) from None
         except (aiohttp.ClientError, OSError) as error:
-            raise LookFailed(retryable(f"The reply broke off ({type(error).__name__}).", "broken reply")) from None
+            raise _broken(error) from None
 
-    async def _read(self, response: aiohttp.ClientResponse, request: Request) -> tuple[bytes, bool]:
-        encoding = ",".join(response.headers.getall("content-encoding", ["identity"])).strip().lower()
-        inflater = zlib.decompressobj(zlib.MAX_WBITS | 16) if encoding in ("gzip", "x-gzip") else None
-        body, total, has_turn = bytearray(), 0, False
-        async with AsyncExitStack() as turn:
-            while received := await response.content.readany():
-                if not inflater and encoding not in ("identity", ""):
-                    raise _unreadable(f"has the encoding {quote(encoding, 40)}; only plain gzip is read")
-                while received:
-                    if total > _LARGE and not has_turn:
-                        await turn.enter_async_context(self._large)
-                        has_turn = True
-                    piece, received = _inflate(inflater, received) if inflater else (received, b"")
+    async def _finish(self, head: Reply, response: aiohttp.ClientResponse, request: Request) -> Reply:
+        """Add the body. A wait that the head asks for holds however the body turns out."""
+        if head.status == 429 or (head.status >= 400 and "retry-after" in head.headers):
+            with suppress(LookFailed, TimeoutError):
+                async with asyncio.timeout(_EXCUSE_SECONDS):
+                    return await self._read(head, response, request)
+            return head
+        try:
+            return await self._read(head, response, request)
+        except LookFailed as failed:
+            raise LookFailed(failed.observation.changed(wait_at_least=requested_wait(head, time.time()))) from None
+
+    async def _read(self, head: Reply, response: aiohttp.ClientResponse, request: Request) -> Reply:
+        body, total, counted, has_turn = bytearray(), 0, 0, False
+        try:
+            async with AsyncExitStack() as turn, aclosing(_pieces(response)) as pieces:
+                async for piece in pieces:
                     body += piece
                     total += len(piece)
                     if total > (_MOST_READ if request.keep_end else request.max_bytes):
-                        return bytes(body[: request.max_bytes]), True
+                        del body[request.max_bytes :]
+                        break
                     del body[: -request.max_bytes]
-                    if has_turn:
+                    if total > _LARGE:
+                        self._in_hand, counted = self._in_hand + len(body) - counted, len(body)
+                        if self._in_hand > _CROWDED and not has_turn:
+                            await turn.enter_async_context(self._large)
+                            has_turn = True
                         await asyncio.sleep(0)
-        if inflater and total and not inflater.eof:
-            raise _unreadable("ends in the middle of its gzip stream")
-        return bytes(body), total > request.max_bytes
+                if counted:
+                    # Large bodies are judged in the slow lane, so they count as in hand while it has a queue.
+                    await in_slow_lane(lambda: None)
+            return Reply(head.status, head.headers, bytes(body), head.url, total > request.max_bytes)
+        finally:
+            self._in_hand -= counted
+            # An error's traceback would keep it until the next collection.
+            body.clear()
 
     def _session(self, public_only: bool) -> aiohttp.ClientSession:
         if public_only not in self._sessions:
@@ -118,6 +137,8 @@ class HttpNetwork:
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(),
                 auto_decompress=False,
+                read_bufsize=_LARGE // 2,
+                max_field_size=_LONGEST_HEADER,
             )
             # It would silently send a request again when a connection drops, and we count every request.
             self._sessions[public_only]._retry_connection = False
@@ -128,13 +149,16 @@ class HttpNetwork:
         proxy = proxies.get(scheme) or proxies.get("all")
         if not proxy or is_loopback(host) or urllib.request.proxy_bypass(f"{host}:{port}"):
             return None
+        if any(_is_in_range(host, entry.strip()) for entry in proxies.get("no", "").split(",")):
+            return None
+        if proxy.lower().startswith("socks"):
+            detail = "A SOCKS proxy is not supported: set HTTPS_PROXY and HTTP_PROXY, or add the host to NO_PROXY."
+            raise LookFailed(probe_error(detail, "not sent"))
         return proxy if "://" in proxy else f"http://{proxy}"
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        import truststore
-
-        context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context = _system_trust()
         for name in _CA_VARIABLES:
             if path := self._environ.get(name):
                 try:
@@ -162,11 +186,49 @@ class _Resolver(AbstractResolver):
         pass
 
 
+def _system_trust() -> ssl.SSLContext:
+    if sys.platform == "linux":
+        # There truststore reads the whole bundle again for each connection, which holds up every loop.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_default_certs()
+        if context.cert_store_stats()["x509"]:
+            return context
+    import truststore
+
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _is_in_range(host: str, network: str) -> bool:
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(network, strict=False)
+    except ValueError:
+        return False
+
+
 def _checked_socket(public_only: bool, address: Any) -> socket.socket:
     family, kind, protocol, _, (host, *_) = address
     if reason := forbidden(host, public_only=public_only):
         raise PermissionError(errno.EACCES, reason)
     return socket.socket(family, kind, protocol)
+
+
+async def _pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
+    """The body, inflated a little at a time."""
+    encoding = ",".join(response.headers.getall("content-encoding", ["identity"])).strip().lower()
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 16) if encoding in ("gzip", "x-gzip") else None
+    has_begun = False
+    try:
+        while received := await response.content.readany():
+            if not inflater and encoding not in ("identity", ""):
+                raise _unreadable(f"has the encoding {quote(encoding, 40)}; only plain gzip is read")
+            has_begun = True
+            while received:
+                piece, received = _inflate(inflater, received) if inflater else (received, b"")
+                yield piece
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+        raise _broken(error) from None
+    if inflater and has_begun and not inflater.eof:
+        raise _unreadable("ends in the middle of its gzip stream")
 
 
 def _inflate(inflater: Any, received: bytes) -> tuple[bytes, bytes]:
@@ -177,6 +239,10 @@ def _inflate(inflater: Any, received: bytes) -> tuple[bytes, bytes]:
     if inflater.unused_data:
         raise _unreadable("goes on after its gzip stream")
     return piece, inflater.unconsumed_tail
+
+
+def _broken(error: Exception) -> LookFailed:
+    return LookFailed(retryable(f"The reply broke off ({type(error).__name__}).", "broken reply"))
 
 
 def _unreadable(why: str) -> LookFailed:

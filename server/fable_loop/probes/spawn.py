@@ -12,6 +12,7 @@ from fable_loop.core.classify import MAX_BODY
 from fable_loop.core.command_rules import Completed
 from fable_loop.core.observation import LookFailed, probe_error, retryable, unknown
 from fable_loop.core.text import quote
+from fable_loop.probes.orphans import WATCHDOG
 
 FLOOD = 200 * 2**20
 _KEPT = {1: MAX_BODY, 2: MAX_BODY // 5}
@@ -60,6 +61,7 @@ async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str]
         # With no file named, the machine is short of processes or descriptors, which can pass.
         seen = probe_error(detail, "not started") if error.filename or sys.platform == "win32" else None
         raise LookFailed(seen or retryable(detail, "not started")) from None
+    WATCHDOG.watch(transport.get_pid())
     try:
         await output.ended.wait()
     except asyncio.CancelledError:
@@ -68,6 +70,7 @@ async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str]
         raise
     finally:
         _kill_family(transport.get_pid(), running=transport.get_returncode() is None)
+        WATCHDOG.forget(transport.get_pid())
         try:
             # A child that left the group could hold the pipes open for ever.
             with suppress(TimeoutError):

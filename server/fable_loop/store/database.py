@@ -1,6 +1,7 @@
 """The SQLite file that all of a user's processes share."""
 
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ _CAUSES: dict[type[Exception], str] = {
     apsw.BusyError: "is locked by another process that is not letting go. Stop that process and try again",
     apsw.CorruptError: _DAMAGED,
     apsw.NotADBError: _DAMAGED,
+    UnicodeDecodeError: _DAMAGED,
 }
 
 
@@ -49,7 +51,7 @@ class Database:
     def all(self, sql: str, *values: Any) -> list[Any]:
         try:
             return self._connection.execute(sql, values).fetchall()
-        except apsw.Error as error:
+        except (apsw.Error, UnicodeDecodeError) as error:
             raise self._explained(error) from None
 
     def one(self, sql: str, *values: Any) -> Any:
@@ -74,6 +76,14 @@ class Database:
         finally:
             if self._connection.in_transaction:
                 self.all("ROLLBACK")
+
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Around the parsing of stored values: SQLite does not notice damage inside one."""
+        try:
+            yield
+        except (ValueError, TypeError, zlib.error):
+            raise StoreError(f"The store {self.path} {_DAMAGED}.") from None
 
     def outside_version(self) -> int:
         """Changes whenever another connection commits."""
@@ -112,5 +122,5 @@ class Database:
             except apsw.Error as error:
                 raise self._explained(error) from None
 
-    def _explained(self, error: apsw.Error) -> StoreError:
+    def _explained(self, error: Exception) -> StoreError:
         return StoreError(f"The store {self.path} {_CAUSES.get(type(error), f'failed: {error}')}.")

@@ -4,7 +4,11 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from fable_loop.core.durations import DAY
 from fable_loop.store.database import Database
+
+# A longer wait binds only the loop that was told of it, or one absurd header would shut everyone out for years.
+LONGEST_PAUSE = DAY
 
 
 class Shared:
@@ -31,8 +35,9 @@ class Shared:
 
     def pause(self, key: str, seconds: float) -> None:
         """A pause can be lengthened, never shortened."""
-        until = self._now() + seconds
-        self._set_if_ends_before(f"pause:{key}", until, until)
+        if seconds <= LONGEST_PAUSE:
+            until = self._now() + seconds
+            self._set_if_ends_before(f"pause:{key}", until, until)
 
     def paused_for(self, key: str) -> float:
         row = self._database.one("SELECT expires FROM shared WHERE key = ?", f"pause:{key}")

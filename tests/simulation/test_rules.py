@@ -1,0 +1,145 @@
+"""The eight rules hold under seeded faults, and the simulation notices when one is broken on purpose."""
+
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+from fable_loop import runner, service
+from fable_loop.admission.secrets import Secrets
+from fable_loop.core import classify, http_rules, machine, text
+from fable_loop.core.definition import Budget
+from fable_loop.core.events import Resume
+from fable_loop.core.permit import Permit
+from fable_loop.probes import http
+from fable_loop.providers.forge import judge
+from fable_loop.store.leases import Leases
+from fable_loop.store.loops import Loops
+from tests.simulation.scenario import simulate
+
+SEEDS = 300
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, 100))
+def test_no_rule_is_broken_under_any_seed(first):
+    broken = {seed: found for seed in range(first, first + 100) if (found := simulate(seed).broken)}
+    assert not broken, "see one with: python -m tests.simulation --explain SEED"
+
+
+def test_a_seed_always_plays_the_same_way():
+    def story(seed):
+        return [(loop.journal, loop.exchanges) for loop in simulate(seed).loops]
+
+    assert [story(seed) for seed in range(15)] == [story(seed) for seed in range(15)]
+
+
+def the_looser_limit_wins(patch):
+    tight = Budget.request_limit.fget
+    patch(Budget, "request_limit", property(lambda budget: budget.max_requests or tight(budget)))
+
+
+def any_method_is_admitted(patch):
+    patch(service, "admit", lambda definition, asker, *_: (definition, Permit("", str(asker.project))))
+
+
+def an_unlisted_value_is_success(patch):
+    meaning = classify.meaning
+    patch(classify, "meaning", lambda *given: meaning(*given).replace("unknown", "success"))
+
+
+def a_hold_is_not_waited_for(patch):
+    verdict = machine._verdict
+    patch(machine, "_verdict", lambda definition, *rest: verdict(definition.changed(hold_for=None), *rest))
+
+
+def late_checks_are_not_waited_for(patch):
+    patch(judge, "QUIET", 0.0)
+
+
+def an_outage_is_a_failed_job(patch):
+    patch(
+        http, "judge_error", lambda *given: replace(http_rules.judge_error(*given), classification="terminal_failure")
+    )
+
+
+def retry_after_is_ignored(patch):
+    patch(http, "requested_wait", lambda *_: 0.0)
+    patch(http_rules, "requested_wait", lambda *_: 0.0)
+
+
+def terminal_news_is_ignored(patch):
+    patch(machine, "TERMINAL", {})
+
+
+def an_old_lease_may_still_write(patch):
+    apply = Loops.apply
+
+    def unfenced(loops, change):
+        (fence,) = loops._database.one("SELECT fence FROM states WHERE loop = ?", change.loop)
+        loops._database.run("DELETE FROM journal WHERE loop = ? AND seq = ?", change.loop, change.state.steps)
+        loops._database.run("DELETE FROM iterations WHERE loop = ? AND n >= ?", change.loop, change.state.polls)
+        return apply(loops, replace(change, fence=fence))
+
+    patch(Loops, "apply", unfenced)
+    patch(Leases, "take_evictions", lambda _: [])
+
+
+def a_restart_renews_the_deadline(patch):
+    decide = machine._decide
+
+    def renewing(definition, state, event, now):
+        if isinstance(event, Resume):
+            state.deadline = now + definition.budget.timeout
+        return decide(definition, state, event, now)
+
+    patch(machine, "_decide", renewing)
+
+
+def a_request_is_charged_afterwards(patch):
+    async def unsaved(self):
+        self._step(runner.Charge())
+        await asyncio.sleep(0)
+
+    patch(runner.Runner, "_charge", unsaved)
+
+
+def transient_errors_are_left_out(patch):
+    patch(Loops, "errors", lambda *_: [])
+
+
+def a_spent_budget_is_called_a_deadline(patch):
+    stop = machine._stop
+    patch(machine, "_stop", lambda *given: stop(*given[:2], given[2].replace("budget_exhausted", "deadline"), given[3]))
+
+
+def secrets_are_not_hidden(patch):
+    patch(Secrets, "hide_known", lambda _, shown: shown)
+
+
+def controls_are_not_stripped(patch):
+    patch(text, "strip_controls", lambda shown: shown)
+
+
+MUTANTS = {
+    the_looser_limit_wins: 1,
+    any_method_is_admitted: 2,
+    an_unlisted_value_is_success: 3,
+    a_hold_is_not_waited_for: 3,
+    late_checks_are_not_waited_for: 3,
+    an_outage_is_a_failed_job: 4,
+    retry_after_is_ignored: 5,
+    terminal_news_is_ignored: 5,
+    an_old_lease_may_still_write: 5,
+    a_restart_renews_the_deadline: 6,
+    a_request_is_charged_afterwards: 6,
+    transient_errors_are_left_out: 7,
+    a_spent_budget_is_called_a_deadline: 7,
+    secrets_are_not_hidden: 8,
+    controls_are_not_stripped: 8,
+}
+
+
+@pytest.mark.parametrize(("mutate", "rule"), MUTANTS.items())
+def test_a_rule_broken_on_purpose_is_caught(mutate, rule, monkeypatch):
+    mutate(monkeypatch.setattr)
+    assert any(rule in dict(simulate(seed).broken) for seed in range(SEEDS))

@@ -1,0 +1,77 @@
+"""The network between the processes and a target: it breaks on schedule, and notes every exchange."""
+
+import asyncio
+import json
+from dataclasses import dataclass, replace
+
+from fable_loop.core.http_rules import Reply
+from fable_loop.core.observation import LookFailed, retryable
+from fable_loop.core.state import LoopState
+from fable_loop.store.loops import decode_state
+from tests.simulation.processes import PROCESS, WATCHED
+from tests.simulation.targets import HOSTILE
+
+TROUBLES = ("outage", "overload", "rate limit", "slow", "hang", "torn", "html", "crash page", "expired login")
+_WEIGHTS = (4, 4, 5, 4, 2, 3, 2, 2, 1)
+
+
+@dataclass
+class Exchange:
+    method: str
+    sent: float
+    # What the store said of the loop when the request left.
+    state: LoopState
+    fence: int
+    from_holder: bool
+    trouble: str | None
+    supports: str | None = None
+    asked_wait: float = 0.0
+    status: int | None = None
+    # None if the process never got the reply.
+    received: float | None = None
+
+
+class Wire:
+    def __init__(self, rng, machine, database, target):
+        self._rng, self._machine, self._database, self._target = rng, machine, database, target
+        starts = [rng.uniform(-3, target.horizon) for _ in range(rng.randint(0, 5))]
+        self._spells = [(at, at + rng.expovariate(1 / 5), rng.choices(TROUBLES, _WEIGHTS)[0]) for at in starts]
+
+    async def close(self):
+        pass
+
+    async def send(self, request, *, public_only):
+        now, watched, process = self._machine.true_time, WATCHED.get(), PROCESS.get()
+        if process.is_dead:
+            raise asyncio.CancelledError
+        owner, fence, state = self._database.one("SELECT owner, fence, state FROM states WHERE loop = ?", watched.key)
+        trouble = next((kind for since, until, kind in self._spells if since <= now < until), None)
+        exchange = Exchange(
+            request.method, now, decode_state(state), fence, owner == process.world.leases.owner, trouble
+        )
+        watched.exchanges.append(exchange)
+        reply = await self._reply(request, exchange)
+        await asyncio.sleep({"slow": self._rng.uniform(1, 12), "hang": 1e6}.get(trouble, self._rng.uniform(0.01, 0.2)))
+        exchange.received = self._machine.true_time
+        if not reply:
+            raise LookFailed(retryable("Cannot connect.", "connection failed"))
+        exchange.status = reply.status
+        return reply
+
+    async def _reply(self, request, exchange):
+        trouble, rng = exchange.trouble, self._rng
+        if trouble == "outage":
+            return None
+        if trouble == "rate limit" or (trouble == "overload" and rng.random() < 0.5):
+            exchange.asked_wait = rng.choice([1, 3, 8, 20, 45, 1000])
+        headers = {"retry-after": str(exchange.asked_wait)} if exchange.asked_wait else {}
+        if status := {"rate limit": 429, "overload": 503, "crash page": 500, "expired login": 401}.get(trouble):
+            # An error page that holds the awaited word is still an error page.
+            return Reply(status, headers, json.dumps({"status": "done", "message": HOSTILE}).encode(), request.url)
+        if trouble == "html":
+            return Reply(200, {}, f"<html>done {HOSTILE}</html>".encode(), request.url)
+        reply, supports = await self._target.reply_to(request)
+        if trouble == "torn" and reply.body:
+            return replace(reply, body=reply.body[: rng.randrange(len(reply.body))])
+        exchange.supports = supports
+        return reply
