@@ -169,3 +169,13 @@ async def test_old_monitors_are_forgotten_once_their_news_is_read(home):
         assert len(rig.overview(mark_read=True)["events"]) == 1
         await suspend(86400)
         assert rig.overview()["monitors"] == []
+
+
+async def test_a_quick_schedule_keeps_its_latest_runs_and_those_that_were_news(home):
+    async with fake_job("failed", "done") as job, watching(home) as rig:
+        monitor = await rig.monitor(job.definition(), every=0.1, repeat=True, every_time=True)
+        await rig.after_runs(monitor, 200)
+        count = rig.service.world.database.one
+        assert count("SELECT count(*) FROM loops")[0] < 120 and count("SELECT count(*) FROM events")[0] < 120
+        alert = rig.overview()["events"][0]
+        assert rig.service.record(alert["loop_id"])["stop_reason"] == "terminal_failure"

@@ -234,3 +234,24 @@ async def test_a_monitor_that_expired_while_no_worker_ran_says_so_and_records_th
             record = await rig.ended(monitor)
     assert (len(job.requests), record["events"][0]["stop_reason"]) == (1, "deadline")
     assert "Not watched for 10m" in monitor_text(record)
+
+
+@pytest.mark.parametrize("answer", [503, {"stauts": "running"}])
+async def test_a_first_look_that_shows_nothing_does_not_pass_for_a_working_monitor(home, answer):
+    async with fake_job(answer) as job, watching(home) as rig:
+        assert "UNPROVEN" in created_text(await rig.monitor(job.definition(), every="10m", repeat=False))
+        assert "CANNOT SEE" in overview_text(rig.overview())
+
+
+async def test_a_loop_that_cannot_be_resumed_is_told_once_and_carries_on_when_it_can(home):
+    async with fake_job("running", "done") as job, open_service(home) as service:
+        rig = Rig(service)
+        async with working(home):
+            monitor = await rig.monitor(job.definition())
+        (home / "config.toml").write_text("[channels")
+        async with working(home):
+            await asyncio.sleep(100)
+            assert "CANNOT RUN" in overview_text(rig.overview())
+            (home / "config.toml").write_text("")
+            await rig.ended(monitor)
+        assert rig.titles(monitor) == ["CANNOT SEE", "SUCCESS"]

@@ -5,6 +5,7 @@ import plistlib
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from xml.etree import ElementTree
 
 import psutil
@@ -32,13 +33,17 @@ def is_gone(process):
 @pytest.mark.real_time
 async def test_a_monitor_made_over_mcp_fires_after_its_server_and_then_the_worker_are_killed(home, tmp_path):
     status = {"first": "running", "second": "running"}
-    async with webhook() as hook, fake_job(lambda _, request: status[request.query["job"]]) as job:
-        configure(home, team=hook.url)
+    async with (
+        webhook(500, 200) as hook,
+        webhook(None) as dead,
+        fake_job(lambda _, request: status[request.query["job"]]) as job,
+    ):
+        configure(home, team=hook.url, dead=f"{dead.url}?rto=50")
         others = set(psutil.Process().children())
         async with over_stdio(home, project=tmp_path) as agent:
             for name in status:
                 loop_id = await agent.define(job.definition(probe={"type": "http", "url": f"{job.url}?job={name}"}))
-                schedule = {"expires": "1h", "every": 0.2, "repeat": False, "notify": "team"}
+                schedule = {"expires": "1h", "every": 0.2, "repeat": False, "notify": ["dead", "team"]}
                 said = await agent.call("create_monitor", {"loop_id": loop_id, **schedule})
                 assert said.startswith("MONITORING") and '"running"' in said
             assert "Worker: running" in await agent.call("list_loops")
@@ -49,8 +54,11 @@ async def test_a_monitor_made_over_mcp_fires_after_its_server_and_then_the_worke
         assert worker.cwd() == str(home)
         status["first"] = "done"
         await eventually(lambda: hook.messages)
+        assert [answered for _, answered, _ in hook.posts] == [500, 200] and len(dead.posts) == 1
 
-        worker.kill()
+        for process in (*worker.children(), worker):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
         await eventually(lambda: is_gone(worker))
         status["second"] = "failed"
         assert (await run_command(home, "worker", "status")).code == 1

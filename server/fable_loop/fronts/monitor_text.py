@@ -14,7 +14,7 @@ _CONDITIONS = {
     "cancelled": "cancelled at the target",
     "unseen": "CANNOT SEE it",
 }
-_QUOTED_IN_LIST = 3
+_QUOTED_IN_LIST = 4
 
 
 def created_text(monitor: Record, call: CallStyle = tool_call) -> str:
@@ -29,6 +29,9 @@ def created_text(monitor: Record, call: CallStyle = tool_call) -> str:
     elif is_blind:
         first = f"CANNOT SEE: {name} is set up, but the worker could not look."
         last = f"Fix the cause, and it recovers by itself; or stop it: {call('cancel_loop', {'loop_id': name})}"
+    elif not look or look.get("last_classification") in (None, "unknown", "retryable_error"):
+        first = f"MONITORING, UNPROVEN: {name} is set up, but has had no answer that it understands yet."
+        last = f"If the probe or its states are wrong, define it again, after {call('cancel_loop', {'loop_id': name})}"
     else:
         first = f"MONITORING: {name} watches {one_line(monitor['label'])}."
         last = f"Nothing to wait for. To stop it: {call('cancel_loop', {'loop_id': name})}"
@@ -60,7 +63,7 @@ def _first_look(monitor: Record, call: CallStyle) -> Iterator[str]:
 
 def _plan(monitor: Record) -> Iterator[str]:
     times = ", ".join(map(_moment, monitor["next_times"]))
-    upcoming = f" Next: {times}." if times else "" if monitor["stop_reason"] else " None falls before it expires."
+    upcoming = f" Next times: {times}." if times else "" if monitor["stop_reason"] else " None falls before it expires."
     yield f"{'Runs' if monitor['repeat'] else 'Looks'} {monitor['schedule']}.{upcoming}"
     yield f"Expires {_moment(monitor['expires'])} ({monitor['timezone']})."
     if not monitor["repeat"]:

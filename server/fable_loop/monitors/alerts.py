@@ -36,7 +36,7 @@ def broken(plan: Plan, state: MonitorState, why: str, now: float) -> Step:
     if now >= plan.expires_at:
         return stopped(state, "deadline", now), ["expired"]
     put_off = replace(state, due_at=min(now + PUT_OFF, plan.expires_at), trouble=why, told="unseen", latest="unseen")
-    return put_off, [] if state.trouble else ["broken"]
+    return put_off, [] if state.told == "unseen" else ["broken"]
 
 
 def stopped(state: MonitorState, reason: StopReason, now: float) -> MonitorState:

@@ -5,7 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import tzlocal
+
 from fable_loop.admission.policy import Asker, admit
+from fable_loop.core.cron import read_timezone
 from fable_loop.core.definition import Definition
 from fable_loop.core.events import Halt
 from fable_loop.core.targets.ci import CiTarget
@@ -21,8 +24,6 @@ from fable_loop.service import Service
 from fable_loop.store.loops import Json, StoredLoop
 from fable_loop.store.monitors import Monitors
 from fable_loop.store.seat import Seat
-
-__all__ = ["MonitorRequest", "cancel_monitor", "create_monitor", "monitor_record"]
 
 MOST_LIVE = 1000
 # Longer than a look's default timeout, and shorter than any known client waits for a call.
@@ -84,10 +85,6 @@ def _origin(service: Service, source: StoredLoop) -> tuple[str, Json]:
 
 
 def _machine_timezone(*, needed: bool) -> str:
-    import tzlocal
-
-    from fable_loop.core.cron import read_timezone
-
     try:
         return read_timezone(tzlocal.get_localzone_name() or "UTC")
     except (LookupError, ValueError, OSError):
@@ -167,7 +164,9 @@ async def _first_look(service: Service, monitor_id: str) -> Json | None:
     _ensure_worker(service)
     while True:
         monitor = _find(service, monitor_id)
-        state, latest = monitor.state, monitors.latest_loops(monitor, 1)
+        state = monitor.state
+        # On a quick schedule the next run may be open already.
+        latest = monitors.latest_loops(monitor, 2 if state.loop and state.occurrences else 1)[-1:]
         loop = service.find(latest[0]).state if latest else None
         answered = loop and not loop.stop_reason and (loop.look_ended or loop.floor_until > world.clock.now())
         holder, waited = Seat(world.database).holder(world.clock.wall()), timer() - began

@@ -15,7 +15,7 @@ from fable_loop.store.loops import Json, encode
 from fable_loop.store.outbox import Outbox
 from fable_loop.world import World
 
-GROUPED_WITHIN, MOST_GROUPED = 2.0, 100
+GROUPED_WITHIN, MOST_GROUPED, MOST_AFTER_FAILURES = 2.0, 100, 10
 FIRST_RETRY, SLOWEST_RETRY, GIVE_UP_AFTER = 2.0, 10 * MINUTE, 7 * DAY
 _SEND_SECONDS = 60.0
 
@@ -40,7 +40,8 @@ def due_channels(outbox: Outbox, now: float) -> list[str]:
 async def deliver(world: World, channel: str) -> None:
     """Send first and mark second: a crash in between repeats a message, and never loses one."""
     outbox = Outbox(world.database)
-    events = outbox.waiting(channel, MOST_GROUPED)
+    # A group may itself be what the channel cannot take.
+    events = outbox.waiting(channel, MOST_GROUPED if outbox.failures(channel) < 3 else MOST_AFTER_FAILURES)
     if not events:
         return
     try:

@@ -30,7 +30,7 @@ _SAID: dict[Kind, str] = {
     "broken": "The worker cannot run this monitor, so the target's state is not known. It keeps trying.",
 }
 _LEVELS = {"SUCCESS": "success", "RECOVERED": "success", "OK": "success", "CHANGED": "info", "FAILED": "failure"}
-_EXCERPT_LINES, _GROUPED_LINES = 8, 3
+_EXCERPT_LINES, _GROUPED_LINES = 6, 4
 _PLAIN_LINK = re.compile(r"https?://[\w.:\[\]-]+(?:/[\w./%?=&#:+-]*)?", re.ASCII)
 # Look-alikes that no chat service takes for a mention, a tag, markup or an escape.
 _INERT = str.maketrans("@<>*`~|[]#&\\", "\uff20\u2039\u203a\u2217\u02cb\u223c\u2223\uff3b\uff3d\uff03\uff06\u2216")
@@ -55,7 +55,7 @@ def event_of(event_id: str, kind: Kind, monitor: Monitor, record: Record | None,
         event["label"] = record["subject"]["label"]
     if kind in ("ended", "alert", "report"):
         title, _, text = headline(record).partition(": ")
-        event |= {"title": title, "text": text[0].upper() + text[1:]}
+        event |= {"title": title, "text": text[:1].upper() + text[1:]}
     if kind == "ended" and record["stop_reason"] == "deadline":
         event |= {"title": _TITLES["expired"], "text": f"{event['text']} {_SAID['expired']}"}
     elif kind in ("alert", "report") and state.latest:
@@ -75,10 +75,13 @@ def _link(definition: Json, record: Record | None) -> str | None:
 def _evidence(record: Record) -> list[str]:
     """Lines that hold text from the target."""
     diagnosis, sample = record.get("diagnosis") or {}, record.get("sample")
+    seen = record["final_state"]
     lines = [
         f"{sample['failures']} of {count(sample['runs'], 'run')} failed." if sample else "",
-        f"Seen: {quote(record['final_state'], 140)}" if record["final_state"] is not None and not sample else "",
+        f"Seen: {quote(seen, 140)}" if seen is not None and not sample else "",
         record.get("detail", ""),
+        f"Failed tests: {', '.join(diagnosis['failed_tests'])}" if diagnosis.get("failed_tests") else "",
+        f"Likely cause: {diagnosis['cause']}, from {quote(line)}" if (line := diagnosis.get("cause_line")) else "",
         *diagnosis.get("excerpt", "").strip().splitlines()[:_EXCERPT_LINES],
     ]
     return [one_line(line) for line in lines if line.strip()]

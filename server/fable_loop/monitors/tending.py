@@ -22,6 +22,8 @@ from fable_loop.store.loops import StoredLoop
 from fable_loop.store.monitors import Monitors
 from fable_loop.store.outbox import Outbox
 
+# A run every second would otherwise leave millions of records.
+RUNS_KEPT = 100
 _log = logging.getLogger(__name__)
 
 
@@ -45,7 +47,7 @@ class Tender:
                 raise
             except Exception as error:
                 is_known = isinstance(error, FableLoopError)
-                if not is_known and not monitor.state.trouble:
+                if not is_known and monitor.state.told != "unseen":
                     _log.exception("%s could not be run", monitor_id)
                 why = str(error) if is_known else f"An unexpected {type(error).__name__}; worker.log has more."
                 why = one_line(self._world.secrets.hide_known(why), 400)
@@ -75,15 +77,16 @@ class Tender:
             self._commit(monitor, (replace(state, loop=None), []))
             return
         if state.trouble:
-            # Raises for as long as the cause is a broken config file.
-            world.surroundings(loop.permit)
+            # It is noted again at once if its cause is still there.
             self._commit(monitor, (replace(state, trouble=""), []))
-            monitor = replace(monitor, state=(state := replace(state, trouble="")))
+            return
         await service.engine.attend(loop, None)
         loop = service.find(loop_id)
         if plan.repeat:
             state = await self._carried_on(state, loop)
         self._commit(monitor, alerts.ended(plan, state, loop.state, world.clock.now()), service.summary(loop_id))
+        if state.occurrences % RUNS_KEPT == RUNS_KEPT - 1:
+            self._monitors.thin(monitor, RUNS_KEPT)
 
     async def _carried_on(self, state: MonitorState, loop: StoredLoop) -> MonitorState:
         """What happens between two occurrences must be seen by the second, and nothing by both."""

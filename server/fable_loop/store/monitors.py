@@ -59,6 +59,22 @@ class Monitors:
         )
         return bool(found)
 
+    def thin(self, monitor: Monitor, keep: int) -> None:
+        """Forget all but its latest runs and routine reports. Runs that were news stay."""
+        with self._database.transaction():
+            self._database.run(
+                "DELETE FROM events WHERE key IN"
+                " (SELECT key FROM events WHERE monitor = ? AND is_routine ORDER BY key DESC LIMIT -1 OFFSET ?)"
+                " AND key NOT IN (SELECT event FROM deliveries WHERE status = 'waiting')",
+                *(monitor.id, keep),
+            )
+            self._database.run(
+                "DELETE FROM loops WHERE key IN"
+                " (SELECT key FROM loops WHERE monitor = ?1 ORDER BY key DESC LIMIT -1 OFFSET ?2)"
+                " AND id NOT IN (SELECT coalesce(event ->> 'loop_id', '') FROM events WHERE monitor = ?1)",
+                *(monitor.id, keep),
+            )
+
     def prune(self, before: float) -> None:
         """News that has not been read or sent is kept, however old."""
         with self._database.transaction():

@@ -47,6 +47,8 @@ class Pages:
             for remote in (False, True)
         )
         merged = {key: value if key == "worker" else value + served[key] for key, value in own.items()}
+        # A loop that was defined only to be handed off has nothing to show.
+        merged["loops"] = [loop for loop in merged["loops"] if loop["polls"] or loop["stop_reason"] != "handed_off"]
         return self._render("index.html", live=True, **merged)
 
     def _loop(self, loop_id: str) -> str:
