@@ -16,6 +16,8 @@ _DOUBT = 0.1
 _LEAST_WIDTH, _GUESSED_WIDTH = 0.015, 0.1
 # Progress overrules other knowledge in the ETA once we have watched this much of the work.
 _TELLING_PROGRESS = 0.1
+# Shorter times and smaller steps of progress are noise, and would overflow the arithmetic.
+_NEGLIGIBLE = 1e-6
 _RUNS_TO_CALL_A_STALL, _SHORTEST_STALL = 5, 10 * MINUTE
 
 
@@ -37,7 +39,7 @@ class Forecast:
 
     def hazard(self, at: float) -> float:
         """How likely an ending is just then, given none so far, in endings per `duration`."""
-        age = max(1e-9, at - self.began)
+        age = max(_NEGLIGIBLE, at - self.began)
         fading = 1 / (1 + age / self.duration / 2)
         running = _DOUBT * fading**2
         ending = running * fading
@@ -54,7 +56,7 @@ def forecast(definition: Definition, state: LoopState) -> Forecast | None:
     expected, began = definition.pacing.expected, state.job_began
     if not (expected or state.usual or state.fractions):
         return None
-    known = (Guess(expected, _GUESSED_WIDTH),) if expected else _from_history(tuple(state.usual))
+    known = (Guess(max(expected, _NEGLIGIBLE), _GUESSED_WIDTH),) if expected else _from_history(tuple(state.usual))
     projected = _from_progress(state)
     if not (guesses := known or projected):
         return None
@@ -71,7 +73,7 @@ def forecast(definition: Definition, state: LoopState) -> Forecast | None:
 @lru_cache(maxsize=256)
 def _from_history(usual: tuple[float, ...]) -> tuple[Guess, ...]:
     """One bump a run, so that a job with two usual lengths (a warm cache and a cold one) is watched at both."""
-    runs = sorted(took for took in usual if took > 0)
+    runs = sorted(took for took in usual if took > _NEGLIGIBLE)
     if not runs:
         return ()
     # Neighbours' distance measures the scatter within a cluster, and ignores the odd run that sat in a queue.
@@ -85,7 +87,7 @@ def _from_progress(state: LoopState) -> tuple[Guess, ...]:
     if len(state.fractions) < 2:
         return ()
     (first_at, first), (latest_at, latest) = state.fractions
-    if latest <= first or latest_at <= max(first_at, state.job_began):
+    if min(latest - first, latest_at - first_at, latest_at - state.job_began) < _NEGLIGIBLE:
         return ()
     left = (1 - latest) * (latest_at - first_at) / (latest - first)
     seconds = latest_at + left - state.job_began
