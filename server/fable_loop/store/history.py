@@ -58,7 +58,8 @@ class History:
             " WHERE target = ? AND key < ? AND remote = ? ORDER BY key DESC LIMIT ?",
             *(loop.target, loop.key, loop.permit.remote, _REMEMBERED),
         )
-        earlier = ((loop_id, decode_state(state)) for loop_id, state in rows)
+        with self._database.decoding():
+            earlier = [(loop_id, decode_state(state)) for loop_id, state in rows]
         undecided = takewhile(lambda pair: pair[1].stop_reason not in ("condition_met", "terminal_failure"), earlier)
         began = loop.state.started_at
         return [

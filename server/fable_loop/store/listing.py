@@ -22,7 +22,9 @@ def list_loops(database: Database, now: float, *, remote: bool) -> dict[str, Any
         "SELECT count(*) FROM loops INDEXED BY loops_open WHERE finished IS NULL AND monitor IS NULL AND remote = ?",
         remote,
     )
-    return {"loops": [_summary(now, *row) for row in live + recent], "more_live_loops": open_count - len(live)}
+    with database.decoding():
+        loops = [_summary(now, *row) for row in live + recent]
+    return {"loops": loops, "more_live_loops": open_count - len(live)}
 
 
 def _summary(now: float, loop_id: str, label: str, stored: str, *owner: Any) -> dict[str, Any]:

@@ -73,22 +73,23 @@ class Loops:
         )
         if not row:
             return None
-        given, definition, permit, diagnosis, sample = (text and json.loads(text) for text in row[5:10])
-        return StoredLoop(
-            row[0],
-            row[1],
-            row[2],
-            row[3],
-            row[4],
-            given,
-            definition,
-            Permit(**permit),
-            diagnosis,
-            sample,
-            finished=row[10] is not None,
-            state=decode_state(row[11]),
-            memory=json.loads(row[12] or "{}"),
-        )
+        with self._database.decoding():
+            given, definition, permit, diagnosis, sample = (text and json.loads(text) for text in row[5:10])
+            return StoredLoop(
+                row[0],
+                row[1],
+                row[2],
+                row[3],
+                row[4],
+                given,
+                definition,
+                Permit(**permit),
+                diagnosis,
+                sample,
+                finished=row[10] is not None,
+                state=decode_state(row[11]),
+                memory=json.loads(row[12] or "{}"),
+            )
 
     def is_finished(self, loop: int) -> bool:
         return not self._database.one("SELECT 1 FROM loops WHERE key = ? AND finished IS NULL", loop)
@@ -139,11 +140,14 @@ class Loops:
         return rows[::-1] if latest else rows
 
     def _rows(self, source: str, *values: Any) -> list[Json]:
-        return [json.loads(row) for (row,) in self._database.all(f"SELECT iteration FROM {source}", *values)]
+        with self._database.decoding():
+            return [json.loads(row) for (row,) in self._database.all(f"SELECT iteration FROM {source}", *values)]
 
     def journal(self, loop: int) -> Iterator[Any]:
         for (events,) in self._database.all("SELECT events FROM journal WHERE loop = ? ORDER BY seq", loop):
-            yield from json.loads(events)
+            with self._database.decoding():
+                entries = json.loads(events)
+            yield from entries
 
     def add_log(self, loop: int, job: str, packed: bytes) -> None:
         self._database.run("REPLACE INTO logs VALUES (?, ?, ?)", loop, job, packed)
@@ -153,7 +157,8 @@ class Loops:
 
     def log(self, loop: int, job: str) -> str:
         row = self._database.one("SELECT log FROM logs WHERE loop = ? AND job = ?", loop, job)
-        return zlib.decompress(row[0]).decode() if row else ""
+        with self._database.decoding():
+            return zlib.decompress(row[0]).decode() if row else ""
 
     def prune(self, now: float, keep: float) -> None:
         """Forget a batch of what ended, or was left to lapse, more than `keep` ago."""
