@@ -1,6 +1,9 @@
 """Reading and changing our entry in a client's own config file."""
 
 import codecs
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,28 +38,46 @@ class ClientFile:
             text = data.decode("utf-8-sig")
             if not _is_toml(place) and not text.strip():
                 text = "{}\n"
-            found: Any = tomlkit.parse(text).unwrap() if _is_toml(place) else jsonc.loads(text)
-            return cls(place, text, data.startswith(codecs.BOM_UTF8), _entry_in(found, place.table))
+            return cls(place, text, data.startswith(codecs.BOM_UTF8), _entry_in(_parsed(place, text), place.table))
         except OSError as error:
             raise Refusal(f"Cannot read {place.file}: {error.strerror}.") from None
-        except (ValueError, tomlkit.exceptions.TOMLKitError) as error:
+        except ValueError as error:
             raise Refusal(f"{place.file} is not valid, and was left as it is: {error}. Mend that first.") from None
 
     def write(self, entry: Entry | None) -> None:
         """With None, the entry is removed."""
-        path, keys = self.place.file, (self.place.table, NAME)
-        if _is_toml(self.place):
-            text = self._toml_with(entry)
-        else:
-            text = jsonc.without(self.text, keys) if entry is None else jsonc.with_value(self.text, keys, entry)
+        path = self.place.file
+        text = next((draft for draft in self._drafts(entry) if self._changes_only(draft, entry)), None)
+        if text is None:
+            raise Refusal(f"{path} is laid out in a way that cannot be edited safely: make the change by hand.")
         mode = path.stat().st_mode if path.exists() else None
         write_private(path, "\ufeff" * self.has_bom + text)
         if mode is not None:
             path.chmod(mode)
 
+    def _drafts(self, entry: Entry | None) -> Iterator[str]:
+        keys = (self.place.table, NAME)
+        if not _is_toml(self.place):
+            yield jsonc.without(self.text, keys) if entry is None else jsonc.with_value(self.text, keys, entry)
+            return
+        if self.entry is None:
+            # A table at the end can take in no keys that follow it, as one that tomlkit places can.
+            added = "\n" * bool(self.text) + tomlkit.dumps({self.place.table: {NAME: entry}})
+            yield self.text + (added.replace("\n", "\r\n") if "\r\n" in self.text else added)
+        with suppress(ValueError, tomlkit.exceptions.TOMLKitError):
+            yield self._toml_with(entry)
+
+    def _changes_only(self, draft: str, entry: Entry | None) -> bool:
+        try:
+            before, after = _parsed(self.place, self.text), _parsed(self.place, draft)
+        except ValueError:
+            return False
+        before.setdefault(self.place.table, {}).pop(NAME, None)
+        return bool(after.setdefault(self.place.table, {}).pop(NAME, None) == entry and after == before)
+
     def _toml_with(self, entry: Entry | None) -> str:
         document = tomlkit.parse(self.text)
-        servers = document.setdefault(self.place.table, tomlkit.table(is_super_table=True))
+        servers = document.setdefault(self.place.table, {})
         if entry is None:
             del servers[NAME]
         elif self.entry is None:
@@ -69,6 +90,10 @@ class ClientFile:
 
 def _is_toml(place: Place) -> bool:
     return place.file.suffix == ".toml"
+
+
+def _parsed(place: Place, text: str) -> Any:
+    return tomllib.loads(text) if _is_toml(place) else jsonc.loads(text)
 
 
 def _entry_in(document: Any, table: str) -> Entry | None:

@@ -81,6 +81,8 @@ def entry_for(client: str, argv: Sequence[str], passed: Sequence[str], fixed: Ma
     elif client == "codex":
         names = [*old.get("env_vars", ()), *TOKENS, *_SETTINGS, *passed]
         entry["env_vars"] = [name for position, name in enumerate(names) if name not in names[:position]]
+        # Otherwise Codex gives a server one second to start, and then asks the model without its tools.
+        entry.setdefault("required", True)
     if timeout := TIMEOUTS.get(client):
         # A timeout that a person has raised further stays.
         entry[timeout.key] = max(old.get(timeout.key, 0), round(RAISED_TIMEOUT * timeout.per_second))

@@ -157,6 +157,8 @@ def tool_list() -> list[Tool]:
             description=entry.description,
             input_schema=compact_schema(entry.arguments, entry.fields),
             annotations=entry.hints,
+            # Claude Code spends a model turn on finding any other tool. This one is small, and the most used.
+            _meta={"anthropic/alwaysLoad": True} if name == "wait_for_ci" else None,
         )
         for name, entry in CATALOG.items()
     ]

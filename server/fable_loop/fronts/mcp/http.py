@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import logging
 import re
 import secrets
 import socket
@@ -25,6 +26,7 @@ from fable_loop.core.text import quote
 from fable_loop.errors import Refusal
 from fable_loop.files import write_private
 from fable_loop.fronts.mcp.server import build_server
+from fable_loop.fronts.signals import Interrupted, until_signal
 from fable_loop.fronts.startup import open_service, revive
 from fable_loop.paths import Paths
 
@@ -88,6 +90,9 @@ async def serve_http(host: str, port: int) -> None:
     settings = uvicorn.Config(
         app, lifespan="on", ws="none", log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
     )
+    server = uvicorn.Server(settings)
+    # It reports each call that a shutdown cuts off as a crash.
+    logging.getLogger("uvicorn.error").addFilter(lambda record: not server.should_exit)
     with _listen(host, port) as listener:
         print(f"Serving MCP at http://{_in_url(host)}:{listener.getsockname()[1]}/mcp", file=sys.stderr)
         print(f"The bearer token is in {token_file}", file=sys.stderr)
@@ -96,9 +101,9 @@ async def serve_http(host: str, port: int) -> None:
         if host in _EVERY_ADDRESS and not hosts:
             print(f"Only localhost is accepted as Host until http.hosts in {paths.config} names more.", file=sys.stderr)
         keeper = asyncio.create_task(_keep_worker())
-        # uvicorn raises the signal again once it has shut down in good order.
-        with suppress(asyncio.CancelledError):
-            await uvicorn.Server(settings).serve([listener])
+        # uvicorn takes a signal, shuts down in good order, and then raises it again.
+        with suppress(Interrupted):
+            await until_signal(server.serve([listener]))
         keeper.cancel()
 
 

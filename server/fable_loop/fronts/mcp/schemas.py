@@ -27,6 +27,9 @@ def _compact(schema: Schema, shared: Schema) -> Schema:
     if choices := schema.get("anyOf") or schema.get("oneOf"):
         return _merged([_compact(choice, shared) for choice in choices if choice.get("type") != "null"])
     compact = {key: schema[key] for key in _KEPT if key in schema}
+    if isinstance(kinds := compact.get("type"), list):
+        # Some clients and model APIs do not take a list of types.
+        compact = {"anyOf": [{"type": kind} for kind in kinds]}
     if "const" in schema:
         compact["enum"] = [schema["const"]]
     if "items" in schema:
