@@ -74,6 +74,10 @@ def _dispatch(words: list[str]) -> int:
     )
     for position, (name, where) in enumerate(_COMMANDS.items()):
         app.command(f"{__name__}.{where}", name=name, sort_key=position)
+    if not words or words[0] in app.help_flags:
+        # The help shows a command's summary only once it has been imported, which a look-up does.
+        for name in _COMMANDS:
+            app[name]
     try:
         return int(app(words) or 0)
     except CycloptsError:
