@@ -1,10 +1,12 @@
 """The one process a user has for monitors: it holds the seat, and gives each monitor and channel a task."""
 
 import asyncio
+import ctypes
 import logging
 import math
 import os
 import signal
+import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
@@ -29,7 +31,7 @@ Ending = Literal["it was asked to stop", "it has nothing to do", "another worker
 TICK = 0.5
 # Monitors often come in a row, so it stays this long after the last.
 LINGER = 3.0
-_PAUSE_AFTER_ERROR = 5.0
+_PAUSE_AFTER_ERROR, _TRIM_EVERY = 5.0, 10.0
 _log = logging.getLogger(__name__)
 
 
@@ -40,7 +42,7 @@ class Worker:
         self._seat, self._monitors, self._outbox = Seat(database), Monitors(database), Outbox(database)
         self._tender = Tender(service)
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._beat_at = self._pruned_at = -math.inf
+        self._beat_at = self._pruned_at = self._trimmed_at = -math.inf
         self._busy_at = self._world.clock.now()
         self._must_stop = False
 
@@ -54,6 +56,7 @@ class Worker:
                     if ending := self._keep_seat() or self._leave_if_idle():
                         return ending
                     self._start_due_work()
+                    self._tidy()
                 except StoreError as error:
                     _log.error("%s", error)
                     await asyncio.sleep(_PAUSE_AFTER_ERROR)
@@ -107,6 +110,12 @@ class Worker:
         for channel in due_channels(self._outbox, now):
             if (name := f"channel {channel}") not in self._tasks:
                 self._start(name, partial(deliver, world, channel))
+
+    def _tidy(self) -> None:
+        world, now = self._world, self._world.clock.now()
+        if now > self._trimmed_at + _TRIM_EVERY:
+            self._trimmed_at = now
+            _return_freed_memory()
         if now > self._pruned_at + HOUR:
             self._pruned_at = now
             with suppress(FableLoopError):
@@ -122,6 +131,12 @@ class Worker:
 
         self._tasks[name] = asyncio.create_task(run_alone())
         self._tasks[name].add_done_callback(lambda _: self._tasks.pop(name))
+
+
+def _return_freed_memory() -> None:
+    """glibc would keep the buffers of a burst of TLS connections for as long as the process lives."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def run_worker(paths: Paths, *, resident: bool) -> int:
