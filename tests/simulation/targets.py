@@ -95,8 +95,8 @@ class GitHubCi(FakeGitHub):
         run = self.run(self.sha, "CI", jobs, start=rng.uniform(-2, min(4, ends[0])))
         self._jobs = list(jobs)
         if rng.random() < 0.5:
-            # It comes while another job runs, or within the quiet period that follows the newest check.
-            start = rng.uniform(0, max(jobs[1].end, jobs[1].appears + QUIET * 0.7))
+            # It comes while another job runs, or within the quiet period that follows the newest run's start.
+            start = rng.uniform(0, max(jobs[1].end, run.start + QUIET * 0.7))
             self._jobs.append(Job("deploy", start + rng.uniform(1, 20), outcomes[1], log=HOSTILE))
             self.run(self.sha, "Deploy", self._jobs[-1:], start=start)
         self._again = None

@@ -15,7 +15,9 @@ _CONTROLS = re.compile(
 )
 SECRET_NAME = r"(?:token|secret|passw(?:or)?d|passphrase|api[-_]?key|access[-_]?key|private[-_]?key|credentials?)"
 _TOKENS = re.compile(
-    r"\b(?:gh[pousr]_[A-Za-z0-9]{16,}|github_pat_\w{20,}|gl(?:pat|ptt|rt|dt|cbt)-[\w.-]{16,}"
+    # These are masked even straight after a letter, as in an escaped line break.
+    r"g(?:h[pousr]_[A-Za-z0-9]{36,}|ithub_pat_\w{20,}|lpat-[\w.-]{16,})"
+    r"|\b(?:gh[pousr]_[A-Za-z0-9]{16,}|gl(?:pat|ptt|rt|dt|cbt)-[\w.-]{16,}"
     r"|xox[abeprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{35}|sk-(?=[\w-]{0,40}?[A-Z0-9])[\w-]{24,}"
     r"|[sr]k_live_\w{16,}|npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|bkua_\w{20,}"
     r"|(?<!-)eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*)"

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import ipaddress
+import os
 import socket
 import ssl
 import sys
@@ -10,9 +11,10 @@ import time
 import urllib.request
 import zlib
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import AsyncExitStack, aclosing, suppress
+from contextlib import aclosing, suppress
 from functools import cached_property, lru_cache, partial
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
@@ -27,8 +29,8 @@ from fable_loop.probes.connecting import judge_connect_error, resolve
 from fable_loop.probes.look import Request, in_slow_lane
 
 _PER_HOST, _IN_FLIGHT = 100, 200
-# Once bodies in hand add up to `_CROWDED`, large ones are read on a few at a time.
-_LARGE, _CROWDED, _LARGE_AT_ONCE = 128 * 1024, 24 * 2**20, 2
+# A body past this size waits in a nameless temporary file, so that many cannot add up in memory.
+_LARGE, _LARGE_AT_ONCE = 128 * 1024, 2
 _LONGEST_HEADER = 32 * 1024
 _EXCUSE_SECONDS = 1.0
 _MOST_READ = 500 * 2**20
@@ -40,7 +42,6 @@ class HttpNetwork:
         self._environ = environ
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         self._large = asyncio.Semaphore(_LARGE_AT_ONCE)
-        self._in_hand = 0
         self._proxy_for = lru_cache(maxsize=1024)(self._find_proxy)
 
     async def close(self) -> None:
@@ -99,30 +100,25 @@ class HttpNetwork:
             raise LookFailed(failed.observation.changed(wait_at_least=requested_wait(head, time.time()))) from None
 
     async def _read(self, head: Reply, response: aiohttp.ClientResponse, request: Request) -> Reply:
-        body, total, counted, has_turn = bytearray(), 0, 0, False
-        try:
-            async with AsyncExitStack() as turn, aclosing(_pieces(response)) as pieces:
+        total, most = 0, request.max_bytes
+        with SpooledTemporaryFile(_LARGE) as spool:
+            async with aclosing(_pieces(response)) as pieces:
                 async for piece in pieces:
-                    body += piece
+                    spool.write(piece)
                     total += len(piece)
-                    if total > (_MOST_READ if request.keep_end else request.max_bytes):
-                        del body[request.max_bytes :]
+                    if total > (_MOST_READ if request.keep_end else most):
                         break
-                    del body[: -request.max_bytes]
+                    if spool.tell() > 4 * most:
+                        _keep_end(spool, most)
                     if total > _LARGE:
-                        self._in_hand, counted = self._in_hand + len(body) - counted, len(body)
-                        if self._in_hand > _CROWDED and not has_turn:
-                            await turn.enter_async_context(self._large)
-                            has_turn = True
                         await asyncio.sleep(0)
-                if counted:
-                    # Large bodies are judged in the slow lane, so they count as in hand while it has a queue.
+            size = min(total, most, _LARGE if total > most and not request.keep_end else most)
+            spool.seek(spool.tell() - size if request.keep_end else 0)
+            if size > _LARGE:
+                async with self._large:
+                    # It will be judged in the slow lane, so it stays on disk until that is free.
                     await in_slow_lane(lambda: None)
-            return Reply(head.status, head.headers, bytes(body), head.url, total > request.max_bytes)
-        finally:
-            self._in_hand -= counted
-            # An error's traceback would keep it until the next collection.
-            body.clear()
+            return Reply(head.status, head.headers, spool.read(size), head.url, total > most)
 
     def _session(self, public_only: bool) -> aiohttp.ClientSession:
         if public_only not in self._sessions:
@@ -229,6 +225,14 @@ async def _pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, Non
         raise _broken(error) from None
     if inflater and has_begun and not inflater.eof:
         raise _unreadable("ends in the middle of its gzip stream")
+
+
+def _keep_end(spool: IO[bytes], size: int) -> None:
+    spool.seek(-size, os.SEEK_END)
+    end = spool.read()
+    spool.seek(0)
+    spool.truncate()
+    spool.write(end)
 
 
 def _inflate(inflater: Any, received: bytes) -> tuple[bytes, bytes]:

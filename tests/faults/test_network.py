@@ -1,0 +1,151 @@
+"""Proxies, certificates and forbidden addresses. No name is looked up, and nothing leaves loopback."""
+
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+
+import pytest
+
+from fable_loop.core.addresses import forbidden
+from fable_loop.probes import network
+from tests.fakes.job import fake_job
+from tests.faults.raw import DONE, definition, raw_server, whole
+from tests.support.harness import wait
+
+LINK_LOCAL = "169.254.10.10"
+
+
+@pytest.fixture(autouse=True)
+def names(monkeypatch):
+    """The only names that resolve. A connection to anything but loopback fails the test before it is tried."""
+    known, look_up, connect = (
+        {"direct.test": "127.0.0.1", "127.0.0.1": "127.0.0.1"},
+        socket.getaddrinfo,
+        socket.socket.connect,
+    )
+    strayed = []
+
+    def resolve(host, *rest, **options):
+        if host not in known:
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return [(*entry[:4], (known[host], entry[4][1])) for entry in look_up("127.0.0.1", *rest, **options)]
+
+    def on_loopback_only(sock, address):
+        if address[0] != "127.0.0.1":
+            strayed.append(address)
+            raise ConnectionRefusedError
+        return connect(sock, address)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    monkeypatch.setattr(socket.socket, "connect", on_loopback_only)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    yield known
+    assert strayed == []
+
+
+@pytest.fixture(scope="module")
+def company(tmp_path_factory):
+    """A server's TLS settings for direct.test, and the certificate that a client must be given."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl to make a certificate")
+    key, certificate = (tmp_path_factory.mktemp("tls") / name for name in ("key.pem", "certificate.pem"))
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=direct.test -addext subjectAltName=DNS:direct.test"
+    subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    return tls, str(certificate)
+
+
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "http_proxy", "ALL_PROXY"])
+async def test_a_request_goes_through_the_proxy_with_its_login(tmp_path, monkeypatch, variable):
+    async with raw_server(lambda _: whole(DONE)) as (proxy, requests):
+        monkeypatch.setenv(variable, proxy.replace("//", "//me:word@"))
+        record, _ = await wait(definition("http://behind.test/jobs/1"), home=tmp_path)
+    assert record["outcome"] == "success"
+    assert requests[0].startswith("GET http://behind.test/jobs/1 ")
+    assert "Proxy-Authorization: Basic bWU6d29yZA==" in requests[0]
+
+
+@pytest.mark.parametrize(
+    ("host", "no_proxy"), [("direct.test", "a.test, direct.test"), ("direct.test", ".test"), ("127.0.0.1", "")]
+)
+async def test_no_proxy_and_loopback_go_direct(tmp_path, monkeypatch, host, no_proxy):
+    async with raw_server(lambda _: []) as (proxy, proxied), fake_job("done") as job:
+        monkeypatch.setenv("HTTP_PROXY", proxy)
+        monkeypatch.setenv("NO_PROXY", no_proxy)
+        record, _ = await wait(definition(job.url.replace("127.0.0.1", host)), home=tmp_path)
+    assert (record["outcome"], proxied) == ("success", [])
+
+
+def test_no_proxy_takes_address_ranges(monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "proxy.test:3128")
+    monkeypatch.setenv("NO_PROXY", "a.test, 10.0.0.0/8")
+    chosen = [network.HttpNetwork({})._find_proxy("http", host, 80) for host in ("10.1.2.3", "11.1.2.3")]
+    assert chosen == [None, "http://proxy.test:3128"]
+
+
+@pytest.mark.parametrize(("status", "reason"), [(407, "probe_error"), (502, "deadline")])
+async def test_a_proxy_that_refuses_a_tunnel_is_told_from_the_target(tmp_path, monkeypatch, status, reason):
+    async with raw_server(lambda _: whole(b"", status=status)) as (proxy, requests):
+        monkeypatch.setenv("HTTPS_PROXY", proxy)
+        record, text = await wait(definition("https://behind.test/"), home=tmp_path)
+    assert requests[0].startswith("CONNECT behind.test:443 ")
+    assert (record["stop_reason"], "proxy" in text) == (reason, True)
+
+
+async def test_a_socks_proxy_is_named_as_unsupported(tmp_path, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks5://proxy.test:1080")
+    record, text = await wait(definition("http://behind.test/"), home=tmp_path)
+    assert (record["stop_reason"], "SOCKS" in text) == ("probe_error", True)
+
+
+@pytest.mark.parametrize(
+    ("variable", "host", "reason"),
+    [
+        ("SSL_CERT_FILE", "direct.test", "condition_met"),
+        ("NODE_EXTRA_CA_CERTS", "direct.test", "condition_met"),
+        ("UNRELATED", "direct.test", "probe_error"),
+        ("SSL_CERT_FILE", "127.0.0.1", "probe_error"),
+    ],
+)
+async def test_a_company_certificate_is_trusted_only_when_given_and_for_its_name(
+    tmp_path, company, variable, host, reason
+):
+    async with fake_job("done", tls=company[0]) as job:
+        url = job.url.replace("127.0.0.1", host)
+        record, text = await wait(definition(url), home=tmp_path, environ={variable: company[1]})
+    assert (record["stop_reason"], record["polls"]) == (reason, 1)
+    assert ("certificate" in text) == (reason == "probe_error") == (not job.requests)
+
+
+@pytest.mark.parametrize(
+    "host",
+    [LINK_LOCAL, "0xa9fe0a0a", "2851998218", "0251.254.10.10", "[::ffff:a9fe:a0a]", "64:ff9b::a9fe:a0a", "fe80::1%lo"],
+)
+def test_a_link_local_address_is_known_in_every_spelling(host):
+    assert "link-local" in forbidden(host)
+
+
+def test_the_socket_itself_is_refused_for_a_forbidden_address():
+    with pytest.raises(PermissionError, match="link-local"):
+        network._checked_socket(False, (socket.AF_INET, socket.SOCK_STREAM, 0, "", (LINK_LOCAL, 80)))
+    with pytest.raises(PermissionError, match="private network"):
+        network._checked_socket(True, (socket.AF_INET, socket.SOCK_STREAM, 0, "", ("10.0.0.1", 80)))
+
+
+@pytest.mark.parametrize("host", [LINK_LOCAL, "inside.test"])
+async def test_a_redirect_to_a_link_local_address_or_a_name_for_one_is_not_followed(tmp_path, names, host):
+    names["inside.test"] = LINK_LOCAL
+    async with fake_job((302, {"Location": f"http://{host}/"})) as job:
+        record, text = await wait(job.definition(), home=tmp_path)
+    assert (record["stop_reason"], "link-local" in text) == ("probe_error", True)
+
+
+async def test_a_tcp_probe_checks_what_its_name_resolves_to(tmp_path, names):
+    names["inside.test"] = LINK_LOCAL
+    probe = {"type": "tcp", "host": "inside.test", "port": 80}
+    record, text = await wait({"probe": probe, "budget": {"timeout": 60}}, home=tmp_path)
+    assert (record["stop_reason"], "link-local" in text) == ("probe_error", True)

@@ -1,0 +1,105 @@
+"""A full disk, a read-only folder and a damaged store give a clear error, and destroy nothing."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from fable_loop.core.state import LoopState
+from fable_loop.errors import StoreError
+from fable_loop.paths import Paths
+from fable_loop.store.loops import Change
+from tests.fakes.job import fake_job
+from tests.support.clients import COMMAND, environment, run_command
+from tests.support.harness import open_service, wait
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and file modes")
+# Files cannot grow past 100 KB, which SQLite meets as it would a full disk.
+SMALL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
+# Root ignores file modes, so there the child first gives up that power (PR_CAPBSET_DROP, CAP_DAC_OVERRIDE).
+BOUND_BY_MODES = "import ctypes; os.geteuid() or sys.platform != 'linux' or ctypes.CDLL(None).prctl(24, 1, 0, 0, 0)"
+
+
+async def run_limited(limit, home, *argv):
+    launcher = (sys.executable, "-c", f"import os, sys; {limit}; os.execv(sys.argv[1], sys.argv[1:])")
+    options = {"env": environment(home, {"PYTHONDONTWRITEBYTECODE": "1"}), "capture_output": True, "text": True}
+    return await asyncio.to_thread(subprocess.run, [*launcher, *argv], **options)
+
+
+async def finished_loop(home):
+    async with fake_job("running", (200, {}, b'{"status": "failed"}')) as job:
+        return (await wait(job.definition(pacing={"interval": 0.01}), home=home))[0]
+
+
+async def assert_whole(home, record):
+    async with open_service(home) as service:
+        assert service.world.database.all("PRAGMA integrity_check") == [("ok",)]
+        assert service.record(record["loop_id"], page=None) == record
+
+
+@posix_only
+@pytest.mark.real_time
+async def test_a_full_disk_stops_the_polling_and_the_loop_goes_on_once_there_is_room(tmp_path):
+    earlier = await finished_loop(tmp_path)
+    async with fake_job(*["running"] * 40, "done") as job:
+        async with open_service(tmp_path) as service:
+            loop_id = await service.define(job.definition(pacing={"interval": 0.01}))
+        full = await run_limited(SMALL_DISK, tmp_path, *COMMAND, "run", loop_id)
+        assert full.returncode == 5 and "disk may be full" in full.stderr and "Traceback" not in full.stderr
+        assert 0 < len(job.requests) < 40
+        record = json.loads((await run_command(tmp_path, "run", loop_id, "--json")).out)
+    assert (record["outcome"], record["requests"], record["gap_count"]) == ("success", len(job.requests), 1)
+    await assert_whole(tmp_path, earlier)
+
+
+@posix_only
+@pytest.mark.real_time
+@pytest.mark.parametrize("has_store", [True, False])
+async def test_a_read_only_folder_is_named_with_the_fix(tmp_path, has_store):
+    earlier = has_store and await finished_loop(tmp_path)
+    tmp_path.chmod(0o500)
+    try:
+        if not (await run_limited(BOUND_BY_MODES, tmp_path, "/bin/sh", "-c", ': > "$HOME/x"')).returncode:
+            pytest.skip("this user can write to a read-only folder")
+        words = ("http", "http://127.0.0.1/", "--success", "200", "--timeout", "1")
+        refused = await run_limited(BOUND_BY_MODES, tmp_path, *COMMAND, *words)
+    finally:
+        tmp_path.chmod(0o700)
+    assert refused.returncode == 5 and "Traceback" not in refused.stderr
+    assert str(tmp_path) in refused.stderr and "FABLE_LOOP_HOME" in refused.stderr
+    if earlier:
+        await assert_whole(tmp_path, earlier)
+
+
+DAMAGE = {
+    "not a database": lambda data: b"Some notes.\n" * 500,
+    "cut in half": lambda data: data[: len(data) // 2],
+    "pages overwritten": lambda data: data[:4096] + b"\x55" * (len(data) - 4096),
+    "bytes inside a value": lambda data: data.replace(b'"stop_reason"', b"\xff" * 13),
+    "text inside a value": lambda data: data.replace(b'"stop_reason"', b"x" * 13),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+async def test_a_damaged_store_is_reported_and_left_as_it_is(tmp_path, damage):
+    record, store = await finished_loop(tmp_path), Paths.under(tmp_path).store
+    store.write_bytes(damaged := DAMAGE[damage](store.read_bytes()))
+    with pytest.raises(StoreError, match=r"is damaged.*move it aside"):
+        async with open_service(tmp_path) as service:
+            service.record(record["loop_id"])
+    assert store.read_bytes() == damaged
+
+
+async def test_a_change_that_cannot_be_stored_fails_alone_and_nothing_follows_it(tmp_path):
+    async with fake_job("done") as job, open_service(tmp_path) as service:
+        keys = [service.find(await service.define(job.definition())).key for _ in range(2)]
+        commit = service.world.writer.commit
+        good, bad = (Change(key, 0, LoopState(steps=1), []) for key in keys)
+        stored, failed = commit(good), commit(replace(bad, events=[object()]))
+        await stored
+        for refused in (failed, commit(bad)):
+            with pytest.raises(TypeError):
+                await refused
