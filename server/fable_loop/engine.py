@@ -1,6 +1,7 @@
 """The loops that this process runs: taking them up, attaching to them, and letting them go."""
 
 import asyncio
+import gc
 import logging
 import math
 from collections import Counter
@@ -19,6 +20,7 @@ from fable_loop.world import World
 UNATTENDED = 2 * MINUTE
 # How soon we notice what other processes did: a cancel, a finish or a free lease.
 _TICK = 0.5
+_GC_YOUNG, _GC_MIDDLE, _GC_FULL = gc.get_threshold()
 _log = logging.getLogger(__name__)
 
 
@@ -141,6 +143,8 @@ class Engine:
         while self._running:
             await asyncio.sleep(_TICK)
             ticks += 1
+            # A full garbage collection stops everything to walk every loop, so it gets rarer as they get more.
+            gc.set_threshold(_GC_YOUNG, _GC_MIDDLE, max(_GC_FULL, len(self._running) // 2))
             with suppress(FableLoopError):
                 for key, fence in world.leases.take_evictions():
                     if (running := self._running.get(key)) and running.runner.fence == fence:

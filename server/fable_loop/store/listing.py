@@ -11,13 +11,15 @@ LIVE, RECENT = 30, 10
 _SELECT = (
     "SELECT loops.id, label, state, heartbeat, machine, pid FROM loops INDEXED BY {index}"
     " JOIN states ON loop = key LEFT JOIN owners ON owners.id = owner"
-    " WHERE monitor IS NULL AND remote = ? AND {test} ORDER BY key DESC LIMIT ?"
+    " WHERE monitor IS NULL AND remote = ? AND {test} ORDER BY {order} LIMIT ?"
 )
+_LIVE = _SELECT.format(index="loops_open", test="finished IS NULL", order="key DESC")
+_RECENT = _SELECT.format(index="loops_done", test="finished IS NOT NULL", order="finished DESC, key DESC")
 
 
 def list_loops(database: Database, now: float, *, remote: bool) -> dict[str, Any]:
-    live = database.all(_SELECT.format(index="loops_open", test="finished IS NULL"), remote, LIVE)
-    recent = database.all(_SELECT.format(index="loops_by_monitor", test="finished IS NOT NULL"), remote, RECENT)
+    live = database.all(_LIVE, remote, LIVE)
+    recent = database.all(_RECENT, remote, RECENT)
     (open_count,) = database.one(
         "SELECT count(*) FROM loops INDEXED BY loops_open WHERE finished IS NULL AND monitor IS NULL AND remote = ?",
         remote,
