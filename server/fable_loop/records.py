@@ -8,6 +8,7 @@ from fable_loop.core.advice import next_action
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import show_instant
 from fable_loop.core.record import PAGE, Record, facts
+from fable_loop.core.sampling import summarise
 from fable_loop.diagnosis.conclusion import subject_of
 from fable_loop.errors import Refusal
 from fable_loop.probes.base import probe_for
@@ -22,11 +23,15 @@ def summary_of(world: World, loop: StoredLoop) -> Record:
     definition, state = Definition.model_validate(loop.definition), loop.state
     earlier = world.history.timeouts_before(loop)
     subject = asdict(subject_of(probe_for(definition), loop))
+    sample = loop.sample
+    if not sample and definition.sample and state.stop_reason:
+        # It has stopped, but its summary is not stored yet.
+        sample = summarise(definition.sample, state, world.loops.iterations(loop.key))
     optional = {
         "name": definition.name,
         "monitor_id": loop.monitor,
         "diagnosis": loop.diagnosis,
-        "sample": loop.sample,
+        "sample": sample,
         "logs": world.loops.log_names(loop.key),
     }
     return {
