@@ -13,7 +13,7 @@ from tests.providers.test_github_cost import ten_minutes_six_jobs
 from tests.support.virtual import run_virtual
 
 SEED = 2027
-WAITS, CROWDS, AGENTS = 100, 5, 10
+WAITS, CROWDS, AGENTS = 100, 10, 10
 # Minutes that the run usually takes, the timeout, whether it has a history, and how many waits are measured.
 CASES = (
     (10, "20m", True, WAITS),

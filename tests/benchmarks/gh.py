@@ -90,13 +90,15 @@ async def watch(name, red, agents=1):
             environ = await hub.listen_for_gh(folder) if name.startswith("gh") else hub.environ
             argv = [word.format(repo=hub.repo, run=run.id) for word in ARGV[name]]
             await asyncio.sleep(START)
-            (code, output), *_ = await asyncio.gather(*(run_piped(argv, folder, environ) for _ in range(agents)))
+            endings = await asyncio.gather(*(run_piped(argv, folder, environ) for _ in range(agents)))
             delay = hub.now - SECONDS
+    for code, output in endings:
+        assert code == red, f"{name} exited {code}: {output[-2000:]}"
     gaps = [later.at - earlier.at for earlier, later in itertools.pairwise(hub.requests)]
     period = fmean([gap for gap in gaps if gap > 1] or [0])
     label = name if agents == 1 else f"{name}, {agents} processes"
     figures = hub.quota_used, len(hub.requests), len(output), f"{delay:.1f}", f"{period:.1f}"
-    return label, "red" if red else "green", code, *figures
+    return label, "red" if red else "green", *figures
 
 
 async def watch_all():
@@ -109,5 +111,5 @@ def main():
         print("Skipped: there is no gh on PATH.")
         return
     print(subprocess.check_output(["gh", "--version"], text=True).splitlines()[0], flush=True)
-    headings = ("waiter", "run", "exit", "quota", "requests", "characters", "delay, s", "mean pause, s")
+    headings = ("waiter", "run", "quota", "requests", "characters", "delay, s", "mean pause, s")
     table(headings, asyncio.run(watch_all()))

@@ -13,6 +13,7 @@ import psutil
 from tests.benchmarks.common import job_at, percentile, scratch
 from tests.benchmarks.target import child
 from tests.support.clients import over_stdio
+from tests.support.harness import open_service
 
 _STARTS_A_SECOND = 250
 
@@ -30,12 +31,13 @@ async def our_loops(target, loops, interval):
     """`fable-loop serve` with its store on disk. Gives its process, its client and the loops' ids."""
     others = psutil.Process().children()
     with scratch() as home:
-        async with over_stdio(home) as agent:
-            (server,) = set(psutil.Process().children()) - set(others)
+        async with open_service(home) as service:
             ids = [
-                await agent.define(job_at(f"{target.url}{number}", "30m", pacing={"interval": interval}))
+                await service.define(job_at(f"{target.url}{number}", "30m", pacing={"interval": interval}))
                 for number in range(loops)
             ]
+        async with over_stdio(home) as agent:
+            (server,) = set(psutil.Process().children()) - set(others)
             began, spread = time.monotonic(), interval * math.ceil(loops / _STARTS_A_SECOND / interval)
             for number, loop_id in enumerate(ids):
                 # Spread evenly over whole intervals, as the peer's are.

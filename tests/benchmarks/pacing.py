@@ -9,7 +9,7 @@ import itertools
 import math
 import random
 from dataclasses import replace
-from statistics import fmean
+from statistics import NormalDist, fmean
 
 import httpx
 import tenacity
@@ -25,7 +25,7 @@ SEED = 2027
 JOBS = ((30, 300), (120, 900), (600, 3600), (2400, 14400))
 HISTORIES, PAST_RUNS, ENDINGS = 8, 10, 1000
 # This run's usual length over that of the past runs.
-MISLEADING = (0.25, 0.5, 0.7, 1.5, 2.0)
+MISLEADING = (0.1, 0.25, 0.5, 0.7, 1.5, 2.0)
 GROWTHS, CAPS = (1.02, 1.05, 1.1, 1.25, 1.5, 2.0), (2, 8, math.inf)
 
 
@@ -42,6 +42,11 @@ class ToLoopback(HttpNetwork):
 
 def draw(rng, usual, variation, times):
     return [usual * rng.lognormvariate(0, variation) for _ in range(times)]
+
+
+def quantiles(usual, variation):
+    """The same distribution as `draw`, without the noise of sampling."""
+    return [usual * math.exp(deviation) for deviation in NormalDist(0, variation).quantiles(ENDINGS + 1)]
 
 
 async def our_looks(past, timeout, horizon):
@@ -112,7 +117,7 @@ def rows_for(usual, timeout, rng):
         return [run_virtual(our_looks(past, timeout, 3.2 * usual)) for past in pasts]
 
     def row(case, schedules, factor, variation, most):
-        requests, *delays = compare(schedules, draw(rng, usual * factor, variation, ENDINGS))
+        requests, *delays = compare(schedules, quantiles(usual * factor, variation))
         ratio = round(delays[0] / min(delays[1:]), 2)
         shown = against(ratio, most) if most else f"{ratio:.2f}"
         return f"{usual} s", case, f"{requests:.1f}", *(f"{delay:.2f}" for delay in delays), shown
