@@ -75,8 +75,9 @@ class Service:
 
     def most_looks(self, arguments: object) -> int:
         """How many times a definition's probe may run, for a person who is asked to grant it."""
-        budget = enforce(Definition.parse(arguments)).budget
-        return min(filter(None, (budget.max_polls, budget.request_limit)))
+        definition = enforce(Definition.parse(arguments))
+        budget, sample = definition.budget, definition.sample
+        return min(filter(None, (budget.max_polls, budget.request_limit, sample.runs if sample else None)))
 
     async def define_ci(self, choice: CiChoice, rest: Json) -> str:
         """`rest` is the other parts of the definition."""

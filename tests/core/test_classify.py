@@ -104,7 +104,12 @@ def test_any_other_value_is_pending_only_when_present_and_null_only_when_absent(
 
 
 @pytest.mark.parametrize(
-    ("text", "verdict"), [(b"", "pending"), (b"is ok\r\nis bad\r\n", "terminal_failure"), (b"is bad\nIS OK", "success")]
+    ("text", "verdict"),
+    [
+        (b"", "pending"),
+        (b"is ok\r\nis bad\r\n", "terminal_failure"),
+        (b"is bad\nis \x1b[32mOK\x1b[0m\nIS bad\nis ", "success"),
+    ],
 )
 def test_a_patterns_last_match_decides(text, verdict):
     assert judge({"pattern": r"is (\w+)$", "success": "ok", "failure": "bad"}, text).classification == verdict
@@ -144,3 +149,18 @@ def test_a_shown_duration_reads_back(seconds):
 def test_skipped_work_is_nothing_ran_and_never_a_pass(values, stop):
     seen = judge({**JOBS, "skipped": "NOT_RUN"}, {"jobs": [{"s": value} for value in values]})
     assert (seen.classification, seen.stop) == ("cancelled", stop)
+
+
+@pytest.mark.parametrize(("listed", "verdict"), [("2.10", "success"), ("2.1", "unknown")])
+def test_a_json_number_keeps_its_spelling(listed, verdict):
+    states = {"field": "v", "success": listed, "require": "abs(v) > `2`"}
+    assert judge(states, b'{"v": 2.10}').classification == verdict
+
+
+def test_a_group_that_caught_nothing_is_no_match():
+    assert judge({"pattern": r"status=(\w*)"}, b"status=").classification == "pending"
+
+
+def test_a_progress_field_that_is_never_found_is_named():
+    seen = judge({"field": "s", "success": "ok", "pending": "run", "progress": "pct"}, {"s": "run", "percent": 3})
+    assert 'progress "pct" found nothing' in seen.detail

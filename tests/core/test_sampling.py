@@ -87,3 +87,10 @@ async def test_a_sample_cut_short_has_no_verdict_and_blames_no_run(tmp_path):
     summary = record["sample"]
     assert (record["outcome"], summary["verdict"], summary["runs"], summary["failures"]) == ("incomplete", None, 2, 0)
     assert "cut short" in text
+
+
+async def test_a_sample_whose_every_run_is_unknown_has_no_verdict(tmp_path):
+    async with fake_job({"state": "done"}) as job:
+        record, text = await wait(job.definition(sample={"runs": 3}), home=tmp_path)
+    assert (record["stop_reason"], record["sample"]["verdict"]) == ("unknown_state", None)
+    assert '"status" is missing' in text

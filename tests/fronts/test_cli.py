@@ -42,6 +42,7 @@ async def test_each_outcome_has_its_exit_code_and_a_pipe_gets_only_the_result(tm
         ("cmd --timeout 1m --success 0 -- ./check.sh", "--idempotent"),
         ("cmd --timeout 1m --success 0 --idempotent -- git push", "Run it once yourself"),
         ("http http://127.0.0.1:1/ --success 200 --timeout 2d", "fable-loop monitor loop_"),
+        ("http http://127.0.0.1:1/ --timeout 1m", "--success"),
         ("run missing.toml", "missing.toml"),
         ("allow -- ./check.sh", "in a terminal"),
     ],

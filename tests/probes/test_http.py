@@ -197,3 +197,21 @@ async def test_localhost_is_tried_over_both_ipv4_and_ipv6(tmp_path, host):
         job.url = "http://localhost:" + job.url.rpartition(":")[2]
         record, _ = await wait(job.definition(), home=tmp_path)
     assert (record["stop_reason"], record["polls"]) == ("condition_met", 1)
+
+
+async def test_a_page_without_the_value_is_no_baseline_for_a_change(tmp_path):
+    pages = [(200, {}, page) for page in (b"maintenance", b"version 1", b"version 1", b"version 2")]
+    _, record, _ = await watch(tmp_path, *pages, states={"pattern": r"version (\d+)"}, until="changed")
+    assert (record["polls"], record["final_state"]) == (4, "2")
+
+
+async def test_head_sees_a_change_by_the_etag(tmp_path):
+    async with fake_job(*[(200, {"ETag": tag}) for tag in "aab"]) as job:
+        probe = {"type": "http", "url": job.url, "method": "HEAD"}
+        record, _ = await wait(job.definition(probe=probe, states=None, until="changed"), home=tmp_path)
+    assert (record["stop_reason"], record["polls"]) == ("condition_met", 3)
+
+
+async def test_not_modified_is_pending(tmp_path):
+    _, record, _ = await watch(tmp_path, "running", 304, "done")
+    assert (record["stop_reason"], record["transient_errors"]) == ("condition_met", [])

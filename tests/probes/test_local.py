@@ -1,6 +1,7 @@
 """Commands, ports, files and processes."""
 
 import asyncio
+import os
 import socket
 import subprocess
 import sys
@@ -170,7 +171,7 @@ async def test_a_process_that_ends_succeeds_unless_its_log_never_showed_success(
         probe = {"type": "process", "pid": process.pid, "log": "app.log"}
         record = await watch_while(tmp_path, loop(probe, states=states), end)
     assert record["stop_reason"] == reason
-    assert ("exit status unknown" in record.get("detail", "")) == (states is None)
+    assert ("exit status unknown" in record.get("detail", "")) == (reason == "condition_met")
     assert ("MemoryError" in record.get("diagnosis", {}).get("excerpt", "")) == (reason == "terminal_failure")
 
 
@@ -183,3 +184,61 @@ async def test_a_process_that_nobody_has_reaped_has_ended(tmp_path):
             busy = asyncio.ensure_future(asyncio.to_thread(subprocess.run, [sys.executable, "-c", "pass"]))
             assert (await service.run(loop_id))["outcome"] == "success"
             await busy
+
+
+@pytest.mark.parametrize(
+    ("code", "is_gone"),
+    [
+        ("sys.exit('job-42: not found')", True),
+        ("sys.exit('Error: No such container: db')", True),
+        ("open('settings.json')", False),
+        ("sys.exit('config file not found, using defaults')", False),
+        ("print('job-42 is running'); sys.exit('cache for job-42 not found')", False),
+    ],
+)
+async def test_a_granted_command_that_misses_something_of_its_own_is_not_gone(tmp_path, code, is_gone):
+    (tmp_path / "check.py").write_text(f"import sys\n{code}")
+    probe = {"type": "command", "argv": [sys.executable, "check.py", "job-42"]}
+    record, _ = await wait(loop(probe, until="gone"), home=tmp_path, vouched=True)
+    assert record["stop_reason"] == ("condition_met" if is_gone else "deterministic_failure")
+
+
+@pytest.mark.parametrize("words", ["job timed out", "access denied to bucket", "connection refused"])
+async def test_a_failure_that_a_command_states_outranks_its_error_text(tmp_path, words):
+    probe = python(f"print('state: crashed'); raise SystemExit({words!r})")
+    record, _ = await wait(loop(probe, states=LOG_STATES), home=tmp_path, vouched=True)
+    assert (record["stop_reason"], record["polls"]) == ("terminal_failure", 1)
+
+
+@pytest.mark.parametrize(
+    "said", ["ratelimit_check.py: bad", "AssertionError: test timed out", "FAIL: test_forbidden_page"]
+)
+async def test_names_of_files_and_tests_are_not_taken_for_network_or_login_trouble(tmp_path, said):
+    definition = loop(python(f"raise SystemExit({said!r})"), states={"success": 0})
+    record, _ = await wait(definition, home=tmp_path, vouched=True)
+    assert record["stop_reason"] == "deterministic_failure"
+
+
+async def test_since_now_judges_a_line_that_was_already_begun_whole(tmp_path):
+    path = tmp_path / "app.log"
+    path.write_text("not ")
+    definition = loop({"type": "file", "path": "app.log", "since": "now"}, states={"pattern": "^ready"})
+    assert (await watch_while(tmp_path, definition, append(path, "ready\n")))["stop_reason"] == "deadline"
+
+
+@pytest.mark.parametrize("old", ["state: ready\n", "state: ready"])
+async def test_a_restart_that_logs_the_very_same_line_is_seen(tmp_path, old):
+    path = tmp_path / "app.log"
+    path.write_text(old)
+    os.utime(path, (0, 0))
+    definition = loop({"type": "file", "path": "app.log", "since": "now"}, states=LOG_STATES)
+    assert (await watch_while(tmp_path, definition, lambda: path.write_text(old)))["outcome"] == "success"
+
+
+@pytest.mark.parametrize(("log", "reason"), [("app.log", "terminal_failure"), ("ap.log", "probe_error")])
+async def test_a_dead_process_holds_no_success_and_a_missing_log_is_no_failure(tmp_path, log, reason):
+    (tmp_path / "app.log").write_text("state: ready\n")
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:
+        probe = {"type": "process", "pid": process.pid, "log": log, "since": "start"}
+        definition = loop(probe, states=LOG_STATES, hold_for="30s")
+        assert (await watch_while(tmp_path, definition, lambda: process.communicate(b"\n")))["stop_reason"] == reason

@@ -68,8 +68,10 @@ class Secrets:
             self._long = [*self._long, value]
         data = value.encode(errors="replace")
         escaped = json.dumps(value)[1:-1]
-        forms = {value, " ".join(value.split()), escaped, escaped.replace("/", r"\/"), quote(data, safe="")}
-        forms |= {quote_plus(data), html.escape(value), json.dumps(value, ensure_ascii=False)[1:-1]}
+        forms = {value, " ".join(value.split()), escaped, escaped.replace("/", r"\/")}
+        forms |= {html.escape(value), json.dumps(value, ensure_ascii=False)[1:-1]}
+        for encoded in (quote(data), quote(data, safe=""), quote_plus(data)):
+            forms |= {encoded, re.sub(r"%\w\w", lambda escape: escape[0].lower(), encoded)}
         forms |= {*(line for line in value.splitlines() if len(line) >= 16)}
         if len(data) >= _SHORTEST_GUESSED:
             # Inside a longer base64 text, such as a Basic header, it can start at three alignments.

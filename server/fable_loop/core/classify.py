@@ -2,7 +2,6 @@
 
 import codecs
 import json
-import math
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from fable_loop.core.durations import LONGEST, parse_duration
 from fable_loop.core.expressions import Undecidable, is_true, last_match, select
 from fable_loop.core.observation import Classification, Observation, unknown
 from fable_loop.core.states import ANY_OTHER, States
-from fable_loop.core.text import digest, one_line, quote
+from fable_loop.core.text import digest, one_line, quote, strip_controls
 
 MAX_BODY = 5 * 2**20
 NO_STATES = States.model_construct()
@@ -25,6 +24,8 @@ _WORST_FIRST: tuple[Classification, ...] = (
     "pending",
     "success",
 )
+# Beyond this, a sum of squares overflows.
+_LARGEST_NUMBER = 1e100
 _MAX_STEPS = 4_000_000
 # Each costs about a hundred bytes once parsed, and only two to write.
 _MAX_CONTAINERS = 500_000
@@ -39,7 +40,28 @@ class Unreadable(Exception):
 def parse_json(text: str) -> Any:
     if text.count("[") + text.count("{") > _MAX_CONTAINERS:
         raise Unreadable(f"The JSON holds more than {_MAX_CONTAINERS:,} lists and objects.")
-    return json.loads(text)
+    return json.loads(text, parse_float=_read_float)
+
+
+class _WrittenNumber(float):
+    """Keeps its spelling, since the version 2.10 is not 2.1."""
+
+    written: str
+
+    def __str__(self) -> str:
+        return self.written
+
+
+# JMESPath tells types by their names.
+_WrittenNumber.__name__ = "float"
+
+
+def _read_float(written: str) -> float:
+    if not written.endswith("0") or "e" in written.lower() or float(written).is_integer():
+        return float(written)
+    number = _WrittenNumber(written)
+    number.written = written
+    return number
 
 
 @dataclass
@@ -74,7 +96,13 @@ class Content:
         return select(expression, self.document, min(_MAX_STEPS, 5000 + 4 * len(self.data)))
 
     def match(self, pattern: str) -> str | None:
-        return last_match(pattern, self.text, self.pattern_seconds)
+        """Colour codes are no part of the text, and a group that caught nothing is no value."""
+        found = last_match(pattern, self._plain, self.pattern_seconds)
+        return found if found and found.strip() else None
+
+    @cached_property
+    def _plain(self) -> str:
+        return strip_controls(self.text)
 
     def pick(self, source: str | None, *, by_pattern: bool) -> Any:
         """An optional value, whose absence decides nothing."""
@@ -123,7 +151,7 @@ def _classify_value(definition: Definition, states: States, content: Content, co
         detail = f"{quote(states.field, 80)} {why}. {_fields_of(content.document)}"
         if None not in states.pending and definition.until != "gone":
             return unknown(detail)
-        return Observation("pending", "(absent)", detail=detail, absent=True, fingerprint="absent")
+        return Observation("pending", "(absent)", detail=detail, absent=True)
     if definition.until:
         return _classify_until(states, value)
     seen = _explained(states, value, quote(states.field, 80))
@@ -135,7 +163,7 @@ def _classify_value(definition: Definition, states: States, content: Content, co
 def classify_match(definition: Definition, value: str | None) -> Observation:
     states = definition.states or NO_STATES
     if value is None:
-        return Observation("pending", "(no match)", absent=True, fingerprint="absent")
+        return Observation("pending", "(no match)", absent=True)
     if definition.until:
         return _classify_until(states, value)
     if not states.meanings:
@@ -188,6 +216,9 @@ def _with_extras(definition: Definition, states: States, content: Content, seen:
     by_pattern, sample = bool(states.pattern), definition.sample
     if states.progress and (progress := content.pick(states.progress, by_pattern=by_pattern)) is not None:
         seen = with_progress(seen, states.progress, progress)
+    elif states.progress and not states.preset and seen.classification == "pending":
+        note = f"progress {quote(states.progress, 80)} found nothing, so only the state can be seen to move."
+        seen = replace(seen, detail=f"{seen.detail} {note}".strip())
     if states.wait_hint and (hint := content.pick(states.wait_hint, by_pattern=by_pattern)) is not None:
         seen = replace(seen, wait_at_least=_seconds(hint))
     if sample and (source := sample.pattern or sample.field):
@@ -207,7 +238,8 @@ def with_progress(seen: Observation, source: str, progress: object) -> Observati
 
 def show(value: object) -> str:
     """A value as the record's `state`. One too long to show ends in a digest, so that movement is seen."""
-    text = value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = str(value).strip() if isinstance(value, str | float) else json.dumps(value, ensure_ascii=False)
+    text = text or "(empty)"
     return one_line(text, 120) if len(text) <= 120 else f"{one_line(text, 110)} #{digest(text)[:6]}"
 
 
@@ -216,7 +248,7 @@ def _number(value: object) -> float | None:
         number = float(re.sub(r"(?<=\d),(?=\d{3}\b)", "", str(value)))
     except ValueError:
         return None
-    return number if math.isfinite(number) else None
+    return number if abs(number) < _LARGEST_NUMBER else None
 
 
 def _seconds(hint: object) -> float:

@@ -1,6 +1,7 @@
 """What a failed command's error text says about the look."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,13 @@ Trouble = Literal["rate_limit", "authentication", "certificate", "network", "can
 
 # First match wins: "403: rate limit" is no refusal, and "command not found" is no missing target.
 _TROUBLES: dict[Trouble, str] = {
+    "cannot_run": (
+        r"syntax ?error|IndentationError|ImportError|ModuleNotFoundError|cannot find module|command not found"
+        r"|sh: .{0,200}: not found|can't open file|compilation (?:failed|error)|could not compile|\[build failed\]"
+        r"|error TS\d+|^usage:|unknown (?:shorthand )?(?:flag|option|command|json field)|invalid (?:option|choice)"
+        r"|unrecognized (?:argument|option)|doesn't have a resource type|context .{0,100}(?:does not exist|not found)"
+        r"|context was not found"
+    ),
     "rate_limit": r"rate.?limit|too many requests|throttl|rate exceeded|(?:HTTP|error:|status) 429",
     "authentication": (
         r"unauthori[sz]ed|unauthenticated|not authori[sz]ed|forbidden|bad credentials|access.?denied"
@@ -26,13 +34,6 @@ _TROUBLES: dict[Trouble, str] = {
         r"|temporary failure|network is unreachable|no route to host|unexpected eof"
         r"|(?:HTTP|error:|status) 50[234]|service.?unavailable|bad gateway"
     ),
-    "cannot_run": (
-        r"syntax ?error|IndentationError|ImportError|ModuleNotFoundError|cannot find module|command not found"
-        r"|sh: .{0,200}: not found|can't open file|compilation (?:failed|error)|could not compile|\[build failed\]"
-        r"|error TS\d+|^usage:|unknown (?:shorthand )?(?:flag|option|command|json field)|invalid (?:option|choice)"
-        r"|unrecognized (?:argument|option)|doesn't have a resource type|context .{0,100}(?:does not exist|not found)"
-        r"|context was not found"
-    ),
     "not_found": (
         r"\(NotFound\)|NotFound(?:Exception)?\b|not found|no such (?:object|container|image|volume|network|file)"
         r"|does not exist|(?:HTTP|error:|status) 404|NoSuch[A-Z]"
@@ -40,6 +41,10 @@ _TROUBLES: dict[Trouble, str] = {
 }
 _PATTERNS = {trouble: re.compile(words, re.IGNORECASE | re.MULTILINE) for trouble, words in _TROUBLES.items()}
 _READ = 8000
+# Names of tests and files, and what an assertion says, can hold any of those words.
+_NO_TROUBLE = re.compile(r"\b[Tt]est\w+|\b[\w-]{1,80}\.[a-z]{1,3}\b|Assertion\w{0,9}:.*|^\s+assert .*", re.MULTILINE)
+_NAMES_THE_TARGET = re.compile(r"NotFound|no such (?:object|container)|(?:HTTP|error:|status) 404|NoSuch[A-Z]", re.I)
+_ONLY_THAT = re.compile(r"\W*(?:error\W+)?(?:404\W+)?not found\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -65,8 +70,18 @@ class Completed:
 
 
 def shows(trouble: Trouble, text: str) -> bool:
-    return bool(_PATTERNS[trouble].search(text[-_READ:]))
+    return bool(_PATTERNS[trouble].search(_NO_TROUBLE.sub("x", text[-_READ:])))
 
 
 def trouble_in(text: str) -> Trouble | None:
     return next((trouble for trouble in _PATTERNS if shows(trouble, text)), None)
+
+
+def says_gone(done: Completed, argv: Sequence[str]) -> bool:
+    """Whether a command that we do not know speaks of its target, and not of some file that it needs itself."""
+    said = done.errors.strip()
+    if done.stdout.strip() or "\n" in said or done.code in (126, 127) or trouble_in(said) != "not_found":
+        return False
+    names = [word for word in argv[1:] if not word.startswith("-") and not re.search(r"\.(?:sh|py|js|rb)$", word)]
+    names_it = any(re.search(rf"(?<![\w./-]){re.escape(name)}(?![\w/-]|\.\w)", said) for name in names)
+    return names_it or bool(_NAMES_THE_TARGET.search(said) or _ONLY_THAT.fullmatch(said))

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, WithJsonSchema, field_validator, model_validator
+from pydantic import Field, ValidationInfo, WithJsonSchema, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from fable_loop.core.durations import HOUR, parse_duration, show_duration
@@ -70,8 +70,12 @@ class Sample(Model):
 
     @field_validator("limit", mode="before")
     @classmethod
-    def _number_or_duration(cls, limit: object) -> object:
-        return parse_duration(limit) if isinstance(limit, str) and limit.strip()[-1:].isalpha() else limit
+    def _number_or_duration(cls, limit: object, given: ValidationInfo) -> object:
+        if not (isinstance(limit, str) and limit.strip()[-1:].isalpha()):
+            return limit
+        if given.data.get("pattern") or given.data.get("field"):
+            raise ValueError("is compared with the number picked from the output, so write it without a unit")
+        return parse_duration(limit)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -134,6 +138,13 @@ class Definition(Model):
             raise ValueError(f"until for a {self.probe.type} probe is {' or '.join(self.probe.untils)}")
         if self.until and self.states and (self.states.success or self.states.require):
             raise ValueError("until and states.success (or require) are two success conditions: keep one")
+        states = self.states
+        if self.until == "gone" and states and states.reads_content and not (states.meanings or states.preset):
+            raise ValueError(
+                "until gone waits for the target itself to be not found, and ignores field and pattern. "
+                """To wait for a value to vanish, drop until and test for it: "field": "type(NAME)", """
+                '"success": ["null"], "pending": ["*"], "failure": []'
+            )
 
     def _check_states(self) -> None:
         probe, states = self.probe, self.states

@@ -26,6 +26,8 @@ _REPEATED_GROUP = re.compile(r"\)[*+{]")
 # What building one small list or object costs, in steps: it takes far more memory than a step takes time.
 _BUILD_STEPS = 16
 _BARE = {"null": None, "true": True, "false": False}
+_HOW = """Write it like job.status, jobs[].status, "build-status", state == 'done' or count > `3`"""
+_QUOTED_OPERAND = re.compile(r'[=!]=\s*"[^"]*"\s*(?:$|[&|)\]])')
 _TAKE_NULL = ("not_null", "type")
 
 Node = Any
@@ -47,7 +49,9 @@ def compile_field(expression: str) -> Node:
         tree = _with_bare_literals(tree)
     except (JMESPathError, RecursionError, ValueError) as error:
         reason = str(error).splitlines()[0].rstrip(":")
-        raise ValueError(f"{expression!r} is not valid JMESPath ({reason})") from None
+        raise ValueError(f"{expression!r} is not valid JMESPath ({reason}). {_HOW}") from None
+    if _QUOTED_OPERAND.search(expression):
+        raise ValueError(f"{expression!r} compares with a field's name: in JMESPath, text takes single quotes")
     return tree
 
 
@@ -79,7 +83,7 @@ def compile_pattern(pattern: str) -> regex.Pattern[str]:
     if _unrolled_size(pattern) > MAX_UNROLLED:
         raise ValueError(f"{pattern!r} has counted or nested repeats that come to more than {MAX_UNROLLED}")
     try:
-        return regex.compile(pattern, regex.MULTILINE | regex.IGNORECASE)
+        return regex.compile(pattern, regex.MULTILINE)
     except Exception as error:
         # On some malformed patterns the library fails with errors other than its own.
         raise ValueError(f"{pattern!r} is not a valid regular expression ({error})") from None
@@ -258,7 +262,7 @@ def is_true(value: object) -> bool:
 
 
 def _kind(value: object) -> type:
-    return float if type(value) is int else type(value)
+    return float if type(value) is int or isinstance(value, float) else type(value)
 
 
 def _given(node: Node, *operands: Any) -> Node:

@@ -36,10 +36,13 @@ def tally(sample: Sample, state: LoopState, seen: Observation) -> StopReason | N
         state.over_limit += sample.limit is not None and (value is None or value > sample.limit)
     else:
         state.failed += 1
+    state.unknown_in_row = state.unknown_in_row + 1 if seen.classification == "unknown" else 0
     if seen.transport != "timeout":
         state.slowest = max(state.slowest, seconds)
     if state.passed + state.failed + state.not_started < sample.runs:
         return None
+    if state.unknown_in_row == sample.runs:
+        return "unknown_state"
     return "sample_complete" if state.passed or state.failed else "probe_error"
 
 

@@ -75,7 +75,7 @@ def headline(record: Record) -> str:
         return "STILL WAITING: no verdict yet. This is not a timeout, and not a failure."
     if reason == "sample_complete":
         sample = record["sample"]
-        over = ", but over the limit" if sample.get("within_limit") is False else ""
+        over = ", but not shown to be within the limit" if sample.get("within_limit") is False else ""
         return f"SAMPLE: {sample['verdict']}{over}."
     if reason not in _OUT_OF_BUDGET:
         return HEADLINES[reason]
@@ -113,7 +113,7 @@ def evidence(record: Record) -> Iterator[str]:
         yield from _sample(record["sample"])
     elif record["final_state"] is not None:
         yield _last_seen(record)
-    if "detail" in record and ("sample" not in record or record["stop_reason"] == "probe_error"):
+    if "detail" in record and ("sample" not in record or record["outcome"] == "error"):
         failed_look = record.get("last_classification") == "retryable_error"
         yield f"Last look ({record['last_transport']}): {record['detail']}" if failed_look else record["detail"]
     if record["stop_reason"] == "deterministic_failure":
@@ -161,7 +161,7 @@ def _sample(sample: Record) -> Iterator[str]:
             yield f"{title} over {count(spread['count'], 'passed run')}: {figures}."
         elif name == "measure" and name in sample:
             yield "No number was found in the output of any passed run."
-    if sample.get("within_limit") is not None:
+    if sample.get("within_limit") is not None and sample.get("measure", sample["seconds"]):
         yield f"The p95 is {'' if sample['within_limit'] else 'not '}within the limit of {sample['limit']:g}."
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from fable_loop.admission.readers import scrub
 from fable_loop.core.classify import MAX_BODY, NO_STATES, Content, classify
-from fable_loop.core.command_rules import Completed, shows, trouble_in
+from fable_loop.core.command_rules import Completed, says_gone, shows, trouble_in
 from fable_loop.core.evidence import Evidence, Subject
+from fable_loop.core.machine import TERMINAL
 from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
 from fable_loop.core.targets.plain import CommandTarget
 from fable_loop.core.text import digest
@@ -53,11 +54,11 @@ class CommandProbe(Probe[CommandTarget]):
         by_code = not states.reads_content
         listed = states.listed_as(done.code) if by_code else None
         if self.definition.sample:
-            return seen if listed else seen.changed(classification="terminal_failure", detail="")
+            return seen if listed else seen.changed(classification="terminal_failure", detail="", state=str(done.code))
         trouble = trouble_in(done.errors)
         said = f" It said {done.said}." if done.stderr.strip() else ""
-        # A test's own output may speak of logins or sockets; if its exit code means failure, it failed.
-        if listed == "terminal_failure" and not reader:
+        # A job's own output may speak of logins or sockets: if the command says that it failed, it failed.
+        if seen.classification in TERMINAL and not (reader and by_code):
             return seen
         if trouble in _CANNOT_LOOK:
             return probe_error(f"{_CANNOT_LOOK[trouble]} ({done.transport}).{said}")
@@ -69,7 +70,7 @@ class CommandProbe(Probe[CommandTarget]):
         if waiting:
             detail = f"It cannot run at all.{said}" if cannot_run else ""
             return Observation("pending", str(done.code), detail=detail, absent=True, failure=failure * cannot_run)
-        if trouble == "not_found" and until == "gone":
+        if until == "gone" and (trouble == "not_found" if reader else says_gone(done, self.target.argv)):
             return Observation("success", "gone", absent=True)
         if listed and not (cannot_run and (reader or listed == "success")):
             return seen

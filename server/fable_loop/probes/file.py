@@ -42,7 +42,9 @@ class FileProbe(Probe[FileTarget]):
 
     def subject(self, memory: Memory) -> Subject:
         target = self.target
-        return Subject(target.describe(), scope=target.family, run=f"{target.key} {memory.get('read_to')}")
+        # Read from the start, the line may be the very one that an earlier loop found.
+        place = "" if target.since == "start" else memory.get("read_to")
+        return Subject(target.describe(), scope=target.family, run=f"{target.key} {place}")
 
     async def evidence(self, look: Look, output: str) -> Evidence:
         ending = await logfile.ending_of(self.target.path, look.around.permit) if self.definition.states else ""

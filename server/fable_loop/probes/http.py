@@ -20,6 +20,7 @@ from fable_loop.probes.look import Look, Request, origin, read_content
 
 _LOGIN_PAGE = re.compile(r"(?:^|[/._])(?:log[-_]?in|sign[-_]?in|sso|saml2?|oauth2?|authorize)\b|commenceLogin", re.I)
 _CHARSET = re.compile(r"charset=\"?([\w-]+)", re.IGNORECASE)
+_VERSION_HEADERS = ("etag", "last-modified", "content-length")
 _DENIED = (401, 403, 407, 511)
 _KEPT_BODY = 64 * 1024
 
@@ -94,8 +95,9 @@ class HttpProbe(Probe[HttpTarget]):
         if self.definition.until == "gone" and status in NOT_FOUND:
             return Observation("success", "gone", absent=True)
         if status in states.pending_codes:
-            absent = status in NOT_FOUND
-            return Observation("pending", str(status), absent=True, fingerprint="absent" if absent else "")
+            return Observation("pending", str(status), absent=True)
+        if status == 304 and not self._states_cover(reply):
+            return Observation("pending", "not modified")
         if not 200 <= status < 300 and not self._states_cover(reply):
             return judge_error(reply, look.now())
         if reply.truncated:
@@ -103,10 +105,15 @@ class HttpProbe(Probe[HttpTarget]):
         if status == 206 and (states.reads_content or self.definition.until):
             return unknown("The reply is only part of the body.")
         content = Content(reply.body, _encoding(reply))
+        if request.method == "HEAD" and self.definition.until == "changed":
+            content = Content(" ".join(reply.headers.get(name, "") for name in _VERSION_HEADERS).strip().encode())
+            if not content.data:
+                return unknown("It sends no ETag, Last-Modified or Content-Length, so HEAD shows no change. Use GET.")
         seen = await read_content(content, lambda content: classify(self.definition, content, status))
         said_so = not states.reads_content and states.listed_as(status)
         if status == 202 and not said_so and seen.classification in ("success", "unknown", "pending"):
-            return seen.changed(classification="pending", state=seen.state or "202", detail="", fingerprint="")
+            detail = "HTTP 202 says that it is not finished."
+            return seen.changed(classification="pending", state=seen.state or "202", detail=detail, fingerprint="")
         return seen
 
     def _states_cover(self, reply: Reply) -> bool:

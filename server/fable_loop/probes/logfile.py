@@ -56,20 +56,27 @@ def _opened(path: str, permit: Permit) -> Iterator[tuple[BinaryIO, os.stat_resul
 
 
 def _mark(file: BinaryIO, info: os.stat_result, offset: int) -> str:
-    """Changes if what was read so far has been replaced, even by something longer."""
+    """A digest that changes if what was read so far is replaced, even by something longer; the size; the time."""
     file.seek(0)
     head = file.read(min(offset, _MARKED))
     file.seek(max(0, offset - _MARKED))
-    return digest(b"%d %s %s" % (info.st_ino, head, file.read(min(offset, _MARKED))))
+    content = digest(b"%d %s %s" % (info.st_ino, head, file.read(min(offset, _MARKED))))
+    return f"{content} {info.st_size} {info.st_mtime_ns}"
 
 
 def _read_on(path: str, permit: Permit, offset: int, mark: str, settled_before: float) -> _Piece:
     with _opened(path, permit) as (file, info):
-        rewritten = offset > 0 and (info.st_size < offset or _mark(file, info, offset) != mark)
+        was, now = mark.split(), _mark(file, info, offset).split()
+        # Written without growing: a restart has logged the same lines again.
+        repeated = offset > 0 and was[:2] == now[:2] and was != now
+        if repeated and info.st_mtime > settled_before:
+            # An append sets the time a moment before the size, so this is not sure yet.
+            return _Piece(b"", offset, mark, rewritten=False, at_end=True)
+        rewritten = repeated or (offset > 0 and (info.st_size < offset or was[0] != now[0]))
         file.seek(start := 0 if rewritten else offset)
         data = file.read(_CHUNK)
         at_end = len(data) < _CHUNK
-        whole = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        whole = _whole_lines(data)
         if not whole and not at_end:
             whole = len(data)
         if not (at_end and os.fstat(file.fileno()).st_mtime <= settled_before):
@@ -77,11 +84,19 @@ def _read_on(path: str, permit: Permit, offset: int, mark: str, settled_before: 
         return _Piece(data, start + whole, _mark(file, info, start + whole), rewritten, at_end)
 
 
-def read_end(path: str, permit: Permit, size: int) -> tuple[bytes, os.stat_result, str]:
-    """The last `size` bytes, and the mark of the whole."""
+def read_end(path: str, permit: Permit, size: int) -> tuple[bytes, os.stat_result]:
     with _opened(path, permit) as (file, info):
         file.seek(max(0, info.st_size - size))
-        return file.read(min(size, info.st_size)), info, _mark(file, info, info.st_size)
+        return file.read(min(size, info.st_size)), info
+
+
+def _mark_at(path: str, permit: Permit, offset: int) -> tuple[int, str]:
+    with _opened(path, permit) as (file, info):
+        return offset, _mark(file, info, offset)
+
+
+def _whole_lines(data: bytes) -> int:
+    return max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
 
 
 def version_of(info: os.stat_result) -> tuple[int, str]:
@@ -93,26 +108,29 @@ async def starting_point(
 ) -> tuple[int, str] | None:
     """Where reading starts, so that an old line is never taken for the awaited one."""
     pattern = (definition.states or NO_STATES).pattern
-    if target.since == "start" or (not target.since and (definition.until or not pattern)):
+    if definition.until or target.since == "start" or not (target.since or pattern):
         return None
     try:
         if not pattern:
             return version_of(os.stat(path))
-        data, info, mark = await asyncio.to_thread(read_end, path, around.permit, MAX_BODY)
-        content = Content(data, errors="replace")
-        old = None if target.since else await read_content(content, lambda content: content.match(pattern))
+        data, info = await asyncio.to_thread(read_end, path, around.permit, MAX_BODY)
+        # A last line that is not finished is read again whole, unless it already holds a match.
+        unfinished = data[_whole_lines(data) :]
+        content = Content(unfinished if target.since else data, errors="replace")
+        old = await read_content(content, lambda content: content.match(pattern))
+        start = await asyncio.to_thread(_mark_at, path, around.permit, info.st_size - (0 if old else len(unfinished)))
     except OSError:
         return None
     except LookFailed:
         # The first look fails in the same way, and says why.
         return None
-    if old is not None:
+    if old and not target.since:
         age = show_duration(max(0.0, around.now() - info.st_mtime))
         raise Refusal(
             f"The pattern already matches {quote(around.secrets.redact(old), 80)} in {path}, last written {age} ago, "
             'and that may be an old line. Set probe.since to "now" to wait for a new match, or "start" to accept it.'
         )
-    return info.st_size, mark
+    return start
 
 
 async def judge_file(definition: Definition, target: LogTarget, path: str, look: Look, *, final: bool) -> Observation:
@@ -120,7 +138,7 @@ async def judge_file(definition: Definition, target: LogTarget, path: str, look:
     states = definition.states or NO_STATES
     if states.pattern:
         return await _follow(definition, target, path, look, final=final)
-    data, info, _ = await asyncio.to_thread(read_end, path, look.around.permit, MAX_BODY)
+    data, info = await asyncio.to_thread(read_end, path, look.around.permit, MAX_BODY)
     if target.offset == version_of(info):
         return Observation("pending", "not written since the start", "read")
     if info.st_size > MAX_BODY:
@@ -161,7 +179,7 @@ async def _follow(definition: Definition, target: LogTarget, path: str, look: Lo
 
 async def ending_of(path: str, permit: Permit) -> str:
     try:
-        data, _, _ = await asyncio.to_thread(read_end, path, permit, _KEPT_OUTPUT)
+        data, _ = await asyncio.to_thread(read_end, path, permit, _KEPT_OUTPUT)
     except (OSError, LookFailed):
         return ""
     return data.decode("utf-8-sig", errors="replace")

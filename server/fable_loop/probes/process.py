@@ -5,6 +5,7 @@ import psutil
 from fable_loop.core.evidence import Evidence
 from fable_loop.core.observation import LookFailed, Observation, probe_error
 from fable_loop.core.targets.plain import ProcessTarget
+from fable_loop.core.text import quote
 from fable_loop.errors import Refusal
 from fable_loop.probes import logfile
 from fable_loop.probes.base import Probe
@@ -38,7 +39,13 @@ class ProcessProbe(Probe[ProcessTarget]):
             try:
                 seen = await logfile.judge_file(self.definition, target, target.log, look, final=not running)
             except logfile.MISSING:
+                if not running:
+                    return probe_error(f"It has ended, and there is no log {quote(target.log)} to judge by.", "ended")
                 seen = Observation("pending", "running, no log yet")
+        if not running and seen.classification == "success":
+            if self.definition.hold_for:
+                return Observation("terminal_failure", "ended", "ended", "It ended before its success had lasted.")
+            seen = seen.changed(detail=f"Its log showed {quote(seen.state, 80)}. It has ended; exit status unknown.")
         if running or seen.classification not in ("pending", "unknown"):
             return seen.changed(transport="running" if running else "ended", absent=False)
         if states and not self.definition.until:

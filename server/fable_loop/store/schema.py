@@ -26,6 +26,7 @@ CREATE TABLE loops (
 );
 CREATE INDEX loops_open ON loops (monitor, remote, key) WHERE finished IS NULL;
 CREATE INDEX loops_finished ON loops (finished) WHERE finished IS NOT NULL;
+CREATE INDEX loops_done ON loops (monitor, remote, finished) WHERE finished IS NOT NULL;
 CREATE INDEX loops_by_target ON loops (target, key);
 CREATE INDEX loops_by_family ON loops (family, key) WHERE took IS NOT NULL;
 CREATE INDEX loops_by_monitor ON loops (monitor, remote, key);

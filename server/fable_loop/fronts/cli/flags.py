@@ -95,6 +95,8 @@ class StateFlags:
     def parts(self) -> dict[str, Any]:
         states = stated(self)
         until = states.pop("until", None)
+        if not (until or self.success or self.preset or self.pattern):
+            raise Refusal("No loop starts without a success condition: add --success VALUE, --preset or --until.")
         if self.pending:
             states["pending"] = [None if value.strip().lower() == "null" else value for value in self.pending]
         if self.failure:
