@@ -84,6 +84,8 @@ class PullRequest:
     # Its state in the merge queue, and the commit that the queue tests.
     queue: str | None = None
     queue_sha: str | None = None
+    # Its trial merge commit.
+    trial: str | None = None
 
     def merge(self):
         self.state, self.merged, self.queue = "closed", True, None

@@ -236,6 +236,7 @@ class GitHubApi(FakeForge):
             "merged": pull.merged,
             "merged_at": bodies.LONG_AGO if pull.merged else None,
             "mergeable": pull.mergeable,
+            "merge_commit_sha": pull.trial,
             "mergeable_state": {True: "clean", False: "dirty", None: "unknown"}[pull.mergeable],
             "auto_merge": auto if pull.auto_merge else None,
             "head": side(pull.branch, self._head(pull), source),
@@ -293,7 +294,9 @@ class GitHubApi(FakeForge):
         return {"status": "identical" if base == head else "ahead" if ahead else "behind" if behind else "diverged"}
 
     def _commit(self, request, ref):
-        return bodies.commit(self._sha(ref))
+        sha = self._sha(ref)
+        parents = [{"sha": each, "url": bodies.LINK} for each in self.parents[sha] if each]
+        return {**bodies.commit(sha), "parents": parents}
 
     def _contents(self, request, path):
         if path not in self.files:

@@ -187,7 +187,8 @@ class FakeGitLab(FakeForge):
         return [body for body in wanted if body["source_branch"] == request.query["source_branch"]]
 
     def _commit(self, request, ref):
-        sha = [sha for sha in self.parents if sha.startswith(self.branches.get(ref, ref))].pop()
+        if not (sha := next((sha for sha in self.parents if sha.startswith(self.branches.get(ref, ref))), None)):
+            raise Refuse(404, "404 Commit Not Found")
         return {"id": sha, "parent_ids": list(filter(None, self.parents[sha]))}
 
     def _branch(self, request, name):

@@ -2,8 +2,11 @@
 
 import inspect
 import os
+import shutil
 import subprocess
 from dataclasses import dataclass
+
+import pytest
 
 from tests.fakes.github import FakeGitHub
 from tests.support.harness import wait
@@ -62,6 +65,8 @@ def scripted(fake):
 
 
 def git(folder, *args):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
     command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *args]
     return subprocess.run(
         command, cwd=folder, env=GIT_ENVIRON, check=True, capture_output=True, text=True

@@ -1,6 +1,7 @@
 """What a checkout, a link and the environment are taken to mean. Nothing here touches the network."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,6 +14,7 @@ from fable_loop.errors import Refusal
 from fable_loop.probes.base import probe_for
 from fable_loop.probes.look import Surroundings
 from fable_loop.providers.checkout import forge_of
+from fable_loop.providers.forge.api import Api, Session
 from fable_loop.providers.forge.hosts import endpoint
 from tests.providers.forges import GIT_ENVIRON, checkout, commit, git, program
 
@@ -172,6 +174,13 @@ def test_a_repeating_monitor_takes_the_branchs_head_from_the_forge_each_time(tmp
             SERVER + CLOUD,
         ),
         ("github", "a.example", {"GH_HOST": "A.example"}, "https://a.example/api/v3", SERVER),
+        (
+            "github",
+            "b.example",
+            {"GH_HOST": "a.example", "GITHUB_API_URL": "https://b.example/api/v3"},
+            "https://b.example/api/v3",
+            CLOUD,
+        ),
         ("github", "b.example", {"GH_HOST": "a.example"}, "https://b.example/api/v3", ()),
         ("github", "b.example", {"GITHUB_API_URL": "http://127.0.0.1:9"}, "https://b.example/api/v3", ()),
         ("github", "github.com.example", {}, "https://github.com.example/api/v3", ()),
@@ -187,6 +196,15 @@ def test_a_repeating_monitor_takes_the_branchs_head_from_the_forge_each_time(tmp
 def test_a_token_goes_only_to_the_host_that_the_environment_gives_it(forge, host, environ, api, tokens):
     found = endpoint(forge, host, environ)
     assert (found.api, found.token_names) == (api, tokens)
+
+
+@pytest.mark.parametrize(("script", "token"), [("echo shared", ""), ('echo "token$5"', "tokengitlab.example")])
+async def test_glabs_token_for_every_host_is_not_a_strange_hosts_own(tmp_path, script, token):
+    program(tmp_path, "glab", script)
+    environ = {"PATH": f"{tmp_path}/bin"}
+    around = Surroundings(Permit("", str(tmp_path)), Config(), environ, Secrets(environ), None, None, None)
+    api = Api(Session(endpoint("gitlab", "gitlab.example", environ), {}), SimpleNamespace(around=around))
+    assert await api._find_token() == token
 
 
 @pytest.mark.parametrize(("forge", "name"), [("github", "GITHUB_API_URL"), ("gitlab", "GITLAB_HOST")])

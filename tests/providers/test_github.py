@@ -1,11 +1,9 @@
 """Verdicts, and what comes with them."""
 
-import random
-
 import pytest
 
 from tests.fakes.github import ACTIONS, NEVER, FakeGitHub, Job
-from tests.providers.forges import checkout, commit, scripted
+from tests.providers.forges import scripted
 from tests.providers.test_github_traps import WORKFLOW, open_pull
 
 github = scripted(FakeGitHub)
@@ -260,134 +258,10 @@ async def test_rules_that_cannot_be_read_are_owned_up_to(hub, wait):
 
 
 @github
-async def test_follow_moves_to_the_newer_push_under_the_same_deadline(hub, wait):
-    old, _ = open_pull(hub)
-    hub.run(old, jobs=[Job("test", 100, "cancelled")], event="pull_request")
-    new = hub.push("feature", at=99)
-    hub.run(new, jobs=[Job("test", 400)], event="pull_request", start=105)
-    ended = await wait(pr=7, follow=True, timeout="5m")
-    assert ended.reason == "deadline" and ended.at < 330 and new[:7] in ended.text
-    assert (await wait(pr=7)).reason == "condition_met"
-
-
-@pytest.mark.parametrize(("branch", "reason"), [("feature", "superseded"), ("main", "condition_met")])
-@github
-async def test_a_newer_push_supersedes_except_on_the_default_branch(hub, wait, branch, reason):
-    hub.run(hub.push(branch), jobs=[Job("test", 200)])
-    newer = hub.push(branch, at=50)
-    ended = await wait(ref=branch)
-    assert ended.reason == reason and newer[:7] in ended.text
-
-
-@github
-async def test_a_pull_request_closed_unmerged_is_cancelled(hub, wait):
-    sha, pull = open_pull(hub)
-    hub.run(sha, jobs=[Job("test", 60)], event="pull_request")
-    hub.at(30, lambda: setattr(pull, "state", "closed"))
-    assert (await wait(pr=7)).reason == "target_cancelled"
-
-
-@github
-async def test_until_merged_outlasts_green_checks_and_an_optional_failure(hub, wait):
-    sha, pull = open_pull(hub, auto_merge=True)
-    hub.require("test")
-    hub.run(sha, jobs=[Job("test", 20), Job("docs", 10, "failure")], event="pull_request")
-    hub.at(300, pull.merge)
-    ended = await wait(ref="feature", until="merged")
-    assert ended.reason == "condition_met" and ended.at >= 300
-
-
-@github
-async def test_until_merged_stops_for_what_prevents_the_merge(hub, wait):
-    sha, pull = open_pull(hub, mergeable=False)
-    hub.run(sha, jobs=[Job("test", 100, "failure")], event="pull_request")
-    assert (await wait(pr=7, until="merged")).reason == "blocked"
-    pull.mergeable = True
-    assert (await wait(pr=7, until="merged")).reason == "terminal_failure"
-    assert "No pull request" in (await wait(ref="main", until="merged")).text
-
-
-@github
-async def test_the_checkout_supplies_repository_commit_and_pull_request(hub, wait):
-    sha = hub.push("feature", sha=checkout(wait.folder, "ssh://git@ssh.github.com:443/octo/app.git"))
-    hub.pull(7, "feature")
-    hub.run(sha, jobs=[Job("test", 20)], event="pull_request")
-    ended = await wait(cwd=".")
-    assert ended.reason == "condition_met" and f"octo/app#7 feature at {sha[:7]}" in ended.text
-
-
-@pytest.mark.parametrize("probe", [{}, {"pr": "#7"}, {"ref": "feature"}])
-@github
-async def test_the_last_pushs_green_is_not_taken_for_a_commit_that_is_unpushed_or_not_shown_yet(hub, wait, probe):
-    old = hub.push("feature", sha=checkout(wait.folder, "git@github.com:octo/app.git"))
-    hub.pull(7, "feature")
-    hub.run(old, jobs=[Job("test")], event="pull_request")
-    new = commit(wait.folder)
-    ended = await wait(cwd=".", **probe)
-    assert ended.reason == "probe_error" and "not pushed" in ended.text and ended.at < 15
-    hub.push("feature", sha=new, at=60)
-    hub.run(new, jobs=[Job("test", 90, "failure")], event="pull_request", start=65)
-    assert (await wait(cwd=".", **probe)).reason == "terminal_failure"
-
-
-@github
-async def test_a_named_branch_is_the_forges_when_the_checkout_is_behind(hub, wait):
-    hub.push(sha=checkout(wait.folder, "git@github.com:octo/app.git", "main"))
-    newest = hub.push()
-    hub.run(newest, jobs=[Job("test")])
-    ended = await wait(cwd=".", ref="main")
-    assert ended.reason == "condition_met" and f"main at {newest[:7]}" in ended.text
-
-
-@github
 async def test_a_timeout_says_where_the_jobs_are(hub, wait):
     hub.run(hub.push(), jobs=[Job("test", NEVER, step="Run pytest"), Job("gpu", NEVER, start=NEVER)])
     ended = await wait(timeout="2m")
     assert ended.reason == "deadline" and "Run pytest" in ended.text and "waits for a runner" in ended.text
-
-
-def random_ci(hub, chance):
-    """Returns when it is certain to be red, or else None, and when everything has ended."""
-    sha, _ = open_pull(hub)
-    hub.churn, hub.skew = chance.random() < 0.5, chance.choice([0, 0, 500, -500])
-    reds, ends = [], []
-
-    def conclusion():
-        return "failure" if chance.random() < 0.12 else "success"
-
-    for number in range(chance.randint(1, 3)):
-        start = ready = chance.uniform(0, 9)
-        jobs, fails = [], False
-        for name in chance.sample(["lint", "test (3.11)", "nightly", "stranger"], chance.randint(1, 4)):
-            appears = chance.choice([start, ready + chance.uniform(0, 40)]) if jobs else start
-            jobs.append(Job(name, appears + chance.uniform(1, 200), conclusion(), appears=appears))
-            ready = max(ready, jobs[-1].end)
-            if jobs[-1].conclusion == "failure" and name != "nightly":
-                fails = True
-                reds += [jobs[-1].end] * (name != "stranger")
-        ends.append(ready + chance.uniform(0, 3))
-        reds += [ends[-1]] * fails
-        outcome = {"conclusion": "failure" if fails else "success", "end": ends[-1]}
-        hub.run(sha, f"W{number}", jobs, event="pull_request", start=start, workflow=WORKFLOW, **outcome)
-    for number in range(chance.randint(0, 2)):
-        appears, state = chance.uniform(0, max(ends) - 1), conclusion()
-        ends.append(appears + chance.uniform(0, 400))
-        reds += [ends[-1]] * (state == "failure")
-        if chance.random() < 0.5:
-            hub.check(sha, Job(f"app {number}", ends[-1], state, appears=appears))
-        else:
-            hub.status(sha, f"bot {number}", "pending", at=appears)
-            hub.status(sha, f"bot {number}", state, at=ends[-1])
-    return min(reds, default=None), max(ends)
-
-
-@pytest.mark.parametrize("seed", range(20))
-@github
-async def test_any_ci_gets_the_true_verdict_never_early_and_within_30_seconds(hub, wait, seed):
-    red_at, ends_at = random_ci(hub, random.Random(seed))
-    ended = await wait(pr=7, timeout="30m")
-    assert ended.reason == ("terminal_failure" if red_at else "condition_met")
-    assert 0 <= ended.at - (red_at or ends_at) <= 31
 
 
 @pytest.mark.parametrize(

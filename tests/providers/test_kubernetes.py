@@ -92,7 +92,7 @@ def test_newer_rollout_that_keeps_the_image_is_followed(watch):
 
 
 def test_changed_template_is_not_success_when_its_history_cannot_be_read(watch):
-    assert watch(STALE, scene(ROLLED_BACK, errors={"replicasets.apps": FORBIDDEN})) == ("superseded", 2)
+    assert watch(BAD_ROLLOUT, scene(ROLLED_BACK, errors={"replicasets.apps": FORBIDDEN})) == ("superseded", 2)
     assert "may be a rollback" in watch.text
 
 
@@ -214,3 +214,16 @@ def test_gone_is_not_met_by_a_mistyped_namespace(watch):
 def test_cron_job_is_refused(watch):
     with pytest.raises(Refusal, match="Wait on one of its Jobs"):
         watch(scene(), resource="cj/nightly")
+
+
+@pytest.mark.parametrize("error", [FORBIDDEN, "error: unknown command", "Error from server (NotFound): no such list"])
+def test_lists_that_cannot_be_read_leave_the_verdict_to_the_object(watch, error):
+    assert watch(scene(DONE, errors={"replicasets.apps": error}))[0] == "condition_met"
+    assert "could not be listed" in watch.text
+
+
+@pytest.mark.parametrize(("first", "probe"), [((), {}), ((DONE,), {"image": "app:bad"})])
+def test_rollback_to_the_set_that_served_before_is_seen_without_history(watch, first, probe):
+    scenes = (scene(one, errors={"replicasets.apps": FORBIDDEN}) for one in (*first, STALE, REVERTED, ROLLED_BACK))
+    assert watch(*scenes, **probe)[0] == "terminal_failure"
+    assert "rolled back" in watch.text

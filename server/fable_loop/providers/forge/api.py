@@ -4,20 +4,18 @@ import asyncio
 import json
 import re
 from dataclasses import asdict, dataclass, field, replace
-from email.utils import parsedate_to_datetime
-from functools import cache
 from typing import Any, TypeVar, cast
-from urllib.parse import urljoin
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from fable_loop.core.durations import show_duration
-from fable_loop.core.http_rules import Reply, is_rate_limited, judge_error, requested_wait
+from fable_loop.core.http_rules import Reply, is_rate_limited, requested_wait
 from fable_loop.core.observation import LookFailed, probe_error, retryable, unknown
-from fable_loop.core.text import digest, quote
+from fable_loop.core.text import digest
 from fable_loop.probes.look import Look, Request, origin
 from fable_loop.providers.checkout import output_of
 from fable_loop.providers.forge.hosts import TOKEN_VARIABLES, Endpoint
+from fable_loop.providers.forge.replies import Denied, Garbled, adapter, failure_of, next_page, parse, skew_of
 
 T = TypeVar("T")
 MAX_PAGES = 30
@@ -27,21 +25,7 @@ _REST_IF_FREE, _REST_IF_COSTLY = 25.0, 300.0
 _RESERVED_SHARE, _LEAST_RESERVE = 0.05, 5
 _KEEP_SECONDS, _CLAIM_SECONDS, _CLAIM_POLL = 900.0, 5.0, 0.05
 _FIRST_PAUSE, _LONGEST_PAUSE = 60.0, 900.0
-_NEXT = re.compile(r'<([^>]+)>\s*;\s*rel="next"')
-
-
-class Shape(BaseModel):
-    """The fields of a reply that we use. Nothing else is kept or shared."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class Denied(LookFailed):
-    """A definite no: the thing is not there, or this token may not see it."""
-
-    def __init__(self, reply: Reply, detail: str) -> None:
-        super().__init__(probe_error(detail, reply.transport))
-        self.status = reply.status
+_OPTIONAL_RETRIES = 2
 
 
 @dataclass(frozen=True)
@@ -132,6 +116,18 @@ class Api:
         except Denied:
             return None
 
+    async def optional(self, path: str, shape: type[T], *, lazily: bool = False) -> T | None:
+        """For what a verdict can do without: a server's error is no answer too, though an outage is retried first."""
+        try:
+            return await self.maybe(path, shape, lazily=lazily)
+        except Garbled as failed:
+            retries = self.look.memory.get("optional_retries", 0)
+            is_outage = failed.observation.classification == "retryable_error" and not failed.observation.failure
+            if not is_outage or retries >= _OPTIONAL_RETRIES:
+                return None
+            self.look.memory["optional_retries"] = retries + 1
+            raise
+
     async def pages(self, path: str, shape: type[T], *, lazily: bool = False) -> list[T]:
         url, found = f"{self.session.endpoint.api}{path}{'&' if '?' in path else '?'}per_page=100", []
         for _ in range(MAX_PAGES):
@@ -146,7 +142,7 @@ class Api:
 
     async def post(self, url: str, body: object, shape: type[T]) -> T:
         reply = await self._send(Request(url, "POST", {"Content-Type": "application/json"}, json.dumps(body).encode()))
-        return cast(T, _parse(reply, shape))
+        return cast(T, parse(reply, shape))
 
     async def log(self, path: str) -> str:
         request = Request(self.session.endpoint.api + path, max_bytes=MAX_LOG_BYTES, keep_end=True)
@@ -174,6 +170,8 @@ class Api:
         environ = {name: value for name, value in around.environ.items() if name not in TOKEN_VARIABLES}
         token = await output_of(endpoint.login, None, environ)
         if not re.fullmatch(r"[!-~]+", token):
+            return ""
+        if endpoint.any_login and token == await output_of(endpoint.any_login, None, environ):
             return ""
         around.secrets.remember(token)
         return token
@@ -205,7 +203,7 @@ class Api:
             await asyncio.sleep(_CLAIM_POLL)
         try:
             page = await self._fetch(url, shape, theirs or own, is_first=own is None)
-            data = self.hidden(_adapter(shape).dump_python(page.data, mode="json", by_alias=True))
+            data = self.hidden(adapter(shape).dump_python(page.data, mode="json", by_alias=True))
             look.around.shared.put(key, {**asdict(replace(page, data=None)), "data": data}, _KEEP_SECONDS)
         finally:
             look.around.shared.drop(f"reading:{key}")
@@ -218,7 +216,7 @@ class Api:
             # One from the future was stored before the clock was set back, and may be of any age.
             if not stored or stored["at"] > self.look.now() or (own and stored["at"] <= own.at):
                 return None
-            return Page(**{**stored, "data": _adapter(shape).validate_python(stored["data"])})
+            return Page(**{**stored, "data": adapter(shape).validate_python(stored["data"])})
         except (ValidationError, TypeError, KeyError):
             # Another version of this program wrote it.
             return None
@@ -228,13 +226,12 @@ class Api:
         reply = await self._send(Request(url, headers={"If-None-Match": etag} if etag else {}))
         if reply.url != url:
             self.moved[url] = reply.url
-        following = _NEXT.search(reply.headers.get("link", ""))
-        next_url = urljoin(reply.url, following[1]) if following else ""
-        skew, anonymous = _skew(reply, self.look.now()), not self.session.token
+        next_url = next_page(reply)
+        skew, anonymous = skew_of(reply, self.look.now()), not self.session.token
         if reply.status == 304 and last:
             return replace(last, next=next_url or last.next, at=began, skew=skew, costly=anonymous)
         costly = anonymous or (bool(etag) and not is_first)
-        return Page(_parse(reply, shape), reply.headers.get("etag", ""), next_url, began, skew, costly)
+        return Page(parse(reply, shape), reply.headers.get("etag", ""), next_url, began, skew, costly)
 
     async def _send(self, request: Request) -> Reply:
         await self._open()
@@ -253,12 +250,7 @@ class Api:
         self._ration(reply, now)
         if reply.status in (200, 304):
             return reply
-        if reply.status in (403, 404, 409, 410, 422):
-            raise Denied(reply, self._explain(reply))
-        if reply.status == 401:
-            advice = self.token_advice or "The token is wrong or has expired: replace it, or log in again."
-            raise LookFailed(probe_error(f"Authentication failed (HTTP 401). {advice}", reply.transport))
-        raise LookFailed(judge_error(reply, now))
+        raise failure_of(reply, now, self.token_advice)
 
     async def _exchange(self, request: Request) -> Reply:
         headers = {**self.session.headers, **request.headers}
@@ -276,43 +268,10 @@ class Api:
             limit, left, reset = (int(reply.headers[prefix + name]) for name in ("limit", "remaining", "reset"))
         except (KeyError, ValueError):
             return
-        renewed_in = min(3600.0, reset - now - _skew(reply, now))
+        renewed_in = min(3600.0, reset - now - skew_of(reply, now))
         reserve = max(_LEAST_RESERVE, limit * _RESERVED_SHARE)
         if left <= reserve:
             self.look.around.shared.pause(self._account, renewed_in)
             self.wait_at_least, self.at_reserve = max(self.wait_at_least, renewed_in), True
         elif not self.session.token or left < 2 * reserve:
             self.spacing = renewed_in / max(1.0, left - reserve)
-
-    def _explain(self, reply: Reply) -> str:
-        if reply.status == 404:
-            advice = self.token_advice or "Check the name and number, and that the token can see the repository."
-            return f"Not found, or no access (HTTP 404). {advice}"
-        if reply.status == 403 and "x-github-sso" in reply.headers:
-            return "The token is not authorised for this organisation's single sign-on. Authorise it on GitHub."
-        if reply.status == 403 and (needed := reply.headers.get("x-accepted-github-permissions")):
-            return f"The token lacks a permission (HTTP 403). Give it {quote(needed, 80)}."
-        return f"{judge_error(reply, 0).detail} {self.token_advice}".strip()
-
-
-@cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
-
-
-def _parse(reply: Reply, shape: Any) -> Any:
-    try:
-        return _adapter(shape).validate_json(reply.body)
-    except ValidationError as error:
-        where = ".".join(map(str, error.errors()[0]["loc"]))
-        fault = f"has no valid {quote(where, 80)}" if where else "is not the JSON that was expected"
-        raise LookFailed(unknown(f"The reply {fault}.", reply.transport)) from None
-
-
-def _skew(reply: Reply, now: float) -> float:
-    try:
-        skew = parsedate_to_datetime(reply.headers.get("date", "")).timestamp() - now
-    except (ValueError, OverflowError):
-        return 0.0
-    # The header drops fractions of a second, so a small difference is no difference.
-    return skew if abs(skew) > 2 else 0.0

@@ -24,6 +24,8 @@ class Endpoint:
     token_names: tuple[str, ...]
     # The command that prints the login stored for this very host.
     login: tuple[str, ...]
+    # Prints the token that `login` falls back to for any host, and that so does not belong to this one.
+    any_login: tuple[str, ...] = ()
 
 
 def endpoint(forge: Forge, host: str, environ: Environ) -> Endpoint:
@@ -62,12 +64,13 @@ def path_prefix(host: str, environ: Environ) -> str:
 
 
 def _github(host: str, environ: Environ) -> Endpoint:
-    url = _configured("github", environ)
+    url, named = _configured("github", environ), _gh_host(environ)
     if url and _serves(url, "github", host, environ):
-        is_cloud = _is_local(url) or _is_cloud(host)
-        names = _CLOUD_TOKENS if is_cloud else (*_SERVER_TOKENS, *_CLOUD_TOKENS)
+        # Inside Actions the URL is set for us, and the server that GH_HOST names keeps its own tokens.
+        is_server = not _is_cloud(host) and (named in ("", host) or _is_cloud(named))
+        names = (*_SERVER_TOKENS, *_CLOUD_TOKENS) if is_server else _CLOUD_TOKENS
         return Endpoint(url, names, ("gh", "auth", "token", "--hostname", web_host(url)))
-    is_named = host == _gh_host(environ)
+    is_named = host == named
     login = ("gh", "auth", "token", "--hostname", host)
     if not _is_cloud(host):
         return Endpoint(f"https://{host}/api/v3", _SERVER_TOKENS if is_named else (), login)
@@ -80,7 +83,7 @@ def _gitlab(host: str, environ: Environ) -> Endpoint:
     is_home = _serves(url, "gitlab", host, environ)
     root = url if is_home else f"https://{host}"
     login = ("glab", "config", "get", "token", "--host", web_host(root))
-    return Endpoint(f"{root}/api/v4", _GITLAB_TOKENS if is_home else (), login)
+    return Endpoint(f"{root}/api/v4", _GITLAB_TOKENS if is_home else (), login, () if is_home else login[:-2])
 
 
 def _serves(url: str, forge: Forge, host: str, environ: Environ) -> bool:

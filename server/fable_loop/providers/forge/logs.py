@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from fable_loop.core.evidence import FailedJob
 from fable_loop.core.observation import LookFailed
-from fable_loop.providers.forge.api import Api, Denied
+from fable_loop.providers.forge.api import Api
+from fable_loop.providers.forge.replies import Denied
 
 MOST_LOGS = 4
 _VARIANT = re.compile(r" \(.*|: \[.*| \d+/\d+$")

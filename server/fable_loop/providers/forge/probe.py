@@ -18,8 +18,9 @@ from fable_loop.providers.forge.marks import Marks
 from fable_loop.providers.forge.merging import Queue, judge_merge, judge_pull
 from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit
 
-Relation = Literal["older", "newer", "apart"]
+Relation = Literal["older", "newer", "apart", "unknown"]
 _MOST_CULPRITS = 300
+_USUAL_DEFAULTS = ("main", "master")
 
 
 class NoSuchCommit(Exception):
@@ -62,6 +63,10 @@ class Reader:
 
     async def relation(self, head: str) -> Relation:
         """How `head` stands to our commit."""
+        raise NotImplementedError
+
+    async def run_ids(self, sha: str) -> list[int]:
+        """Of any commit's runs. They rise with time, so they tell the order of pushes where ancestry does not."""
         raise NotImplementedError
 
     async def queue_state(self) -> str:
@@ -187,7 +192,7 @@ class ForgeProbe(Probe[CiTarget]):
         runs = [unit for unit in snapshot.units if unit.kind == "run"]
         known.update(marks=asdict(marks), runs=digest(repr(sorted(unit.key for unit in snapshot.units))))
         known["link"] = pull.link if pull else runs[0].link if runs else ""
-        overtaken = bool(head and head != ours and known.get("relations", {}).get(head) == "newer")
+        overtaken = bool(head and head != ours and known.get("relations", {}).get(head) != "older")
         snapshot = replace(snapshot, notes=(*snapshot.notes, *self._notes(reader, head if overtaken else None)))
         choice = target.changed(required_only=True) if reader.until_merged and snapshot.required else target
         verdict = judge(snapshot, choice, marks.ages(now))
@@ -205,11 +210,10 @@ class ForgeProbe(Probe[CiTarget]):
             known["was_head"] = bool(head) or known.get("was_head", False)
             return None
         relations = known.setdefault("relations", {})
-        if head not in relations:
-            relations[head] = await reader.relation(head)
         never_head = not known.get("was_head")
-        lagging = relations[head] != "newer" and now - known.setdefault("differs_since", now) < LAG
-        if (relations[head] == "older" and never_head) or (lagging and (never_head or relations[head] == "older")):
+        if head not in relations or (never_head and relations[head] == "unknown"):
+            relations[head] = await reader.relation(head)
+        if await self._lags(reader, head, relations[head], now - known.setdefault("differs_since", now)):
             detail = f"{NAMES[self.target.type]} still shows {head[:7]} as the head, not {memory['sha'][:7]}."
             return Observation("pending", "the push is not shown yet", detail=detail)
         if self.target.follow or (memory.get("provisional") and never_head):
@@ -217,10 +221,20 @@ class ForgeProbe(Probe[CiTarget]):
             memory.update(sha=head, commit={}, provisional=False, followed=followed)
             return None
         # Others push to the default branch all day, and that replaces nobody's commit.
-        if not pull and relations[head] == "newer" and memory["branch"] == memory.get("default_branch"):
+        defaults = (memory["default_branch"],) if memory.get("default_branch") else _USUAL_DEFAULTS
+        if not pull and relations[head] in ("newer", "unknown") and memory["branch"] in defaults:
             return None
         detail = f"A newer push replaced this commit: the head is now {head[:7]}. Wait on that, or set follow."
         return Observation("cancelled", "superseded", detail=detail, stop="superseded")
+
+    async def _lags(self, reader: Reader, head: str, relation: Relation, waited: float) -> bool:
+        """Whether `head` is what the forge showed before our push."""
+        if reader.known.get("was_head"):
+            return relation == "older" and waited < LAG
+        if relation in ("older", "newer"):
+            return relation == "older"
+        ours, theirs = await reader.run_ids(reader.memory["sha"]), await reader.run_ids(head)
+        return not (ours and theirs and min(theirs) > min(ours)) and waited < max(LAG, self.target.grace)
 
     async def _queue(self, reader: Reader) -> Queue:
         state, known, now = await reader.queue_state(), reader.known, reader.api.look.now()
@@ -236,6 +250,7 @@ class ForgeProbe(Probe[CiTarget]):
         sentences = (
             f"Followed a newer push from {followed[:7]}." if followed else "",
             f"The branch has moved on to {newer_head[:7]}." if newer_head else "",
+            "Pull requests could not be read." if reader.memory.get("pulls_unseen") and not reader.memory["pr"] else "",
             "" if reader.api.session.token else "No token: paced to the anonymous quota.",
         )
         return [(sentence, ()) for sentence in sentences]

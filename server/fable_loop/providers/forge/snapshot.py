@@ -8,6 +8,7 @@ from typing import Literal
 Result = Literal["passed", "skipped", "running", "failed", "cancelled", "blocked", "unknown"]
 # Our words, and the outside names that they are about.
 Note = tuple[str, tuple[str, ...]]
+GAVE_WAY = "was cancelled as a run began for a newer commit"
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Unit:
     @property
     def key(self) -> str:
         # A status gets a new id with every update.
-        return f"status {self.name}" if self.kind == "status" else f"{self.kind} {self.id}.{self.attempt}"
+        return f"status {self.title}" if self.kind == "status" else f"{self.kind} {self.id}.{self.attempt}"
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ class Pull:
     link: str = ""
     # The repository that holds its branch, if known.
     source: str = ""
+    # The commit that merging it would make.
+    trial: str = ""
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,11 @@ def leaves(units: Iterable[Unit]) -> list[Unit]:
 
 def having(result: Result, units: Iterable[Unit]) -> list[Unit]:
     return [unit for unit in units if unit.result == result]
+
+
+def gave_way(ended: datetime | None, successors: Iterable[datetime | None]) -> bool:
+    """Whether a run was cancelled just as one for a newer commit began. No field says so."""
+    return any(not (ended and began) or -5 <= (ended - began).total_seconds() <= 120 for began in successors)
 
 
 def epoch(moment: datetime | None) -> float | None:

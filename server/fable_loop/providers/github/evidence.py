@@ -43,7 +43,7 @@ class Investigation:
         """The merge queue tests a commit of its own."""
         if sha := self.reader.known.get("queue_sha"):
             with suppress(LookFailed):
-                path = f"{self.reader.root}/actions/runs?head_sha={sha}&exclude_pull_requests=true"
+                path = self.reader.runs_path(f"head_sha={sha}")
                 runs = (await self.reader.api.get(path, Listing[shapes.Run])).items
                 return [replace(run, why="") for run in units.run_units(units.Facts(runs))]
         return []

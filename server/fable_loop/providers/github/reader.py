@@ -9,10 +9,11 @@ from urllib.parse import quote as escape
 from fable_loop.core.durations import show_instant
 from fable_loop.core.evidence import Evidence
 from fable_loop.core.observation import LookFailed
-from fable_loop.providers.forge.api import Denied
+from fable_loop.core.text import digest
 from fable_loop.providers.forge.probe import NoSuchCommit
+from fable_loop.providers.forge.replies import Denied
 from fable_loop.providers.forge.selection import answers_to
-from fable_loop.providers.forge.snapshot import Note, Requirement, Snapshot, Unit, having, leaves
+from fable_loop.providers.forge.snapshot import Note, Pull, Requirement, Snapshot, Unit, gave_way, having, leaves
 from fable_loop.providers.github import history, shapes, units, workflow
 from fable_loop.providers.github.evidence import Investigation
 from fable_loop.providers.github.repository import RepositoryReader
@@ -48,6 +49,7 @@ class GitHubReader(RepositoryReader):
             in_doubt = not tested and memory["pull"]["conflicts"] is not False and "marks" in self.known
             troubled = bool(having("cancelled", leaves(found))) or memory["pull"]["head"] != memory["sha"]
             pull = await self.read_pull(urgent=fully or self.until_merged or in_doubt or troubled)
+            found += await self._on_trial_merge(pull, found, lazily=not fully)
         snapshot = Snapshot(found, tuple(left_out), pull=pull, pull_was_tested=tested, blind="blind" in memory)
         return await self._with_expectations(snapshot, runs, [run for run in runs if str(run.id) == own_id])
 
@@ -60,9 +62,7 @@ class GitHubReader(RepositoryReader):
         )
         facts.checks = await self._checks()
         blind = "blind" in self.memory
-        facts.runs = await self._runs(lazily=not (fully or blind or self.target.min_attempt))
-        if units.runs_may_have_changed(facts):
-            facts.runs = await self._runs(lazily=False)
+        await self._list_runs(facts, lazily=not (fully or blind or self.target.min_attempt))
         for run in units.latest_runs(facts.runs) if blind else ():
             path = f"{self.root}/actions/runs/{run.id}/jobs"
             lazily = not fully and run.status != "completed"
@@ -74,10 +74,10 @@ class GitHubReader(RepositoryReader):
             # A read that brought news cost quota, but that is no reason to rest: the next one is free again.
             if awaiting_one or self.known.get("statuses_moving"):
                 facts.statuses = await self._statuses(lazily=False)
-            newest = max((status.id for status in facts.statuses), default=0)
+            latest = digest(repr([(status.key, status.state) for status in facts.statuses]))
             pending = any(status.state == "pending" for status in facts.statuses)
-            moving = pending or newest != self.known.get("newest_status", newest)
-            self.known.update(statuses_moving=moving, newest_status=newest)
+            moving = pending or latest != self.known.get("latest_statuses", latest)
+            self.known.update(statuses_moving=moving, latest_statuses=latest)
         return facts
 
     async def _checks(self, query: str = "") -> list[shapes.Check]:
@@ -95,11 +95,28 @@ class GitHubReader(RepositoryReader):
         self.memory["blind"] = True
         return []
 
+    async def _list_runs(self, facts: units.Facts, *, lazily: bool) -> None:
+        try:
+            facts.runs = await self._runs(lazily=lazily)
+        except Denied as denied:
+            # A server can have Actions turned off. The checks must show that no workflow is at work.
+            unsure = self.target.run_id or "blind" in self.memory or self.known.get("has_runs")
+            if denied.status != 404 or unsure or units.unlisted_checks(facts):
+                raise
+            self.known["no_actions"] = True
+            return
+        if units.runs_may_have_changed(facts):
+            facts.runs = await self._runs(lazily=False)
+        # The list comes from a search index, and can lag behind the checks of a run that has more jobs to come.
+        for run_id in () if self.target.run_id else units.unlisted_runs(facts):
+            if (run := await self.api.maybe(self.run_path(run_id), shapes.Run)) and run.head_sha == self.memory["sha"]:
+                facts.runs = [*facts.runs, run]
+        self.known.update(no_actions=False, has_runs=bool(facts.runs))
+
     async def _runs(self, *, lazily: bool) -> list[shapes.Run]:
         if run_id := self.target.run_id:
-            path = f"{self.root}/actions/runs/{run_id}?exclude_pull_requests=true"
-            return [await self.api.get(path, shapes.Run, lazily=lazily)]
-        path = f"{self.root}/actions/runs?head_sha={self.memory['sha']}&exclude_pull_requests=true"
+            return [await self.api.get(self.run_path(run_id), shapes.Run, lazily=lazily)]
+        path = self.runs_path(f"head_sha={self.memory['sha']}")
         return whole(await self.api.pages(path, Listing[shapes.Run], lazily=lazily))
 
     async def _statuses(self, *, lazily: bool) -> list[shapes.Status]:
@@ -109,20 +126,43 @@ class GitHubReader(RepositoryReader):
         except Denied as denied:
             raise denied if denied.status == 403 else NoSuchCommit from None
 
+    async def _on_trial_merge(self, pull: Pull, found: Sequence[Unit], *, lazily: bool) -> tuple[Unit, ...]:
+        """A few systems report there. To spare the quota, it is read only when the head's reports fall short."""
+        names = {unit.name for unit in leaves(found)}
+        falls_short = not found or any(name not in names for name, _ in (await self.rules())["checks"])
+        is_due = self.known.get("trial_reports") or (falls_short and not having("running", found))
+        if not (is_due and pull.state == "open" and pull.trial.isalnum()):
+            return ()
+        path = f"{self.root}/commits/{pull.trial}"
+        try:
+            statuses = whole(await self.api.pages(f"{path}/status", Listing[shapes.Status], lazily=lazily))
+        except Denied:
+            return ()
+        # After a push, it can still be the merge of the previous head.
+        merge = await self.api.optional(f"{path}?per_page=1", shapes.Merge, lazily=lazily) if statuses else None
+        if not (merge and self.memory["sha"] in (parent.sha for parent in merge.parents)):
+            return ()
+        self.known["trial_reports"] = True
+        reported = units.outside_units(units.Facts(statuses=statuses))
+        return tuple(replace(unit, parent="trial merge") for unit in reported)
+
     async def _explain(self, facts: units.Facts) -> None:
         """Read what is needed to understand a cancelled job, a failed one, or a run that waits."""
         api, known = self.api, self.known
         for run in units.run_units(facts):
             cancelled = sorted(having("cancelled", run.jobs), key=lambda job: (job.ended or 0, job.began or 0))
-            for job in cancelled[:_ANNOTATED_PER_RUN] if run.result in ("running", "cancelled") else ():
+            is_explained = run.result == "passed" or (run.result == "failed" and having("failed", run.jobs))
+            for job in () if is_explained else cancelled[:_ANNOTATED_PER_RUN]:
                 if not known["reasons"].get(str(job.id)):
                     path = f"{self.root}/check-runs/{job.id}/annotations?per_page=100"
-                    annotations = await api.maybe(path, list[shapes.Annotation], lazily=run.result == "running")
+                    annotations = await api.optional(path, list[shapes.Annotation], lazily=run.result == "running")
                     known["reasons"][str(job.id)] = units.cancel_reason(annotations or ())
             if run.raw == "waiting":
                 path = f"{self.root}/actions/runs/{run.id}/pending_deployments"
-                facts.gates[run.id] = await api.maybe(path, list[shapes.Gate]) or ()
+                facts.gates[run.id] = await api.optional(path, list[shapes.Gate]) or ()
         for run in units.run_units(facts):
+            if run.result == "cancelled" and not run.why and await self._gave_way(run.id, facts):
+                facts.gave_way.add(run.id)
             # The file of a pull_request_target run is the base branch's, not this commit's.
             in_doubt = run.result != "passed" and run.event != "pull_request_target" and having("failed", run.jobs)
             if in_doubt and run.path not in known["workflows"]:
@@ -132,6 +172,15 @@ class GitHubReader(RepositoryReader):
             unit.kind == "check" for unit in having("failed", units.outside_units(facts))
         ):
             facts.namesakes = await self._checks("?filter=all")
+
+    async def _gave_way(self, run_id: int, facts: units.Facts) -> bool:
+        """A run that is replaced while it waits for its turn has no job to tell so."""
+        ours = next(run for run in facts.runs if run.id == run_id)
+        path = self.runs_path(f"branch={escape(ours.head_branch or '')}&event={escape(ours.event)}")
+        page = await self.api.optional(path, Listing[shapes.Run], lazily=True) if ours.head_branch else None
+        same = (run for run in (page.items if page else ()) if run.workflow_id == ours.workflow_id)
+        newer = (run for run in same if run.id > ours.id and run.head_sha != ours.head_sha)
+        return gave_way(ours.updated_at, (run.created_at or run.run_started_at for run in newer))
 
     async def _workflow(self, path: str) -> list[workflow.Entry]:
         if not path.startswith(".github/workflows/") or ".." in path:
@@ -152,7 +201,7 @@ class GitHubReader(RepositoryReader):
         if not (ends := [run.ended for run in counted if run.ended]):
             return []
         since = escape(f">={show_instant(min(ends))[:19]}Z")
-        path = f"{self.root}/actions/runs?event=workflow_run&created={since}&exclude_pull_requests=true"
+        path = self.runs_path(f"event=workflow_run&created={since}")
         listed = units.Facts([run for page in await self.api.pages(path, Listing[shapes.Run]) for run in page.items])
         with_jobs = {run.id: run for run in chained}
         found = []
@@ -182,7 +231,7 @@ class GitHubReader(RepositoryReader):
         notes: list[Note] = [
             ("Required, but absent as on the last push" if excused else "", tuple(each.name for each in excused)),
             ("" if rules["complete"] else "Not every list of required checks could be read.", ()),
-            ("Pull requests could not be read." if memory.get("pulls_unseen") and not memory["pr"] else "", ()),
+            ("No list of workflow runs was found." if self.known.get("no_actions") else "", ()),
             ("History could not be read." if memory.get("history_failures", 0) >= _HISTORY_TRIES else "", ()),
             ("The merge queue could not be read." if memory.get("no_queue") else "", ()),
         ]

@@ -2,13 +2,15 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import quote as escape
 from urllib.parse import urlencode
 
-from fable_loop.core.observation import LookFailed, retryable
-from fable_loop.providers.forge.api import Denied
+from fable_loop.core.observation import LookFailed, Observation, retryable
+from fable_loop.providers.forge.judge import QUIET
 from fable_loop.providers.forge.probe import NoSuchCommit, Reader, Relation
+from fable_loop.providers.forge.replies import Denied
 from fable_loop.providers.forge.snapshot import Pull
 from fable_loop.providers.github import shapes
 
@@ -34,7 +36,7 @@ class RepositoryReader(Reader):
     async def locate(self) -> Pull | None:
         memory, target = self.memory, self.target
         if target.run_id:
-            run = await self.api.get(f"{self.root}/actions/runs/{target.run_id}?exclude_pull_requests=true", shapes.Run)
+            run = await self._new_run(target.run_id)
             memory.update(sha=run.head_sha, branch=run.head_branch)
             return None
         if not memory["sha"] and (target.ref or not target.pr):
@@ -52,7 +54,7 @@ class RepositoryReader(Reader):
             return pull
         if pull := await self._search(memory["repo"], lazily):
             return pull
-        if "parent" not in memory and memory["branch"]:
+        if memory["branch"] and not memory.get("default_branch") and not (lazily and "parent" in memory):
             await self._read_repository()
         parent = memory.get("parent")
         return await self._search(parent, lazily) if parent and parent != target.upstream else None
@@ -61,7 +63,7 @@ class RepositoryReader(Reader):
         """Its ETag changes with the repository's counters, so the free read of its head stands in between verdicts."""
         last = Pull(**self.memory["pull"])
         if not urgent and not self.memory.get("no_pull_ref"):
-            ref = await self.api.maybe(f"{self.root}/git/ref/pull/{last.number}/head", shapes.Ref, lazily=True)
+            ref = await self.api.optional(f"{self.root}/git/ref/pull/{last.number}/head", shapes.Ref, lazily=True)
             self.memory["no_pull_ref"] = ref is None
             urgent = bool(ref and {ref.object.sha, last.head} != {self.memory["sha"]})
             if ref and not urgent and self.api.look.now() - self.memory["pull_at"] < 300:
@@ -71,15 +73,25 @@ class RepositoryReader(Reader):
     async def branch_head(self, *, fully: bool) -> str | None:
         if not self.memory["branch"] or (self.known.get("no_branch") and not fully):
             return None
-        branch = await self._branch(self.memory["branch"], lazily=not fully)
-        self.known["no_branch"] = branch is None
-        return branch.commit.sha if branch else None
+        head = await self._head_of(self.memory["branch"], lazily=not fully)
+        self.known["no_branch"] = head is None
+        return head
 
     async def relation(self, head: str) -> Relation:
         # Files are listed on the first page only, and can be very many.
         path = f"{self.root}/compare/{self.memory['sha']}...{head}?per_page=1&page=2"
-        compared = await self.api.maybe(path, shapes.Comparison)
-        return _RELATIONS.get(compared.status if compared else "", "apart")
+        compared = await self.api.optional(path, shapes.Comparison)
+        return _RELATIONS.get(compared.status, "apart") if compared else "unknown"
+
+    async def run_ids(self, sha: str) -> list[int]:
+        page = await self.api.maybe(f"{self.runs_path(f'head_sha={sha}')}&per_page=100", shapes.Listing[shapes.Run])
+        return [run.id for run in page.items] if page else []
+
+    def runs_path(self, query: str) -> str:
+        return f"{self.root}/actions/runs?{query}&exclude_pull_requests=true"
+
+    def run_path(self, run_id: int) -> str:
+        return f"{self.root}/actions/runs/{run_id}?exclude_pull_requests=true"
 
     async def rules(self) -> dict[str, Any]:
         """The checks and workflows that the base branch requires, and whether both sources could be read."""
@@ -119,24 +131,56 @@ class RepositoryReader(Reader):
         ref = (memory["branch"] or self.target.ref or await self._read_repository() or "HEAD").removeprefix(
             "refs/heads/"
         )
-        if branch := await self._branch(ref):
-            memory.update(sha=branch.commit.sha, branch=ref)
-        elif commit := await self.api.maybe(f"{self.root}/commits/{escape(ref)}?per_page=1", shapes.Commit):
-            memory["sha"] = commit.sha
-        else:
-            await self.api.get(self.root, shapes.Repository)
+        if head := await self._head_of(ref):
+            memory.update(sha=head, branch=None if len(ref) >= 7 and head.startswith(ref.lower()) else ref)
+            return
+        commit = await self.api.optional(f"{self.root}/commits/{escape(ref)}?per_page=1", shapes.Commit)
+        memory["sha"] = commit.sha if commit else await self._commit_by_status(ref)
+        if not memory["sha"]:
+            await self._require_repository()
             raise NoSuchCommit
 
+    async def _new_run(self, run_id: int) -> shapes.Run:
+        """A run can be unknown for a moment after its dispatch."""
+        try:
+            return await self.api.get(self.run_path(run_id), shapes.Run)
+        except Denied as denied:
+            if denied.status != 404 or (left := QUIET + self.memory["began"] - self.api.look.now()) <= 0:
+                raise
+        await self._require_repository()
+        raise LookFailed(Observation("pending", "run not found yet", look_again_in=left))
+
+    async def _require_repository(self) -> None:
+        """Stops with the reason if it is the repository that is out of reach."""
+        if not await self._read_repository():
+            await self.api.get(self.runs_path("per_page=1"), shapes.Listing[shapes.Run])
+
     async def _read_repository(self) -> str | None:
-        repository = await self.api.maybe(self.root, shapes.Repository)
+        repository = await self.api.optional(self.root, shapes.Repository)
         default = repository.default_branch if repository else None
         self.memory.update(
             default_branch=default, parent=repository and repository.parent and repository.parent.full_name
         )
         return default
 
-    async def _branch(self, name: str, *, lazily: bool = False) -> shapes.Branch | None:
-        return await self.api.maybe(f"{self.root}/branches/{escape(name)}", shapes.Branch, lazily=lazily)
+    async def _head_of(self, branch: str, *, lazily: bool = False) -> str | None:
+        try:
+            found = await self.api.get(f"{self.root}/branches/{escape(branch)}", shapes.Branch, lazily=lazily)
+            if found.commit:
+                return found.commit.sha
+        except Denied as denied:
+            if denied.status != 403:
+                return None
+        return await self._commit_by_status(branch, lazily=lazily)
+
+    async def _commit_by_status(self, ref: str, *, lazily: bool = False) -> str | None:
+        """For a token that may not read the repository's contents."""
+        try:
+            return (await self.api.get(f"{self.root}/commits/{escape(ref)}/status", shapes.Commit, lazily=lazily)).sha
+        except Denied as denied:
+            if denied.status == 403:
+                raise
+            return None
 
     async def _pull_request(self, root: str, *, lazily: bool = False) -> shapes.PullRequest:
         return await self.api.get(f"{root}/pulls/{self.memory['pr']}", shapes.PullRequest, lazily=lazily)
@@ -147,12 +191,9 @@ class RepositoryReader(Reader):
         owner = (local.repo if local and local.branch == branch else memory["repo"]).partition("/")[0]
         query = urlencode({"head": f"{owner}:{branch}", "state": "all" if self.until_merged else "open"})
         path = f"{root}/pulls?{query}" if branch else f"{root}/commits/{memory['sha']}/pulls"
-        try:
-            listed = await self.api.get(path, list[shapes.PullRequest], lazily=lazily)
-        except Denied as denied:
-            memory["pulls_unseen"] = denied.status == 403
-            return None
-        for pull in sorted(listed, key=lambda pull: (pull.state != "open", pull.head.sha != memory["sha"])):
+        listed = await self.api.optional(path, list[shapes.PullRequest], lazily=lazily)
+        memory["pulls_unseen"] = listed is None
+        for pull in sorted(listed or (), key=lambda pull: (pull.state != "open", pull.head.sha != memory["sha"])):
             is_ours = pull.head.sha == memory["sha"]
             # Other people's forks have branches of the same name.
             source = pull.head.repo.full_name.partition("/")[0] if pull.head.repo else owner
@@ -162,13 +203,14 @@ class RepositoryReader(Reader):
         return None
 
     def _adopt(self, found: shapes.PullRequest, repo: str) -> Pull:
-        pull, memory = found.as_pull(), self.memory
+        memory = self.memory
+        pull = replace(found.as_pull(), number=found.number or memory["pr"], branch=found.head.ref or memory["branch"])
         memory.update(repo=repo, pr=pull.number, branch=pull.branch, sha=memory["sha"] or pull.head)
         memory.update(pull=dict(vars(pull)), pull_at=self.api.look.now())
         return pull
 
     async def _read_rules(self, base: str) -> dict[str, Any]:
-        branch = await self._branch(base)
+        branch = await self.api.maybe(f"{self.root}/branches/{escape(base)}", shapes.Branch)
         classic = branch.protection.required_status_checks if branch and branch.protection else None
         checks: list[shapes.RequiredCheck] = []
         if classic and classic.enforcement_level != "off":

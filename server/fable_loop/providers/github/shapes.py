@@ -9,7 +9,7 @@ from pydantic import AfterValidator, AliasChoices, Field
 from fable_loop.core.observation import LookFailed, retryable
 from fable_loop.core.targets.ci import Sha
 from fable_loop.core.text import one_line
-from fable_loop.providers.forge.api import Shape
+from fable_loop.providers.forge.replies import Shape
 from fable_loop.providers.forge.snapshot import Pull
 
 Brief = Annotated[str, AfterValidator(lambda text: one_line(text, 400))]
@@ -17,6 +17,10 @@ Brief = Annotated[str, AfterValidator(lambda text: one_line(text, 400))]
 
 class Item(Shape):
     id: int
+
+    @property
+    def key(self) -> object:
+        return self.id
 
 
 T = TypeVar("T", bound=Item)
@@ -29,7 +33,7 @@ class Listing(Shape, Generic[T]):
 
 def whole(pages: Sequence[Listing[T]]) -> list[T]:
     """Pages are read one by one, so a list that changes meanwhile can lose an item."""
-    items = {item.id: item for page in pages for item in page.items}
+    items = {item.key: item for page in pages for item in page.items}
     if any(page.total_count != len(items) for page in pages):
         detail = f"A list changed while it was read ({len(items)} of {pages[0].total_count} items)."
         raise LookFailed(retryable(detail, "partial list"))
@@ -97,11 +101,16 @@ class Job(Check):
 
 
 class Status(Item):
+    id: int = 0
     context: str
     state: str
     description: Brief | None = None
     target_url: str | None = None
     created_at: datetime | None = None
+
+    @property
+    def key(self) -> object:
+        return self.id or self.context
 
 
 class Annotation(Shape):
@@ -125,13 +134,21 @@ class Commit(Shape):
     sha: Sha
 
 
+class Merge(Shape):
+    parents: list[Commit]
+
+
 class Ref(Shape):
     object: Commit
 
 
-class Side(Commit):
-    ref: str
+class Head(Commit):
+    ref: str = ""
     repo: Named | None = None
+
+
+class Base(Shape):
+    ref: str
 
 
 class AutoMerge(Shape):
@@ -139,14 +156,15 @@ class AutoMerge(Shape):
 
 
 class PullRequest(Shape):
-    number: int
+    number: int = 0
     state: str
     merged: bool = False
     merged_at: datetime | None = None
     mergeable: bool | None = None
+    merge_commit_sha: str | None = None
     auto_merge: AutoMerge | None = None
-    head: Side
-    base: Side
+    head: Head
+    base: Base
     html_url: str = ""
 
     def as_pull(self) -> Pull:
@@ -160,6 +178,7 @@ class PullRequest(Shape):
             auto_merge=self.auto_merge is not None,
             link=self.html_url,
             source=self.head.repo.full_name if self.head.repo else "",
+            trial=self.merge_commit_sha or "",
         )
 
 
@@ -179,7 +198,7 @@ class Protection(Shape):
 
 
 class Branch(Shape):
-    commit: Commit
+    commit: Commit | None = None
     protection: Protection | None = None
 
 
@@ -212,7 +231,7 @@ class Reviewer(Shape):
 
 
 class Gate(Shape):
-    environment: Party
+    environment: Party = Party()
     reviewers: list[Reviewer] = []
 
 

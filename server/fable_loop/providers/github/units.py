@@ -1,15 +1,17 @@
 """From GitHub's three accounts of a commit to one snapshot."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from fable_loop.core.text import quote
-from fable_loop.providers.forge.snapshot import Result, Unit, epoch, having
+from fable_loop.providers.forge.snapshot import GAVE_WAY, Result, Unit, epoch, having
 from fable_loop.providers.github.shapes import Annotation, Check, Gate, Run, Status
 from fable_loop.providers.github.workflow import Entry, may_fail
 
 PULL_EVENTS = ("pull_request", "pull_request_target")
 _EVENTS = ("push", "merge_group", *PULL_EVENTS)
+_JOB_LINK = re.compile(r"/actions/runs/(\d{1,18})/jobs?/")
 _UNFINISHED = ("requested", "queued", "pending", "waiting", "in_progress")
 _CONCLUSIONS: dict[str | None, Result] = {
     "success": "passed",
@@ -46,6 +48,8 @@ class Facts:
     # Why a job was cancelled, by its id.
     reasons: Mapping[str, str] = field(default_factory=dict)
     gates: dict[int, Sequence[Gate]] = field(default_factory=dict)
+    # Cancelled runs that a newer commit's run followed at once.
+    gave_way: set[int] = field(default_factory=set)
     # Checks that a newer one of the same name hides.
     namesakes: Sequence[Check] = ()
 
@@ -63,12 +67,23 @@ def cancel_reason(annotations: Iterable[Annotation]) -> str:
 
 def latest_runs(runs: Iterable[Run]) -> list[Run]:
     """One run for each workflow, event and branch. A newer run that was skipped erases no older result."""
-    ordered = sorted(runs, key=lambda run: (run.conclusion != "skipped", run.id))
-    # Each run that another workflow started stands for a different trigger.
-    latest = {
-        (run.workflow_id, run.event, run.head_branch, run.event == "workflow_run" and run.id): run for run in ordered
-    }
+    latest: dict[object, Run] = {}
+    for run in sorted(runs, key=lambda run: (run.conclusion != "skipped", run.id)):
+        # Each run that another workflow started stands for a different trigger.
+        key = (run.workflow_id, run.event, run.head_branch, run.event == "workflow_run" and run.id)
+        if key not in latest or not _outlasts(latest[key], run):
+            latest[key] = run
     return sorted(latest.values(), key=lambda run: run.id)
+
+
+def _outlasts(older: Run, newer: Run) -> bool:
+    """An older run can be re-run; and of two that start together, a concurrency group may cancel either."""
+    if older.conclusion == "skipped":
+        return False
+    if older.run_attempt > 1 and (epoch(older.run_started_at) or 0) > (epoch(newer.run_started_at) or 0):
+        return True
+    went_on = older.status != "completed" or (epoch(older.updated_at) or 0) > (epoch(newer.updated_at) or 0)
+    return newer.conclusion == "cancelled" and went_on
 
 
 def counts(run: Unit, has_pull: bool) -> bool:
@@ -80,16 +95,27 @@ def run_units(facts: Facts) -> list[Unit]:
 
 
 def outside_units(facts: Facts) -> list[Unit]:
+    return [*(_outside(check, facts.namesakes) for check in _runless(facts)), *map(_status, facts.statuses)]
+
+
+def unlisted_checks(facts: Facts) -> list[Check]:
+    """Those of Actions whose run is not in the list."""
+    return [check for check in _runless(facts) if check.app and check.app.slug == "github-actions"]
+
+
+def unlisted_runs(facts: Facts) -> list[int]:
+    links = (f"{check.details_url} {check.html_url}" for check in unlisted_checks(facts))
+    return sorted({int(found[1]) for link in links if (found := _JOB_LINK.search(link))} - {r.id for r in facts.runs})
+
+
+def _runless(facts: Facts) -> list[Check]:
     suites = {run.check_suite_id for run in facts.runs}
-    checks = [check for check in facts.checks if not (check.check_suite and check.check_suite.id in suites)]
-    return [*(_outside(check, facts.namesakes) for check in checks), *map(_status, facts.statuses)]
+    return [check for check in facts.checks if not (check.check_suite and check.check_suite.id in suites)]
 
 
 def runs_may_have_changed(facts: Facts) -> bool:
     """A run's ETag changes all the time, so the list of runs is read when the checks say that it has news."""
-    suites = {run.check_suite_id for run in facts.runs}
-    from_actions = [check for check in facts.checks if check.app and check.app.slug == "github-actions"]
-    if not facts.runs or any(check.check_suite and check.check_suite.id not in suites for check in from_actions):
+    if not facts.runs or unlisted_checks(facts):
         return True
     runs = run_units(facts)
     busy = [run for run in runs if any(job.raw != "waiting" for job in having("running", run.jobs))]
@@ -117,9 +143,8 @@ def _run(run: Run, facts: Facts) -> Unit:
     name, began = run.name or run.path or f"run {run.id}", epoch(run.run_started_at or run.created_at)
     own = (check for check in facts.checks if check.check_suite and check.check_suite.id == run.check_suite_id)
     jobs = [_job(check, name, run, facts) for check in facts.jobs.get(run.id, own)]
-    if run.run_attempt > 1 and began and run.status != "completed":
-        # Until a re-run reaches a job, the last attempt's result is still listed.
-        jobs = [job for job in jobs if job.ended is None or job.ended >= began]
+    if run.run_attempt > 1:
+        jobs = _of_this_attempt(jobs, began, has_ended=run.status == "completed")
     result, why = result_of(run.status, run.conclusion), ""
     reviewed = [gate for gate in facts.gates.get(run.id, ()) if gate.reviewers]
     if reviewed and run.status == "waiting":
@@ -131,7 +156,7 @@ def _run(run: Run, facts: Facts) -> Unit:
     elif result == "failed" and (run.conclusion == "startup_failure" or not jobs):
         why = f"started no job: {quote(run.path, 80)} may be invalid, or its approval expired"
     elif result == "cancelled":
-        why = next((job.why for job in having("cancelled", jobs) if job.why), "")
+        why = next((job.why for job in having("cancelled", jobs) if job.why), GAVE_WAY * (run.id in facts.gave_way))
     return Unit(
         kind="run",
         id=run.id,
@@ -142,13 +167,20 @@ def _run(run: Run, facts: Facts) -> Unit:
         link=run.html_url,
         began=began,
         ended=epoch(run.updated_at) if run.status == "completed" else None,
-        replaced=why == _REPLACED,
+        replaced=why in (_REPLACED, GAVE_WAY),
         jobs=tuple(jobs),
         attempt=run.run_attempt,
         run_id=run.id,
         path=run.path,
         event=run.event,
     )
+
+
+def _of_this_attempt(jobs: list[Unit], began: float | None, *, has_ended: bool) -> list[Unit]:
+    """Until a re-run reaches a job, and at times after, the last attempt's result is still listed."""
+    newest = {job.name: job for job in sorted(jobs, key=lambda job: job.id)}
+    fresh = [job for job in jobs if job.result == "running" or (began and job.ended and job.ended >= began)]
+    return [job for job in jobs if job in fresh or (has_ended and job is newest[job.name])]
 
 
 def _job(check: Check, workflow: str, run: Run, facts: Facts) -> Unit:

@@ -8,14 +8,19 @@ from urllib.parse import urlencode
 from fable_loop.core.evidence import Evidence, FailedJob
 from fable_loop.core.observation import LookFailed, probe_error
 from fable_loop.core.text import quote
-from fable_loop.providers.forge.api import Denied
+from fable_loop.providers.forge.judge import LAG
 from fable_loop.providers.forge.logs import read_log, worth_reading
 from fable_loop.providers.forge.probe import NoSuchCommit, Reader, Relation
-from fable_loop.providers.forge.snapshot import Pull, Snapshot, Unit, having
+from fable_loop.providers.forge.replies import Denied, Garbled
+from fable_loop.providers.forge.snapshot import GAVE_WAY, Note, Pull, Snapshot, Unit, gave_way, having
 from fable_loop.providers.gitlab import units
 from fable_loop.providers.gitlab.units import Branch, Commit, Job, MergeRequest, Pipeline, Project
 
 MAX_DEPTH, MAX_PIPELINES = 4, 40
+_CAVEATS = {
+    "jobs_unseen": "Some jobs or triggered pipelines could not be read.",
+    "merge_unverified": "The trial merge could not be read, so its pipeline is only presumed to test this commit.",
+}
 
 
 def _root(project: object) -> str:
@@ -33,11 +38,10 @@ class GitLabReader(Reader):
             pipeline = await self.api.get(f"{self.root}/pipelines/{target.run_id}", Pipeline)
             memory.update(sha=pipeline.sha, branch=pipeline.ref)
             return None
-        project = await self.api.get(self.root, Project)
-        parent = target.upstream or (project.forked_from_project and project.forked_from_project.path_with_namespace)
-        memory.update(default_branch=project.default_branch, parent=parent, project_id=project.id)
+        await self._read_project()
+        parent = memory["parent"]
         if not memory["sha"] and (target.ref or not target.pr):
-            await self._resolve(memory["branch"] or target.ref or project.default_branch or "HEAD")
+            await self._resolve(memory["branch"] or target.ref or memory["default_branch"] or "HEAD")
         if not target.pr:
             return await self._find_request(lazily=False)
         request = (
@@ -51,19 +55,20 @@ class GitLabReader(Reader):
         memory, target = self.memory, self.target
         if target.run_id:
             pipeline = await self.api.get(f"{self.root}/pipelines/{target.run_id}", Pipeline)
-            return Snapshot(tuple(await self._families([pipeline], fully)))
+            return Snapshot(tuple(await self._families([pipeline], fully)), notes=self._caveats())
         if not memory["pr"]:
+            if fully and not memory["project_id"]:
+                await self._read_project()
             await self._find_request(lazily=not fully)
         pages = await self.api.pages(f"{self.root}/pipelines?sha={memory['sha']}", list[Pipeline])
         pipelines = {pipeline.id: pipeline for page in pages for pipeline in page}
         request = await self._request(False) if memory["pr"] else None
         head = request.head_pipeline if request else None
-        is_current = bool(request and head and await self._tests_our_commit(request, head))
+        is_current = bool(request and head and await self._tests_our_commit(request, head, list(pipelines)))
         if head and is_current:
             pipelines[head.id] = head
         if not (pipelines or self.known.get("exists")):
-            if not await self._commit(memory["sha"]):
-                raise NoSuchCommit
+            await self._require_commit(memory["sha"])
             self.known["exists"] = True
         found = await self._families(units.latest_pipelines(pipelines.values()), fully)
         awaited = head and units.is_for_request(head) and not any(map(units.is_for_request, pipelines.values()))
@@ -73,6 +78,7 @@ class GitLabReader(Reader):
             awaited=("merge request pipeline",) if awaited else (),
             pull=request.as_pull() if request else None,
             pull_was_tested=bool(pipelines),
+            notes=self._caveats(),
         )
 
     async def branch_head(self, *, fully: bool) -> str | None:
@@ -82,8 +88,11 @@ class GitLabReader(Reader):
     async def relation(self, head: str) -> Relation:
         ours = self.memory["sha"]
         query = urlencode({"refs[]": [ours, head]}, doseq=True)
-        base = await self.api.maybe(f"{self.root}/repository/merge_base?{query}", Commit)
-        return "apart" if not base else "newer" if base.id == ours else "older" if base.id == head else "apart"
+        base = await self.api.optional(f"{self.root}/repository/merge_base?{query}", Commit)
+        return "unknown" if not base else "newer" if base.id == ours else "older" if base.id == head else "apart"
+
+    async def run_ids(self, sha: str) -> list[int]:
+        return [pipeline.id for pipeline in await self.api.get(f"{self.root}/pipelines?sha={sha}", list[Pipeline])]
 
     async def evidence(self, culprits: list[Unit]) -> Evidence:
         if not (failed := having("failed", culprits)):
@@ -109,20 +118,47 @@ class GitLabReader(Reader):
         rerun = " && ".join(f"glab api --hostname {self.target.host} -X POST {path}" for path in list(retries)[:3])
         return Evidence(tuple(jobs), rerun, history=tuple(await self._on_base(failed)))
 
+    def _caveats(self) -> tuple[Note, ...]:
+        return tuple((sentence, ()) for name, sentence in _CAVEATS.items() if self.known.get(name))
+
+    async def _read_project(self) -> None:
+        project = await self.api.optional(self.root, Project)
+        fork = project and project.forked_from_project
+        self.memory.update(
+            default_branch=project and project.default_branch,
+            parent=self.target.upstream or (fork and fork.path_with_namespace),
+            project_id=project and project.id,
+        )
+
     async def _resolve(self, ref: str) -> None:
         ref = ref.removeprefix("refs/heads/")
         if branch := await self._branch(ref):
             self.memory.update(sha=branch.commit.id, branch=ref)
         elif commit := await self._commit(ref):
             self.memory["sha"] = commit.id
+        elif latest := await self.api.optional(f"{self.root}/pipelines/latest?{urlencode({'ref': ref})}", Pipeline):
+            self.memory.update(sha=latest.sha, branch=ref)
         else:
-            raise NoSuchCommit
+            await self.api.get(f"{self.root}/pipelines?per_page=1", list[Pipeline])
+            await self._require_commit(ref)
+            raise LookFailed(probe_error(f"GitLab did not say which commit {quote(ref, 80)} is. Give its full SHA."))
+
+    async def _require_commit(self, ref: str) -> None:
+        """Only GitLab's own word shows that a commit is not pushed: a token may just be unable to read it."""
+        try:
+            await self.api.get(f"{self.root}/repository/commits/{escape(ref, safe='')}", Commit)
+        except Denied as denied:
+            if "commit not found" in denied.said:
+                raise NoSuchCommit from None
+        except Garbled:
+            pass
 
     async def _branch(self, name: str, *, lazily: bool = False) -> Branch | None:
-        return await self.api.maybe(f"{self.root}/repository/branches/{escape(name, safe='')}", Branch, lazily=lazily)
+        path = f"{self.root}/repository/branches/{escape(name, safe='')}"
+        return await self.api.optional(path, Branch, lazily=lazily)
 
     async def _commit(self, ref: str, root: str = "") -> Commit | None:
-        return await self.api.maybe(f"{root or self.root}/repository/commits/{escape(ref, safe='')}", Commit)
+        return await self.api.optional(f"{root or self.root}/repository/commits/{escape(ref, safe='')}", Commit)
 
     async def _request(self, lazily: bool) -> MergeRequest:
         return await self.api.get(f"{self.root}/merge_requests/{self.memory['pr']}", MergeRequest, lazily=lazily)
@@ -132,9 +168,12 @@ class GitLabReader(Reader):
         query = urlencode({"source_branch": branch, "state": "all" if self.until_merged else "opened"})
         path = f"/merge_requests?{query}" if branch else f"/repository/commits/{memory['sha']}/merge_requests"
         for repo in filter(None, (memory["parent"], memory["repo"])):
-            for request in await self.api.maybe(_root(repo) + path, list[MergeRequest], lazily=lazily) or ():
+            listed = await self.api.optional(_root(repo) + path, list[MergeRequest], lazily=lazily)
+            memory["pulls_unseen"] = listed is None
+            for request in listed or ():
                 # Other people's forks have branches of the same name.
-                same_branch = bool(branch) and request.source_project_id in (None, memory["project_id"])
+                own_id = request.target_project_id if repo == memory["repo"] else memory["project_id"]
+                same_branch = bool(branch) and request.source_project_id in (None, own_id)
                 is_open, is_ours = request.as_pull().state == "open", request.sha == memory["sha"]
                 if (is_ours or same_branch) if is_open else (is_ours and self.until_merged):
                     return self._adopt(request, repo)
@@ -144,22 +183,35 @@ class GitLabReader(Reader):
         memory, pull = self.memory, request.as_pull()
         if request.source_project_id == memory["project_id"]:
             pull = replace(pull, source=memory["repo"])
-        memory.update(repo=repo, pr=pull.number, branch=pull.branch, base=pull.base, sha=memory["sha"] or pull.head)
+        memory.update(repo=repo, pr=pull.number or memory["pr"], branch=pull.branch, base=pull.base)
+        memory["sha"] = memory["sha"] or pull.head
         return pull
 
-    async def _tests_our_commit(self, request: MergeRequest, head: Pipeline) -> bool:
+    async def _tests_our_commit(self, request: MergeRequest, head: Pipeline, own_ids: list[int]) -> bool:
         """`head_pipeline` can be the previous push's, and can run on a temporary commit."""
         ours, decided = self.memory["sha"], self.known.setdefault("pipelines", {})
         if head.sha == ours or not head.ref.endswith(("/merge", "/train")):
             return bool(head.sha == ours)
         if str(head.id) not in decided:
             commit = await self._commit(head.sha, _root(head.project_id) if head.project_id else "")
+            if not commit:
+                return request.sha == ours and self._seems_current(head, own_ids)
             # A train that squashes keeps no trace of our commit, but a push would have ended its pipeline.
             rides = head.ref.endswith("/train") and (
                 units.RESULTS.get(head.status) == "running" or request.state == "merged"
             )
-            decided[str(head.id)] = bool(commit and ours in commit.parent_ids) or (rides and request.sha == ours)
+            decided[str(head.id)] = ours in commit.parent_ids or (rides and request.sha == ours)
+        self.known["merge_unverified"] = False
         return bool(decided[str(head.id)])
+
+    def _seems_current(self, head: Pipeline, own_ids: list[int]) -> bool:
+        """It began after our push, or nothing has replaced it in the time that a push takes to show."""
+        now = self.api.look.now()
+        first_id, since = self.known.setdefault("first_head_pipeline", [head.id, now])
+        is_later = head.id > min([first_id, *own_ids])
+        presumed = not is_later and now - since >= min(LAG, self.target.grace)
+        self.known.update(merge_unverified=presumed)
+        return is_later or presumed
 
     async def _families(self, pipelines: list[Pipeline], fully: bool) -> list[Unit]:
         found: list[Unit] = []
@@ -187,14 +239,22 @@ class GitLabReader(Reader):
         try:
             jobs = await self._jobs(f"{path}/jobs")
             triggers = await self._triggers(path, lazily=not fully and pipeline.status == "running")
-        except Denied as denied:
-            # A pipeline in a project that the token cannot see still shows its status.
-            if denied.status != 404:
-                raise
+        except Denied:
+            # A pipeline whose jobs the token cannot see still shows its status.
+            self.known["jobs_unseen"] = True
         if pipeline.status == "failed" and not (jobs or triggers):
             pipeline = await self.api.maybe(path, Pipeline) or pipeline
         now = self.api.look.now() + self.api.skew
-        return units.pipeline_unit(pipeline, name, project, [*jobs, *triggers], now), triggers
+        unit = units.pipeline_unit(pipeline, name, project, [*jobs, *triggers], now)
+        if unit.result == "cancelled" and await self._gave_way(pipeline, project):
+            unit = replace(unit, why=GAVE_WAY, replaced=True)
+        return unit, triggers
+
+    async def _gave_way(self, ours: Pipeline, project: str) -> bool:
+        path = f"{_root(project)}/pipelines?{urlencode({'ref': ours.ref})}"
+        listed = await self.api.optional(path, list[Pipeline], lazily=True) or ()
+        newer = (each for each in listed if each.ref == ours.ref and each.id > ours.id and each.sha != ours.sha)
+        return gave_way(ours.updated_at, (each.created_at for each in newer))
 
     async def _jobs(self, path: str, *, lazily: bool = False) -> list[Job]:
         jobs = (job for page in await self.api.pages(path, list[Job], lazily=lazily) for job in page)

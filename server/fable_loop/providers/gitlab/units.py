@@ -5,8 +5,8 @@ from datetime import datetime
 
 from fable_loop.core.targets.ci import Sha
 from fable_loop.core.text import quote
-from fable_loop.providers.forge.api import Shape
 from fable_loop.providers.forge.judge import QUIET
+from fable_loop.providers.forge.replies import Shape
 from fable_loop.providers.forge.snapshot import Pull, Result, Unit, epoch
 
 _UNFINISHED = "created waiting_for_resource preparing waiting_for_callback pending running scheduled canceling"
@@ -76,11 +76,11 @@ class Project(Shape):
 
 
 class MergeRequest(Shape):
-    iid: int
+    iid: int = 0
     state: str
     sha: Sha
-    source_branch: str
-    target_branch: str
+    source_branch: str = ""
+    target_branch: str = ""
     source_project_id: int | None = None
     target_project_id: int | None = None
     has_conflicts: bool = False

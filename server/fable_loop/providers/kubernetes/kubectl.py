@@ -44,11 +44,15 @@ class Kubectl:
         return await _parsed(done)
 
     async def list(self, kind: str, selector: str) -> list[Object] | None:
-        """None if this login may not list them or they are too many: the target's own status must then do."""
+        """None if they are not ours to list, or too many: the target's own status must then do."""
         done = await self._run("get", kind, selector, "--output=json")
-        if done.truncated or (done.code and "(Forbidden)" in done.errors):
+        try:
+            items = (await _parsed(done)).get("items", {})
+        except LookFailed as failed:
+            if failed.observation.classification == "retryable_error" and not failed.observation.failure:
+                raise
             return None
-        return list((await _parsed(done))["items"] or [])
+        return None if isinstance(items, dict) else list(items or [])
 
     async def log(self, pod: str, container: str, *, previous: bool) -> Completed:
         flags = [f"--container={container}", f"--tail={_LOG_LINES}", *["--previous"] * previous]

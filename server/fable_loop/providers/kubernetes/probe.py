@@ -131,6 +131,7 @@ class KubernetesProbe(Probe[KubernetesTarget]):
 
     async def _without_image(self, kubectl: Kubectl, item: Object, image: str) -> Observation:
         memory = kubectl.look.memory
+        memory["earlier_set"] = revisions.named_set(item)
         if kind_of(item) in ROLLOUTS and not is_stale(item):
             checked = [memory["uid"], item["metadata"].get("generation")]
             if memory.get("checked") != checked:
@@ -149,12 +150,23 @@ class KubernetesProbe(Probe[KubernetesTarget]):
             return _superseded("image replaced", f"It now has {_version(item)}.") if lost else None
         template = template_digest(item)
         if memory.setdefault("template", template) == template:
+            # A stale status still names the rollout before ours.
+            if is_stale(item) and not memory.get("observed"):
+                memory["earlier_set"] = revisions.named_set(item)
+            elif not is_stale(item):
+                memory["observed"] = True
+                if memory.get("earlier_set") == revisions.named_set(item):
+                    memory["earlier_set"] = None
             return None
         # Only a ReplicaSet can be matched to a template before its controller has numbered it.
         if is_stale(item) and kind_of(item) != "Deployment":
             return _STALE
         history = await _history(kubectl, item)
-        if history is None:
+        if not history:
+            if (earlier := memory.get("earlier_set")) and is_stale(item):
+                return _STALE
+            if earlier and earlier == revisions.named_set(item):
+                return _rolled_back(item)
             detail = f"It now has {_version(item)}. Its history cannot be listed, so this may be a rollback."
             return _superseded("template changed", detail)
         if revisions.went_back(item, history):

@@ -1,8 +1,9 @@
 """Telling a rollback from newer work. After either, a workload's status looks wholly successful. No I/O."""
 
+import re
 from collections.abc import Sequence
 
-from fable_loop.providers.kubernetes.objects import Object, at, has_image, kind_of, template_digest
+from fable_loop.providers.kubernetes.objects import Object, at, conditions, has_image, kind_of, template_digest
 
 _REVISION = "deployment.kubernetes.io/revision"
 
@@ -38,6 +39,12 @@ def went_back_from(image: str, workload: Object, history: Sequence[Object]) -> b
     current = current_entry(workload, history)
     previous = max((entry for entry in history if entry is not current), key=revision_of, default={})
     return went_back(workload, history) and has_image(previous.get("spec") or previous.get("data"), image)
+
+
+def named_set(workload: Object) -> str | None:
+    """The ReplicaSet that a Deployment's status is about. Its name comes from its template."""
+    found = re.search(r'(?i)replica ?set "([^"]+)"', conditions(workload).get("progressing", {}).get("message") or "")
+    return found[1] if found else None
 
 
 def pod_label(workload: Object, history: Sequence[Object]) -> str | None:
