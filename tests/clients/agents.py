@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field
 
 KEY = "dummy-key"
+ADD_OVER_HTTP = ["mcp", "add", "--scope", "user", "--transport", "http", "fable-loop", "{url}"]
+ADD_OVER_HTTP += ["--header", "Authorization: Bearer {token}"]
 
 
 @dataclass
@@ -13,6 +15,8 @@ class Setup:
     # Text by path under the home folder: the user's config, as it was before our install step.
     files: dict = field(default_factory=dict)
     plugin: list = field(default_factory=list)
+    # The command that connects it to a team's server, as the manual gives it.
+    team: list = field(default_factory=list)
 
 
 def claude_code(url, home, repository):
@@ -28,6 +32,7 @@ def claude_code(url, home, repository):
             ["claude", "plugin", "marketplace", "add", repository],
             ["claude", "plugin", "install", "fable-loop@fable-loop"],
         ],
+        team=["claude", *ADD_OVER_HTTP],
     )
 
 
@@ -39,6 +44,7 @@ def codex(url, home, repository):
         {"SCRIPTED_KEY": KEY},
         {".codex/config.toml": settings},
         [["codex", "plugin", "marketplace", "add", repository], ["codex", "plugin", "add", "fable-loop@fable-loop"]],
+        ["codex", "mcp", "add", "fable-loop", "--url", "{url}", "--bearer-token-env-var", "FABLE_LOOP_TOKEN"],
     )
 
 
@@ -49,6 +55,7 @@ def gemini(url, home, repository):
         {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
         {".gemini/settings.json": json.dumps(settings)},
         [["gemini", "extensions", "install", repository, "--consent"]],
+        ["gemini", *ADD_OVER_HTTP],
     )
 
 

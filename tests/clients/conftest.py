@@ -10,12 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.providers.forges import git
+
 ROOT = Path(__file__).parents[2]
 
 
 @dataclass
 class Product:
-    """A copy of the checkout, wheels of it and of all it needs, and the command installed from those."""
+    """A git copy of the checkout, wheels of it and of all it needs, and the command installed from those."""
 
     repository: str
     wheels: str
@@ -39,8 +41,10 @@ def product(programs, tmp_path_factory):
         if name and os.path.lexists(ROOT / name):
             (repository / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, repository / name, follow_symlinks=False)
+    for words in (["init", "--template=", "-b", "main"], ["add", "."], ["commit", "-m", "Snapshot"]):
+        git(repository, *words)
     pip = [sys.executable, "-m", "pip", "-q"]
-    subprocess.run([*pip, "wheel", "-w", wheels, repository, "hatchling"], check=True)
+    subprocess.run([*pip, "wheel", "-w", wheels, f"git+{repository.as_uri()}", "hatchling"], check=True)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     ours = next(wheels.glob("fable_loop-*.whl"))
     subprocess.run([*pip, "--python", venv / "bin/python", "install", "--no-index", "-f", wheels, ours], check=True)

@@ -6,19 +6,21 @@ import os
 import re
 import subprocess
 import sys
-import time
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import aiohttp
 from aiohttp import web
 
-from tests.clients.agents import AGENTS
+from tests.clients.agents import AGENTS, KEY
 from tests.clients.model import Model, serving
 from tests.fakes.github import FakeGitHub, Job
 from tests.providers.forges import checkout
+from tests.support.clients import eventually
 
 HOME = Path(os.environ["HOME"])
 PROJECT = HOME.parent / "project"
+GIT_URL = "https://git.example.com/team/fable-loop.git"
 # By its description, or in Codex by its file.
 SKILL_LISTED = r"Waits for CI, deploys, batch jobs|fable-loop:? \(file: \S+SKILL\.md"
 LOG = """\
@@ -48,17 +50,58 @@ async def run(*argv, environ=None):
     return printed
 
 
+async def converse(model, environ, seconds):
+    """Claude Code takes tasks only at a terminal. It is left idle there until it has told the model a verdict."""
+    settings = json.loads((HOME / ".claude.json").read_text())
+    settings |= {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY], "rejected": []}}
+    settings["projects"] = {str(PROJECT): {"hasTrustDialogAccepted": True}}
+    (HOME / ".claude.json").write_text(json.dumps(settings))
+    screen, terminal = os.openpty()
+    asyncio.get_running_loop().add_reader(screen, lambda: sys.stderr.buffer.write(os.read(screen, 65536)))
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    argv = ("claude", "go", "--allowedTools", "mcp__fable-loop")
+    process = await asyncio.create_subprocess_exec(*argv, env=os.environ | environ, cwd=PROJECT, **streams)
+    with suppress(TimeoutError):
+        await eventually(lambda: "FAILED: the job" in json.dumps(model.requests[-1:]), seconds)
+    process.terminate()
+    await process.wait()
+
+
+@asynccontextmanager
+async def team_server(command, environ):
+    """Gives its address and its token."""
+    (folder := HOME.parent / "team").mkdir()
+    (folder / "config.toml").write_text("[http]\nallow_private_network = true\nallow_credentials = true")
+    environ = os.environ | environ | {"FABLE_LOOP_HOME": str(folder)}
+    argv = (command, "serve", "--http", "--port", "0")
+    server = await asyncio.create_subprocess_exec(*argv, env=environ, stderr=subprocess.PIPE)
+    try:
+        address = re.search(r"http://\S+", (await server.stderr.readline()).decode())[0]
+        yield address, (folder / "http-token").read_text().strip()
+    finally:
+        server.terminate()
+        await server.wait()
+
+
 async def red_build(agent, route, seconds, command, repository, wheels):
     """From our own install step to the verdict of a private repository's build that fails after `seconds`."""
     model = Model("wait_for_ci", {"timeout": "20m"})
-    async with FakeGitHub() as hub, serving(model.handle) as url:
-        setup = AGENTS[agent](url, HOME, repository)
-        index = {".config/pip/pip.conf": f"[global]\nno-index = true\nfind-links = {wheels}\n"}
-        for name, text in (setup.files | index).items():
+    async with FakeGitHub() as hub, serving(model.handle) as url, AsyncExitStack() as stack:
+        setup = AGENTS[agent](url, HOME, GIT_URL)
+        mirrors = {".config/pip/pip.conf": f"[global]\nno-index = true\nfind-links = {wheels}\n"}
+        mirrors[".gitconfig"] = f'[url "file://{repository}"]\ninsteadOf = {GIT_URL}\n'
+        for name, text in (setup.files | mirrors).items():
             (HOME / name).parent.mkdir(parents=True, exist_ok=True)
             (HOME / name).write_text(text)
-        environ = setup.environ | hub.environ
-        for step in setup.plugin if route == "plugin" else [[command, "install", agent]]:
+        # GH_TOKEN, which would come first, is unset: a client must not pass on its placeholder for it.
+        environ = setup.environ | {"GITHUB_API_URL": hub.url, "GITHUB_TOKEN": hub.token}
+        steps = setup.plugin if route == "plugin" else [[command, "install", agent]]
+        if route == "team":
+            address, token = await stack.enter_async_context(team_server(command, hub.environ))
+            environ = setup.environ | {"FABLE_LOOP_TOKEN": token}
+            steps = [[word.format(url=address, token=token) for word in setup.team]]
+            model.arguments |= {"repo": hub.repo, "ref": "feature"}
+        for step in steps:
             await run(*step, environ=environ)
         sha = hub.push("feature", sha=checkout(PROJECT, "https://github.com/octo/app.git"))
 
@@ -68,17 +111,16 @@ async def red_build(agent, route, seconds, command, repository, wheels):
 
         # At the server's first request, so that the whole time is spent inside the wait.
         hub.at(0, start_build)
-        began = time.monotonic()
-        await run(*setup.run, environ=environ)
+        await (converse(model, environ, seconds + 60) if route == "task" else run(*setup.run, environ=environ))
         (HOME.parent / "requests.json").write_text(json.dumps(model.requests, indent=1))
         return {
             "version": (await run(setup.run[0], "--version", environ=environ)).strip(),
             "calls": model.calls,
             "results": model.results,
+            "last_request": json.dumps(model.requests[-1:]),
             "has_skill": bool(re.search(SKILL_LISTED, json.dumps(model.requests))),
             "searches": model.searches,
             "waited": round(hub.now - hub.requests[0].at) if hub.requests else 0,
-            "whole_run": round(time.monotonic() - began),
             "doctor": json.loads(await run(command, "doctor", "--json", environ=environ)),
         }
 
@@ -100,10 +142,7 @@ async def inspector(command):
 
 async def conformance(command, scenarios):
     """The suite cannot send a token, so a relay adds one, and passes on every other header as it came."""
-    server = await asyncio.create_subprocess_exec(command, "serve", "--http", "--port", "0", stderr=subprocess.PIPE)
-    try:
-        address = re.search(r"http://\S+", (await server.stderr.readline()).decode())[0]
-        token = Path((await server.stderr.readline()).decode().partition(" is in ")[2].strip()).read_text().strip()
+    async with team_server(command, {}) as (address, token):
 
         async def relay(request):
             headers = {**request.headers, "Authorization": f"Bearer {token}"}
@@ -119,9 +158,6 @@ async def conformance(command, scenarios):
                 name: await run("conformance", "server", "--url", f"{url}/mcp", "--scenario", name)
                 for name in scenarios
             }
-    finally:
-        server.terminate()
-        await server.wait()
 
 
 if __name__ == "__main__":

@@ -91,6 +91,13 @@ async def test_cancelling_a_task_cancels_its_loop(tmp_path):
     assert len(job.requests) == sent
 
 
+async def test_a_slip_in_the_config_does_not_end_a_running_task(tmp_path):
+    async with fake_job("running") as job, connected(tmp_path, **DECLARED) as agent:
+        task_id = await agent.call("define_loop", job.definition(run=True))
+        (tmp_path / "config.toml").write_text("window = ")
+        assert (await ask(agent, "get", task_id))["status"] == "working"
+
+
 async def test_a_task_that_ran_out_of_time_with_no_server_ends_as_a_timeout(tmp_path):
     async with fake_job("running") as job:
         async with connected(tmp_path, **DECLARED) as agent:

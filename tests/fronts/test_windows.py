@@ -2,7 +2,7 @@ import pytest
 from mcp_types import Implementation
 
 from tests.fakes.job import fake_job
-from tests.support.clients import connected, loop_id_in
+from tests.support.clients import connected, loop_id_in, over_stdio
 
 
 def named(name):
@@ -93,3 +93,13 @@ async def test_a_withheld_variable_is_named_with_the_fix_for_that_client(tmp_pat
         definition = job.definition(run=True)
         definition["probe"]["headers"] = {"Authorization": "Bearer ${JOB_KEY}"}
         assert fix in await agent.call("define_loop", definition)
+
+
+@pytest.mark.real_time
+async def test_a_reference_that_the_client_did_not_expand_is_not_sent_as_the_secret(tmp_path):
+    (tmp_path / "config.toml").write_text('[[grants]]\nsecret = "JOB_KEY"\nhost = "127.0.0.1"')
+    async with fake_job("done") as job, over_stdio(tmp_path, {"JOB_KEY": "${env:JOB_KEY}"}) as agent:
+        definition = job.definition(run=True)
+        definition["probe"]["headers"] = {"X-Key": "${JOB_KEY}"}
+        assert "JOB_KEY is not set" in await agent.call("define_loop", definition)
+    assert not job.requests

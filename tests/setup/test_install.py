@@ -128,6 +128,10 @@ def test_an_unknown_client_and_a_value_in_place_of_a_name_are_refused(user):
     assert "hunter2" not in user.run("install", "codex", "--env", "KEY=hunter2", code=2)
 
 
+def test_a_variable_that_a_client_cannot_be_made_to_pass_gets_the_other_way(user):
+    assert "source of JOB_KEY under [secrets]" in user.run("install", "claude-desktop", "--env", "JOB_KEY")
+
+
 def test_an_upgrade_replaces_the_skill_and_removal_keeps_it_for_other_clients(user):
     old = user.write(".agents/skills/fable-loop/references/gone.md", "old")
     user.run("install", "codex")

@@ -9,7 +9,7 @@ from fable_loop.core.durations import show_duration
 from fable_loop.core.text import quote
 from fable_loop.errors import Refusal
 from fable_loop.setup.client_file import ClientFile, is_remote
-from fable_loop.setup.clients import CLIENTS, SAFE_ANYWHERE, WINDOW_VARIABLE, window_in
+from fable_loop.setup.clients import CLIENTS, RAISED_TIMEOUT, SAFE_ANYWHERE, WINDOW_VARIABLE, window_in
 from fable_loop.setup.entries import TIMEOUTS, TOKENS, Entry, Place, places, variables_of, withheld
 from fable_loop.setup.findings import Finding
 from fable_loop.setup.install import secret_variables, skill_is_current
@@ -56,7 +56,7 @@ def _problems(
         if window >= limit:
             text = f"It cuts a call at {show_duration(limit)}, but a call may block for {show_duration(window)}."
             lower = f"Set {WINDOW_VARIABLE} to less in that entry's env."
-            yield text, reinstall if client in TIMEOUTS else lower
+            yield text, reinstall if client in TIMEOUTS and window < RAISED_TIMEOUT else lower
     wanted = [name for name in (*TOKENS, *secret_variables(config)) if environ.get(name) and name not in config.secrets]
     for name in withheld(client, entry, list(dict.fromkeys(wanted))):
         yield f"{name} is set here, but would not reach the server.", CLIENTS[client].withheld_hint.format(name=name)

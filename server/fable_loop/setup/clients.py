@@ -1,5 +1,6 @@
 """What we know of each MCP client: how long a call may block, and how a variable gets through it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ SAFE_ANYWHERE = 50.0
 # Our install files set these two together. The window outlasts the longest wait that a chat may run.
 RAISED_WINDOW = 6 * HOUR + 5 * MINUTE
 RAISED_TIMEOUT = RAISED_WINDOW + 5 * MINUTE
+_REFERENCE = re.compile(r"\$\{?(?:env:)?(\w+)(?::-)?\}?")
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,11 @@ UNKNOWN = Client(
 
 def client_named(announced: str) -> Client:
     return next((client for client in _CLIENTS if announced.strip().lower().startswith(client.announces)), UNKNOWN)
+
+
+def unexpanded(environ: Mapping[str, str]) -> list[str]:
+    """Variables that a client passed on as the reference in its config. One would be sent as if it were a token."""
+    return [name for name, value in environ.items() if (found := _REFERENCE.fullmatch(value)) and found[1] == name]
 
 
 def window_for(client: Client, environ: Mapping[str, str], configured: float | None, *, has_progress: bool) -> float:

@@ -25,6 +25,7 @@ def install(
         claude-code, codex, gemini, opencode, cursor, vscode or claude-desktop.
     """
     from fable_loop.config import load_config
+    from fable_loop.setup.clients import CLIENTS
     from fable_loop.setup.entries import places
     from fable_loop.setup.install import client_key, installation, removal, secret_variables
 
@@ -43,6 +44,9 @@ def install(
         print(f"Nothing to change: fable-loop is {'not' if remove else 'already'} set up in {place.file}.")
     else:
         print("Nothing was written." if dry_run else f"Done. Restart {key} for it to take effect.")
+    if key in ("claude-code", "opencode", "vscode", "claude-desktop"):
+        for name in env:
+            print(f"--env changes nothing here. {CLIENTS[key].withheld_hint.format(name=name.strip())}")
 
 
 def doctor(*, as_json: AsJson = False) -> int:

@@ -8,11 +8,14 @@ from mcp.server.stdio import stdio_server
 from fable_loop.fronts.mcp.server import build_server
 from fable_loop.fronts.signals import Interrupted, until_signal
 from fable_loop.fronts.startup import open_service, revive
+from fable_loop.setup.clients import unexpanded
 
 _AFTER_FIRST_REPLY = 0.2
 
 
 async def serve_stdio() -> None:
+    for name in unexpanded(os.environ):
+        del os.environ[name]
     server = build_server(open_service)
     asyncio.get_running_loop().call_later(_AFTER_FIRST_REPLY, revive)
     async with stdio_server() as (incoming, outgoing):

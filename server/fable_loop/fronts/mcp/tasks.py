@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from mcp import Method
@@ -12,6 +13,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ConfigDict
 
 from fable_loop.core.durations import show_instant
+from fable_loop.errors import Refusal
 from fable_loop.fronts.mcp.failures import as_protocol_error
 
 if TYPE_CHECKING:
@@ -107,7 +109,10 @@ class Tasks(Extension):
 
         service, state = self._service(), loop.state
         summary = service.summary(loop.id)
-        lifetime = loop.definition["budget"]["timeout"] + service.world.config.keep_records
+        lifetime = loop.definition["budget"]["timeout"]
+        # A slip in config.toml must not end a task that is running well.
+        with suppress(Refusal):
+            lifetime += service.world.config.keep_records
         return {
             "taskId": loop.id,
             "status": "working",

@@ -50,8 +50,9 @@ class ToolCall:
     async def answer(self) -> str:
         if not (entry := CATALOG.get(self.call.name)):
             raise Refusal(f"There is no tool {quote(self.call.name, 60)}. There are: {', '.join(CATALOG)}.")
-        # A mistyped window is refused before a loop is defined.
-        self._window()
+        if self.call.name in ("define_loop", "wait_for_ci"):
+            # A mistyped window is refused before a loop is defined.
+            self._window()
         handler: Callable[[Any], Awaitable[str]] = getattr(self, self.call.name)
         return await handler(entry.arguments.parse(self.call.arguments or {}))
 
