@@ -30,7 +30,9 @@ def read_table(path: Path) -> dict[str, Any]:
         raise Refusal(f"{path} is nested too deeply.") from None
     except ValueError as error:
         where = f"at line {len(text.splitlines())}, the end"
-        raise Refusal(f"{path}: {str(error).replace('at end of document', where)}.") from None
+        raise Refusal(
+            f"{path} is not valid {'JSON' if is_json else 'TOML'}: {str(error).replace('at end of document', where)}."
+        ) from None
     if not isinstance(table, dict):
         raise Refusal(f"{path} must hold one object.")
     return table

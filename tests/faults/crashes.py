@@ -237,7 +237,8 @@ def main():
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as home:
         problems, tally = asyncio.run(run_trial(Path(home), **vars(parser.parse_args())))
-        print((Path(home) / "errors.log").read_text()[-4000:], *problems, sep="\n")
+        if problems:
+            print((Path(home) / "errors.log").read_text()[-4000:], *problems, sep="\n")
     print(f"{len(problems)} problems in {time.monotonic() - began:.0f}s:", json.dumps(tally))
     return bool(problems)
 

@@ -50,6 +50,7 @@ BAD_REPLIES = {
     "UTF-16": (lambda: whole(DONE.decode().encode("utf-16")), "unknown_state", "cannot be decoded"),
     "stray byte": (lambda: whole(DONE[:-1] + b', "x": "\xff"}'), "unknown_state", "cannot be decoded"),
     "no such charset": (lambda: whole(DONE, "Content-Type: text/plain; charset=x-9"), "unknown_state", "decoded"),
+    "punycode": (lambda: whole(DONE + b"-", "Content-Type: text/plain; charset=punycode"), "unknown_state", "decoded"),
     "lone surrogate": (lambda: whole(b'{"status": "done\\ud800"}'), "unknown_state", "no list names"),
     "partial content": (lambda: whole(DONE, status=206), "unknown_state", "only part"),
     "not HTTP": (lambda: [b"SSH-2.0-OpenSSH\r\n" + DONE], "deadline", "broken reply"),

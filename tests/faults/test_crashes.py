@@ -25,7 +25,9 @@ async def test_killed_servers_and_workers_lose_nothing_and_never_poll_twice(tmp_
 
 async def test_a_command_and_its_children_do_not_outlive_a_killed_process(tmp_path):
     pids = tmp_path / "pids"
-    probe = {"type": "command", "argv": ["sh", "-c", "sleep 100 & echo $$ $! > pids; wait"], "timeout": 100}
+    # It gets past its printing only once the waiter has finished starting it.
+    script = "head -c 2000000 /dev/zero; sleep 100 & echo $$ $! > pids; wait"
+    probe = {"type": "command", "argv": ["sh", "-c", script], "timeout": 100}
     definition = {"probe": probe, "states": {"success": [0]}, "budget": {"timeout": 100}}
     (tmp_path / "loop.json").write_text(json.dumps(definition))
     waiter = await start_command(tmp_path, "run", "loop.json", "--idempotent")

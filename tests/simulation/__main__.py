@@ -11,7 +11,10 @@ from tests.simulation.scenario import simulate
 
 
 def _outcome(seed):
-    scenario = simulate(seed)
+    try:
+        scenario = simulate(seed)
+    except (Exception, SystemExit) as error:
+        return seed, [(0, f"it crashed: {error!r}")], []
     return seed, scenario.broken, [loop.record["stop_reason"] for loop in scenario.loops]
 
 

@@ -194,6 +194,8 @@ class _Loop:
                 return self.loop.cancelled and self.record["elapsed_seconds"] <= timeout
             case "rate_limited":
                 return any(each.asked_wait for loop in self.all_loops for each in loop.exchanges)
+            case "unknown_state" if self.is_sample:
+                return not any(each.supports for each in self.read)
             case "unknown_state":
                 return [row["classification"] for row in self.rows.values()][-3:] == ["unknown"] * 3
         return True

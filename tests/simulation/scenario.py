@@ -44,10 +44,10 @@ class Watched:
     answers: list = field(default_factory=list)
     first_call: float = math.inf
     cancelled: bool = False
+    text: str = ""
     # Filled in at the end.
     stored: object = None
     record: dict | None = None
-    text: str = ""
     journal: list = field(default_factory=list)
 
 
@@ -137,6 +137,8 @@ class Scenario:
 
     def _note(self, loop, record):
         loop.answers.append((self.machine.true_time, record))
+        # Whatever moment a call returns at, there must be words for it.
+        loop.text = result(record)
 
     def _start(self, process, call, loop=None):
         task = process.start(call, loop)

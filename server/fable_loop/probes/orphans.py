@@ -17,6 +17,12 @@ class _Watchdog:
         self._groups: set[int] = set()
         self._pipe: int | None = None
 
+    def start(self) -> None:
+        """Before the program, so that it is unwatched for as short a time as can be."""
+        if self._pipe is None and sys.platform != "win32":
+            with suppress(OSError):
+                self._pipe = _start()
+
     def watch(self, group: int) -> None:
         self._groups.add(group)
         self._report()
@@ -26,11 +32,9 @@ class _Watchdog:
         self._report()
 
     def _report(self) -> None:
-        if sys.platform == "win32":
+        if self._pipe is None:
             return
         with suppress(OSError):
-            if self._pipe is None:
-                self._pipe = _start()
             os.write(self._pipe, f"{' '.join(map(str, self._groups))}\n".encode())
 
 

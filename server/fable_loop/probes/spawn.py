@@ -52,6 +52,7 @@ class _Output(asyncio.SubprocessProtocol):
 
 async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str], on_cut: OnCut = None) -> Completed:
     """Raises `LookFailed` if it cannot start or floods. Cancelling kills it and its children."""
+    WATCHDOG.start()
     try:
         transport, output = await asyncio.get_running_loop().subprocess_exec(
             _Output, *argv, cwd=cwd, env=dict(environ), stdin=subprocess.DEVNULL, start_new_session=True

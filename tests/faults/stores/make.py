@@ -1,0 +1,60 @@
+"""Write this release's store as a fixture: python -m tests.faults.stores.make
+
+Run it once for each release. A released fixture never changes.
+"""
+
+import asyncio
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from fable_loop import __version__
+from fable_loop.paths import Paths
+from tests.fakes.github import FakeGitHub, Job
+from tests.fakes.job import fake_job
+from tests.monitors.rig import configure, watching
+from tests.support.virtual import run_virtual
+
+LOG = "collected 2 items\nE   AssertionError: assert 1 == 2\nFAILED tests/test_sum.py::test_sum\n"
+
+
+async def fill(home):
+    configure(home, team="${UNSET_HOOK}")
+    async with FakeGitHub() as hub, watching(home, hub.environ, "/project") as rig:
+        service = rig.service
+
+        async def run(name, *script, **parts):
+            async with fake_job(*script) as job:
+                await service.run(await service.define(job.definition(name=name, **parts)))
+
+        await run("passed", "queued", 503, (429, {"Retry-After": "7"}), "running", "done")
+        await run("failed", "running", {"status": "failed", "error": "AssertionError: assert 1 == 2"})
+        await run("timed out", "running", timeout=20, pacing={"interval": 5})
+        await run("sampled", "done", "failed", "done", sample={"runs": 3})
+        sha = hub.push("feature")
+        hub.run(sha, "CI", [Job("test", hub.now + 20, "failure", log=LOG)], start=hub.now)
+        probe = {"type": "github", "repo": hub.repo, "ref": sha}
+        await service.run(await service.define({"name": "red build", "probe": probe, "budget": {"timeout": "5m"}}))
+        async with fake_job("done", "failed", "failed", "failed", "done") as job:
+            repeating = {"every": "10m", "repeat": True, "expires": "7d", "notify": "team"}
+            await rig.after_runs(await rig.monitor(job.definition(name="monitored"), **repeating), 5)
+        async with fake_job("running") as job:
+            await service.define(job.definition(name="never started"))
+            await service.cancel(await service.define(job.definition(name="cancelled")))
+            await service.run(await service.define(job.definition(name="left running")), 10)
+            await asyncio.sleep(0.1)
+
+
+def dump(store):
+    with closing(sqlite3.connect(store)) as database:
+        # It names the machine, and its rows last only as long as a process.
+        database.execute("DELETE FROM owners")
+        marks = {name: database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")}
+        return "\n".join([*(f"PRAGMA {name} = {value};" for name, value in marks.items()), *database.iterdump(), ""])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        run_virtual(fill(Path(folder)))
+        (Path(__file__).parent / f"{__version__}.sql").write_text(dump(Paths.under(Path(folder)).store), "utf-8")
