@@ -69,6 +69,7 @@ def facts(definition: Definition, state: LoopState, earlier: Sequence[tuple[str,
     at = state.stopped_at or now
     likely, price = forecast(definition, state), definition.budget.cost_per_request
     started, running = state.started_at is not None, state.stop_reason is None
+    may_go_on = started and state.outcome in ("running", "incomplete")
     optional = {
         "detail": state.detail or None,
         "progress": state.progress or None,
@@ -81,7 +82,7 @@ def facts(definition: Definition, state: LoopState, earlier: Sequence[tuple[str,
         "unchanged_seconds": _since(state.moved_at, at) if state.value is not None else None,
         "stall_after_seconds": stall_limit(definition, state),
         "usual_seconds": round(likely.duration, 1) if likely and state.usual else None,
-        "eta_seconds": round(likely.end - at, 1) if likely and started and likely.end > at else None,
+        "eta_seconds": round(likely.end - at, 1) if likely and may_go_on and likely.end > at else None,
         "seconds_left": _since(now, state.deadline) if started and running else None,
         "next_poll_in_seconds": _since(now, state.due_at) if started and running and not state.look_open else None,
         "retry_at": show_instant(state.floor_until) if state.floor_until > at else None,
