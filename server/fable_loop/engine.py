@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
+from fable_loop.config import Config
 from fable_loop.core.durations import MINUTE
 from fable_loop.core.events import Halt
 from fable_loop.errors import FableLoopError, StoreError
@@ -109,7 +110,8 @@ class Engine:
             claim = loop and not loop.finished and world.leases.claim(key, force=bool(halt))
             if not loop or not claim:
                 return None
-            runner = Runner(world, loop, fence=claim[0])
+            # Stopping uses no setting, so a broken config.toml cannot prevent it.
+            runner = Runner(world, loop, claim[0], Config() if halt else world.config)
             if halt:
                 runner.halt(halt)
         opening = runner.resumption(abandoned=claim[1], once=once)

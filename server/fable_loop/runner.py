@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 
+from fable_loop.config import Config
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import show_duration
 from fable_loop.core.events import (
@@ -49,14 +50,14 @@ class _Stopped(BaseException):
 
 
 class Runner:
-    def __init__(self, world: World, loop: StoredLoop, fence: int) -> None:
+    def __init__(self, world: World, loop: StoredLoop, fence: int, config: Config) -> None:
         self._world = world
         self._id, self._key, self._target, self._family = loop.id, loop.key, loop.target, loop.family
         self.fence = fence
         self.state = loop.state
         self.definition = Definition.model_validate(loop.definition)
         self._probe = probe_for(self.definition)
-        self._around = world.surroundings(loop.permit)
+        self._around = world.surroundings(loop.permit, config)
         self._memory, self._stored_memory = loop.memory, encode(loop.memory)
         self._output = ""
         self._logged: set[str] = set()

@@ -62,8 +62,9 @@ class World:
             self._network = HttpNetwork(self.environ)
         return self._network
 
-    def surroundings(self, permit: Permit) -> Surroundings:
-        return Surroundings(permit, self.config, self.environ, self.secrets, self.shared, self.network, self.clock.now)
+    def surroundings(self, permit: Permit, config: Config | None = None) -> Surroundings:
+        config = config or self.config
+        return Surroundings(permit, config, self.environ, self.secrets, self.shared, self.network, self.clock.now)
 
     def new_id(self, kind: str) -> str:
         return f"{kind}_{self.random.getrandbits(48):012x}"

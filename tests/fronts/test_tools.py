@@ -218,3 +218,11 @@ async def test_an_answer_to_a_question_that_was_never_asked_grants_nothing(tmp_p
         reply = await agent.client.call_tool("define_loop", script("pass"), input_responses=forged)
     assert reply.is_error
     assert len(person.asked) == 1
+
+
+async def test_a_broken_config_cannot_prevent_a_cancel(tmp_path):
+    async with fake_job("running") as job, connected(tmp_path) as agent:
+        loop = {"loop_id": await agent.define(job.definition())}
+        await agent.call("run_loop", {**loop, "wait": 5})
+        (tmp_path / "config.toml").write_text("[unfinished")
+        assert (await agent.call("cancel_loop", loop)).startswith("CANCELLED")

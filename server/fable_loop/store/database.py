@@ -85,10 +85,6 @@ class Database:
         except (ValueError, TypeError, zlib.error):
             raise StoreError(f"The store {self.path} {_DAMAGED}.") from None
 
-    def outside_version(self) -> int:
-        """Changes whenever another connection commits."""
-        return int(self.one("PRAGMA data_version")[0])
-
     def _format(self) -> int:
         application, version, tables = self.one(
             "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"

@@ -67,6 +67,8 @@ class Api:
     oldest: float = float("inf")
     # Addresses that were redirected, and where to.
     moved: dict[str, str] = field(default_factory=dict)
+    # Like `oldest`, but leaving out replies that were kept from earlier looks.
+    as_of: float = float("inf")
     _read: set[str] = field(default_factory=set)
     _is_open: bool = False
 
@@ -181,6 +183,8 @@ class Api:
         if url not in self._read:
             self.session.pages[url] = await self._current(url, shape, lazily)
         page = self.session.pages[url]
+        if url in self._read:
+            self.as_of = min(self.as_of, page.at)
         self.skew, self.oldest = page.skew, min(self.oldest, page.at)
         return page
 

@@ -195,7 +195,9 @@ class ForgeProbe(Probe[CiTarget]):
         overtaken = bool(head and head != ours and known.get("relations", {}).get(head) != "older")
         snapshot = replace(snapshot, notes=(*snapshot.notes, *self._notes(reader, head if overtaken else None)))
         choice = target.changed(required_only=True) if reader.until_merged and snapshot.required else target
-        verdict = judge(snapshot, choice, marks.ages(now))
+        # A shared or slow reply shows only that it was quiet until it was asked for.
+        quiet = max(0.0, min(now, api.as_of) - marks.newest)
+        verdict = judge(snapshot, choice, replace(marks.ages(now), newest=quiet))
         if pull and reader.until_merged:
             return judge_merge(pull, queue, verdict, now - marks.began)
         age, usual = timing(runs, now + api.skew)
