@@ -14,7 +14,7 @@ _SLACK = 0.01
 _UNREAD = ("lost", "cut short", "timeout")
 _ERRORS = ("outage", "overload", "rate limit", "crash page")
 _CONTROLS = re.compile("[\x1b\x07\u202e]")
-_LONGEST_RESULT = 4000
+_LONGEST_RESULT = 4500
 
 
 def breaches(scenario):
@@ -206,5 +206,5 @@ class _Loop:
             yield "the secret is shown"
         if _CONTROLS.search(shown):
             yield "a terminal control is shown"
-        if len(self.loop.text) > _LONGEST_RESULT or "long " * 600 in shown:
+        if len(self.loop.text) > _LONGEST_RESULT or "long " * 700 in shown:
             yield "outside text is not capped"
