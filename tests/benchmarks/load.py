@@ -15,7 +15,7 @@ from tests.benchmarks.target import child
 from tests.support.clients import over_stdio
 from tests.support.harness import open_service
 
-_STARTS_A_SECOND = 250
+_STARTS_A_SECOND = 100
 
 
 class Load(NamedTuple):
