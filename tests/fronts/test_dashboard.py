@@ -12,9 +12,9 @@ import pytest
 
 from fable_loop.fronts.web.server import serving
 from tests.fakes.job import fake_job
-from tests.monitors.rig import watching
+from tests.monitors.rig import Rig, watching, working
 from tests.support.clients import start_command
-from tests.support.harness import wait
+from tests.support.harness import open_service, wait
 from tests.support.virtual import run_virtual
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -56,6 +56,16 @@ async def test_every_page_shows_target_text_as_text_and_leaves_the_news_unread(t
         assert re.findall(r'class="poll (\w+)"', timeline) == ["pending", "retryable_error", "terminal_failure"]
         assert "<b>3</b> of 60" in timeline and "Diagnosis" in timeline and "error backoff" in timeline
         assert len(rig.overview()["events"]) == 1
+
+
+async def test_a_monitor_with_no_worker_does_not_look_well(tmp_path):
+    async with fake_job("done") as job, open_service(tmp_path) as service, browsing(service) as get:
+        async with working(tmp_path):
+            monitor = await Rig(service).monitor(job.definition(), every="1h", repeat=True)
+            assert "passing" in (await get())[1]
+        for name in ("", monitor["monitor_id"]):
+            _, page = await get(name)
+            assert "NOT RUNNING" in page and "not watched" in page and "passing" not in page
 
 
 async def chromium(profile, address, *flags):

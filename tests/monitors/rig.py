@@ -11,7 +11,7 @@ from aiohttp import web
 from fable_loop.monitors.launch import stop_worker
 from fable_loop.monitors.overview import overview
 from fable_loop.monitors.request import MonitorRequest
-from fable_loop.monitors.worker import Worker
+from fable_loop.monitors.worker import work
 from fable_loop.paths import Paths
 from fable_loop.store.database import Database
 from fable_loop.store.seat import Seat
@@ -58,15 +58,14 @@ class Rig:
 @asynccontextmanager
 async def working(home, environ=None, resident=True):
     """Yields the task of a worker that has its own connection to the store."""
-    async with open_service(home, environ) as service:
-        task = asyncio.create_task(Worker(service, resident=resident).run())
-        await asyncio.sleep(0)
-        try:
-            yield task
-        finally:
-            task.cancel()
-            with suppress(asyncio.CancelledError):
-                await task
+    task = asyncio.create_task(work(lambda: open_service(home, environ), asyncio.Event(), resident=resident))
+    await asyncio.sleep(0)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
 
 
 @asynccontextmanager

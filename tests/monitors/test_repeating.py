@@ -1,4 +1,5 @@
 import asyncio
+import socket
 from itertools import pairwise
 
 import pytest
@@ -179,3 +180,55 @@ async def test_a_quick_schedule_keeps_its_latest_runs_and_those_that_were_news(h
         assert count("SELECT count(*) FROM loops")[0] < 120 and count("SELECT count(*) FROM events")[0] < 120
         alert = rig.overview()["events"][0]
         assert rig.service.record(alert["loop_id"])["stop_reason"] == "terminal_failure"
+
+
+async def test_after_the_clock_is_set_back_cron_keeps_to_it_and_intervals_carry_on(home):
+    async with fake_job("done") as daily, fake_job("done") as often, watching(home) as rig:
+        await asyncio.sleep(5)
+        await rig.monitor(daily.definition(), cron="10 8 * * *", timezone="UTC", repeat=True)
+        await rig.monitor(often.definition(), every="1m", repeat=True)
+        await suspend(-600)
+        await asyncio.sleep(1220)
+        assert [round(at) for at in daily.times[1:]] == [600]
+        assert len(often.requests) == 1 + 20
+
+
+async def test_after_the_clock_is_set_back_open_and_new_monitors_are_watched(home):
+    async with fake_job("running", "running", "done") as job, fake_job("running") as new, watching(home) as rig:
+        monitor = await rig.monitor(job.definition(), every="10s", repeat=False)
+        await suspend(-7200)
+        later = await rig.monitor(new.definition(), expires="1m")
+        assert later["first_look"]["polls"] == 1 and not later["stop_reason"]
+        await asyncio.sleep(65)
+        assert (rig.titles(monitor), rig.titles(later)) == (["SUCCESS"], ["EXPIRED"])
+
+
+@pytest.mark.parametrize("kind", ["tcp", "http"])
+async def test_a_local_port_that_refuses_is_down_and_not_unseen(home, kind):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        port = closed.getsockname()[1]
+        definition = {
+            "tcp": {"probe": {"type": "tcp", "host": "127.0.0.1", "port": port}},
+            "http": {"probe": {"type": "http", "url": f"http://127.0.0.1:{port}/"}, "states": {"success": 200}},
+        }[kind]
+        async with watching(home) as rig:
+            monitor = await rig.monitor({**definition, "budget": {"timeout": "3s"}}, every="1h", repeat=True)
+            (event,) = (await rig.after_runs(monitor, 1))["events"]
+    assert (event["title"], event["text"]) == ("NOT MET", "Nothing is listening there.")
+
+
+async def test_a_run_whose_looks_are_failing_is_not_listed_as_passing(home):
+    async with fake_job("done", 503) as job, watching(home) as rig:
+        await rig.monitor(job.definition("30m"), every="10s", repeat=True)
+        await asyncio.sleep(30)
+        assert "CANNOT SEE" in overview_text(rig.overview())
+
+
+async def test_an_expiry_in_sleep_says_that_its_last_result_is_old(home):
+    async with fake_job("done") as job, watching(home) as rig:
+        monitor = await rig.monitor(job.definition(), every="1h", repeat=True, expires="1d")
+        await suspend(2 * 86400)
+        record = await rig.ended(monitor)
+        assert record["events"][0]["text"].endswith("Last result: OK. It was NOT WATCHED for its last 23h.")
+        assert "merged" not in monitor_text(record)

@@ -89,6 +89,8 @@ def test_schedules_are_read_as_people_type_them():
         ({"cron": "0 0 30 2 *", "repeat": True}, "bad day-of-month"),
         ({"cron": "0 0 */31 2 1#2", "repeat": True}, "never comes"),
         ({"timezone": "Tokyo"}, 'did you mean "Asia/Tokyo"'),
+        ({"timezone": "PST"}, "write one such as"),
+        ({"timezone": "Europe/Londn"}, 'did you mean "Europe/London"'),
         ({"timezone": "../../etc/passwd"}, "not an IANA time zone"),
     ],
 )

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from fable_loop.admission.policy import NeedsGrant
-from fable_loop.errors import Refusal
+from fable_loop.errors import Refusal, StoreError
 from fable_loop.fronts.monitor_text import created_text, monitor_text, overview_text
 from tests.fakes.job import fake_job
 from tests.fakes.kubectl import FakeKubectl, recorded, scene
@@ -229,11 +229,12 @@ async def test_a_monitor_that_expired_while_no_worker_ran_says_so_and_records_th
         async with working(home):
             monitor = await rig.monitor(job.definition(), expires="1m")
         await asyncio.sleep(600)
-        assert "NOT RUNNING (last heartbeat 10m" in overview_text(rig.overview())
+        listed = overview_text(rig.overview())
+        assert "NOT RUNNING (last heartbeat 10m" in listed and "NOT WATCHED" in listed and "next look" not in listed
         async with working(home):
             record = await rig.ended(monitor)
     assert (len(job.requests), record["events"][0]["stop_reason"]) == (1, "deadline")
-    assert "Not watched for 10m" in monitor_text(record)
+    assert "Not watched for 10m" in monitor_text(record) and "NOT WATCHED for its last" in record["events"][0]["text"]
 
 
 @pytest.mark.parametrize("answer", [503, {"stauts": "running"}])
@@ -255,3 +256,20 @@ async def test_a_loop_that_cannot_be_resumed_is_told_once_and_carries_on_when_it
             (home / "config.toml").write_text("")
             await rig.ended(monitor)
         assert rig.titles(monitor) == ["CANNOT SEE", "SUCCESS"]
+
+
+async def test_a_second_monitor_of_one_loop_names_the_first(home):
+    async with fake_job("running") as job, watching(home) as rig:
+        first = await rig.monitor(job.definition())
+        assert "also watches" not in created_text(first)
+        second = await rig.monitor(first["source_loop_id"], expires="2h")
+        assert f"{first['monitor_id']} also watches" in created_text(second)
+
+
+@pytest.mark.parametrize("damage", ["monitors SET state", "events SET event"])
+async def test_a_damaged_row_is_reported_as_a_damaged_store(home, damage):
+    async with fake_job("done") as job, watching(home) as rig:
+        await rig.monitor(job.definition())
+        rig.service.world.database.run(f"UPDATE {damage} = 'torn'")
+        with pytest.raises(StoreError, match="damaged"):
+            rig.overview()

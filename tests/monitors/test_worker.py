@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
+from fable_loop.monitors import launch
 from fable_loop.monitors.install import service_for
 from fable_loop.paths import Paths
 from fable_loop.store import seat
@@ -99,6 +100,18 @@ async def test_it_stays_while_a_monitor_lives_and_exits_when_it_has_nothing_to_d
         await Rig(service).monitor(job.definition(), expires="1m")
         assert await worker == "it has nothing to do"
         assert 60 < job.age < 70 and Rig(service).overview()["worker"]["status"] == "idle"
+
+
+async def test_a_worker_that_hangs_as_a_monitor_is_made_is_replaced_before_the_reply(home, monkeypatch):
+    async with fake_job("running") as job, open_service(home) as service:
+        world, launched = service.world, asyncio.Event()
+        world.leases.beat()
+        seat.Seat(world.database).hold(world.leases.owner, world.clock.wall(), resident=False)
+        monkeypatch.setattr(launch, "_launch", lambda *_: launched.set())
+        creating = asyncio.create_task(Rig(service).monitor(job.definition()))
+        await asyncio.wait_for(launched.wait(), 14)
+        async with working(home):
+            assert (await creating)["first_look"]["polls"] == 1
 
 
 async def test_an_older_release_yields_to_a_newer_and_never_the_reverse(home):

@@ -42,7 +42,9 @@ def read_timezone(written: str) -> str:
     wanted = "_".join(written.lower().split())
     if wanted in zones:
         return zones[wanted]
-    close = [name for name in zones if name.endswith(f"/{wanted}")] or difflib.get_close_matches(wanted[:64], zones)
+    # Only places are offered: the nearest spelling to "PST" or "JST" is "MST", which is hours away.
+    places = [name for name in zones if "/" in name and not name.startswith("etc/")]
+    close = [name for name in places if name.endswith(f"/{wanted}")] or difflib.get_close_matches(wanted[:64], places)
     hint = f'did you mean "{zones[close[0]]}"?' if close else 'write one such as "Europe/London"'
     raise ValueError(f"{quote(written, 60)} is not an IANA time zone; {hint}")
 

@@ -36,6 +36,8 @@ def created_text(monitor: Record, call: CallStyle = tool_call) -> str:
         first = f"MONITORING: {name} watches {one_line(monitor['label'])}."
         last = f"Nothing to wait for. To stop it: {call('cancel_loop', {'loop_id': name})}"
     lines = [first, *_first_look(monitor, call), *_plan(monitor), *_destinations(monitor), _lifetime(worker)]
+    if others := monitor["other_monitors"]:
+        lines.append(f"{', '.join(others[-3:])} also watches this loop: cancel that, or its news comes twice.")
     if worker["status"] != "running":
         lines.append(worker_text(worker))
     return "\n".join([*lines, f"Next: {last}"])
@@ -85,7 +87,7 @@ def _destinations(monitor: Record) -> Iterator[str]:
     if monitor["notify"]:
         yield f"News goes to {', '.join(map(quote, monitor['notify']))} and to {inbox}."
     elif monitor.get("channels"):
-        yield f"News goes only to {inbox}; notify could name {quote(', '.join(monitor['channels']))}."
+        yield f"News goes only to {inbox}; notify could name {one_line(', '.join(map(quote, monitor['channels'])))}."
     else:
         yield f"News goes only to {inbox}. For chat, e-mail or phone, a person runs `fable-loop channel add NAME`."
     for channel, problem in monitor.get("channel_problems", {}).items():
@@ -114,7 +116,7 @@ def monitor_text(monitor: Record) -> str:
     spent = [count(monitor["polls"], "poll"), count(monitor["requests"], "request")]
     spent += [f"cost {monitor['cost']}"] if "cost" in monitor else []
     runs = f"{count(monitor['occurrences'], 'run')}; " if monitor["repeat"] else ""
-    lines = [f"{monitor['monitor_id']} {one_line(monitor['label'])}: {_standing(monitor)}."]
+    lines = [f"{monitor['monitor_id']} {one_line(monitor['label'])}: {_standing(monitor, monitor['worker'])}."]
     if not monitor["stop_reason"]:
         lines += [*_plan(monitor), *_destinations(monitor)]
     lines.append(f"So far: {runs}{', '.join(spent)}, counting {monitor['source_loop_id']}.")
@@ -132,22 +134,22 @@ def monitor_text(monitor: Record) -> str:
 
 def overview_text(overview: Record) -> str:
     """Empty when there is nothing to say of monitors."""
-    lines = _events("Unread events", overview["events"])
+    worker, lines = overview["worker"], _events("Unread events", overview["events"])
     if more := overview["more_unread_events"]:
         lines.append(f"{count(more, 'more unread event')}: list again to read on.")
     if overview["monitors"]:
         lines.append("Monitors:")
     for monitor in overview["monitors"]:
-        line = f"{monitor['monitor_id']} {one_line(monitor['label'], 80)}: {_standing(monitor)}"
-        if "next_look_in_seconds" in monitor:
+        line = f"{monitor['monitor_id']} {one_line(monitor['label'], 80)}: {_standing(monitor, worker)}"
+        if "next_look_in_seconds" in monitor and worker["status"] == "running":
             line += f"; next look in {show_duration(monitor['next_look_in_seconds'])}"
         if not monitor["stop_reason"]:
             line += f"; expires in {show_duration(monitor['expires_in_seconds'])}"
         lines.append(line)
     if more := overview["more_live_monitors"]:
         lines.append(f"… and {count(more, 'more live monitor')}.")
-    if lines or overview["worker"]["status"] != "idle":
-        lines.append(worker_text(overview["worker"]))
+    if lines or worker["status"] != "idle":
+        lines.append(worker_text(worker))
     return "\n".join(lines)
 
 
@@ -171,9 +173,11 @@ def worker_text(worker: Record) -> str:
     return "\n".join([line, *failing])
 
 
-def _standing(monitor: Record) -> str:
+def _standing(monitor: Record, worker: Record) -> str:
     if monitor["stop_reason"]:
         return f"stopped, {monitor['stop_reason']}"
+    if worker["status"] != "running":
+        return "NOT WATCHED, as no worker is running"
     if "trouble" in monitor:
         return f"CANNOT RUN: {quote(monitor['trouble'], 200)}"
     if "condition" in monitor:

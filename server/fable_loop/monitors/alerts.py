@@ -32,6 +32,14 @@ def without_a_loop(plan: Plan, state: MonitorState, now: float) -> Step:
     return replace(state, due_at=plan.expires_at), []
 
 
+def retimed(plan: Plan, state: MonitorState, now: float) -> MonitorState:
+    """A due time from before the clock was set back would leave it unwatched until the clock caught up."""
+    if state.loop or state.trouble or not state.occurrences or state.is_rerun:
+        return replace(state, due_at=min(state.due_at, now))
+    # A calendar time that has had its run is not run again.
+    return replace(state, due_at=min(state.due_at, next_run(plan, now))) if plan.every else state
+
+
 def broken(plan: Plan, state: MonitorState, why: str, now: float) -> Step:
     if now >= plan.expires_at:
         return stopped(state, "deadline", now), ["expired"]
@@ -63,7 +71,8 @@ def ended(plan: Plan, state: MonitorState, loop: LoopState, now: float) -> Step:
         return stopped(state, "budget_exhausted", now), [*told, "exhausted"]
     # Runs that fell during this one are dropped, but those that fell while nobody was looking are made up for.
     unwatched = [since for since, _, _ in loop.gaps[-1:]]
-    return replace(state, due_at=next_run(plan, max(state.due_at, min([loop.stopped_at or now, *unwatched])))), told
+    watched_until = min(now, loop.stopped_at or now, *unwatched)
+    return replace(state, due_at=next_run(plan, max(state.due_at, watched_until))), told
 
 
 def condition_of(loop: LoopState) -> Condition:
@@ -73,7 +82,7 @@ def condition_of(loop: LoopState) -> Condition:
         return "cancelled"
     # The last look before a deadline is often cut short by it, which says nothing of the target.
     failing_looks = loop.errors_in_row > (loop.transport == "timeout")
-    unreached = loop.value is None or not loop.reached or failing_looks
+    unreached = loop.value is None or failing_looks
     return "unseen" if loop.outcome == "error" or loop.stop_reason == "rate_limited" or unreached else "unmet"
 
 
@@ -84,7 +93,7 @@ def _showed_nothing(loop: LoopState) -> bool:
 
 def _judged(plan: Plan, state: MonitorState, loop: LoopState) -> Step:
     seen, told = condition_of(loop), list[Kind]()
-    if plan.definition.get("until") == "changed" and seen in ("passing", "unmet"):
+    if plan.definition.get("until") == "changed" and seen in ("passing", "unmet") and loop.reached:
         # For this watch all is well as long as it can look, and each change is news.
         seen, told = "passing", ["changed"] if seen == "passing" else []
     # Flapping between two kinds of trouble is still trouble twice in a row.

@@ -41,13 +41,18 @@ async def create_monitor(service: Service, request: MonitorRequest, asker: Asker
     asker = replace(asker, project=Path(source.permit.project), remote=source.permit.remote, unattended=True)
     definition, permit = admit(Definition.parse(given), asker, world.config, world.environ, world.secrets)
     timezone = request.timezone or _machine_timezone(needed=bool(request.cron))
-    plan = plan_of(request, source_id, definition, permit, world.config.channels, timezone, world.clock.now())
+    # The worker keeps to the wall clock, which this process's own is ahead of once it has been set back.
+    plan = plan_of(request, source_id, definition, permit, world.config.channels, timezone, world.clock.wall())
     if not (monitor := _twin(service, plan)):
         _check_room(service, plan, source)
         # A caller that goes away must not leave the loop stopped with no monitor to follow it.
         monitor = await asyncio.shield(_take_over(service, plan, source))
     first_look = await _first_look(service, monitor.id)
-    return {**monitor_record(service, monitor.id), "first_look": first_look, "channels": list(world.config.channels)}
+    return monitor_record(service, monitor.id) | {
+        "first_look": first_look,
+        "channels": list(world.config.channels),
+        "other_monitors": [other.id for other in _live_of(service, plan) if other.id != monitor.id],
+    }
 
 
 async def cancel_monitor(service: Service, monitor_id: str) -> Json:
@@ -93,16 +98,20 @@ def _machine_timezone(*, needed: bool) -> str:
         return "UTC"
 
 
+def _live_of(service: Service, plan: Plan) -> list[Monitor]:
+    return [other for other in Monitors(service.world.database).of_source(plan.source) if not other.state.stop_reason]
+
+
 def _twin(service: Service, plan: Plan) -> Monitor | None:
     """The live monitor that this same request made before, so that a repeated call does not double the news."""
 
     def asked(plan: Plan) -> tuple[object, ...]:
         return plan.schedule, plan.every, plan.repeat, plan.every_time, plan.notify
 
-    for other in Monitors(service.world.database).of_source(plan.source):
+    for other in _live_of(service, plan):
         lasts = other.plan.expires_at - other.plan.created
         same_expiry = min(abs(plan.expires_at - plan.created - lasts), abs(plan.expires_at - other.plan.expires_at)) < 1
-        if not other.state.stop_reason and asked(other.plan) == asked(plan) and same_expiry:
+        if asked(other.plan) == asked(plan) and same_expiry:
             return other
     return None
 
@@ -111,9 +120,8 @@ def _check_room(service: Service, plan: Plan, source: StoredLoop) -> None:
     monitors, budget = Monitors(service.world.database), Definition.model_validate(plan.definition).budget
     if monitors.live_count(source.permit.remote) >= MOST_LIVE:
         raise Refusal(f"There are {MOST_LIVE} live monitors, which is the limit. Cancel one first.")
-    rivals = [other.id for other in monitors.of_source(plan.source) if not other.state.stop_reason]
-    if rivals and (budget.max_polls or budget.request_limit):
-        raise Refusal(f"{rivals[0]} is already spending the budget of {plan.source}. Cancel it first.")
+    if (rivals := _live_of(service, plan)) and (budget.max_polls or budget.request_limit):
+        raise Refusal(f"{rivals[0].id} is already spending the budget of {plan.source}. Cancel it first.")
     if not budget_left(budget, spent := _first_state(service, plan, source)):
         raise Refusal(
             f"{plan.source} has spent its budget ({count(spent.polls, 'poll')}, {count(spent.requests, 'request')}), "
@@ -161,8 +169,9 @@ async def _first_look(service: Service, monitor_id: str) -> Json | None:
     """The summary of the monitor's latest loop, once the worker has looked or is known not to look soon."""
     world, monitors, timer = service.world, Monitors(service.world.database), asyncio.get_running_loop().time
     began = timer()
-    _ensure_worker(service)
     while True:
+        # Each time round, as a worker that has hung is known for dead only when its heartbeat is old.
+        _ensure_worker(service)
         monitor = _find(service, monitor_id)
         state = monitor.state
         # On a quick schedule the next run may be open already.

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 
-from fable_loop.core.durations import show_instant
+from fable_loop.core.durations import show_duration, show_instant
 from fable_loop.core.record import Record
 from fable_loop.core.text import count, one_line, quote
 from fable_loop.fronts.text import HEADLINES, headline
-from fable_loop.monitors.state import Condition, Kind, Monitor
+from fable_loop.monitors.state import Condition, Kind, Monitor, Plan
 from fable_loop.store.loops import Json
 
 _TITLES: dict[Kind | Condition, str] = {
@@ -48,7 +49,8 @@ def event_of(event_id: str, kind: Kind, monitor: Monitor, record: Record | None,
         return event | {"stop_reason": "probe_error", "outcome": "error", "quoted": [state.trouble]}
     if kind in ("expired", "exhausted") or not record:
         last = f" Last result: {_TITLES[state.latest]}." if state.latest else ""
-        return event | {"text": f"{event['text']}{last}"}
+        unwatched = _unwatched(plan, [(since, until) for since, until, _ in state.gaps])
+        return event | {"text": f"{event['text']}{last}{unwatched}"}
     event |= {"loop_id": record["loop_id"], "stop_reason": record["stop_reason"], "outcome": record["outcome"]}
     event["quoted"] = _evidence(record)
     if "name" not in record:
@@ -57,13 +59,26 @@ def event_of(event_id: str, kind: Kind, monitor: Monitor, record: Record | None,
         title, _, text = headline(record).partition(": ")
         event |= {"title": title, "text": text[:1].upper() + text[1:]}
     if kind == "ended" and record["stop_reason"] == "deadline":
-        event |= {"title": _TITLES["expired"], "text": f"{event['text']} {_SAID['expired']}"}
+        gaps = [
+            (since := datetime.fromisoformat(gap["from"]).timestamp(), since + gap["seconds"])
+            for gap in record.get("gaps", ())
+        ]
+        event |= {"title": _TITLES["expired"], "text": f"{event['text']} {_SAID['expired']}{_unwatched(plan, gaps)}"}
     elif kind in ("alert", "report") and state.latest:
         unchanged = state.latest == "passing" and record["outcome"] != "success"
         event |= {"title": _TITLES[state.latest], **({"text": "It has not changed."} if unchanged else {})}
         if state.latest == "unseen":
             event["text"] = HEADLINES["probe_error"].partition(": ")[2].capitalize()
+        elif state.latest == "unmet" and record.get("last_transport") == "connection refused":
+            event["text"] = "Nothing is listening there."
     return event
+
+
+def _unwatched(plan: Plan, gaps: list[tuple[float, float]]) -> str:
+    """So that an old result does not pass for how things stood at the expiry."""
+    if not gaps or not gaps[-1][0] < plan.expires_at <= gaps[-1][1]:
+        return ""
+    return f" It was NOT WATCHED for its last {show_duration(plan.expires_at - gaps[-1][0])}."
 
 
 def _link(definition: Json, record: Record | None) -> str | None:

@@ -51,7 +51,7 @@ def summary_of(database: Database, monitor: Monitor, now: float) -> Json:
     due_at = loop.state.due_at if loop else state.due_at
     is_blind = loop and (loop.state.errors_in_row or loop.state.unknown_in_row)
     optional = {
-        "condition": state.latest if plan.repeat else "unseen" if is_blind else None,
+        "condition": "unseen" if is_blind else state.latest if plan.repeat else None,
         "state": loop and loop.state.value,
         "next_look_in_seconds": None if state.stop_reason or due_at >= plan.expires_at else max(0, round(due_at - now)),
         "trouble": state.trouble or None,

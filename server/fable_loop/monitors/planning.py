@@ -66,7 +66,7 @@ def channel_named(written: str, channels: Collection[str]) -> str:
         return written if written in found else found[0]
     # An address is a secret, so it is not repeated.
     wrong = "A channel is given by its name, never by its address" if "/" in written else None
-    known = f"There are: {quote(', '.join(channels), 300)}." if channels else "None is set up."
+    known = f"There are: {one_line(', '.join(map(quote, channels)), 300)}." if channels else "None is set up."
     raise Refusal(
         f"{wrong or f'There is no channel {quote(written, 40)}'}. {known} A person adds one in their own terminal "
         "with `fable-loop channel add NAME`. Without notify, the news goes to the inbox."

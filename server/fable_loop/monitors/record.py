@@ -25,11 +25,12 @@ def spending(world: World, monitor: Monitor) -> MonitorState:
 
 
 def record_of(world: World, monitor: Monitor, *, remote: bool) -> Json:
-    database, plan, now = world.database, monitor.plan, world.clock.now()
+    database, plan, now = world.database, monitor.plan, world.clock.wall()
     loops = [loop for name in Monitors(database).latest_loops(monitor, _LATEST) if (loop := world.loops.get(name))]
     state, budget = spending(world, monitor), Budget.model_validate(plan.definition["budget"])
     left = budget_left(budget, state)
-    gaps = [(since, until, missed) for since, until, missed in state.gaps]
+    # No run makes up for those that were missed just before the expiry.
+    gaps = [(since, until, missed if until < plan.expires_at else 0) for since, until, missed in state.gaps]
     # The one loop of a monitor that does not repeat records its own gaps.
     own = loops[0].state if loops and not plan.repeat else None
     optional = {
@@ -56,7 +57,7 @@ def record_of(world: World, monitor: Monitor, *, remote: bool) -> Json:
         **{key: value for key, value in optional.items() if value},
         "loops": [_brief(loop) for loop in loops],
         "events": Outbox(database).of_monitor(monitor.id, _LATEST),
-        "worker": worker_health(database, world.paths, world.clock.wall(), remote=remote),
+        "worker": worker_health(database, world.paths, now, remote=remote),
         "definition": plan.definition,
         "idempotency": plan.permit["idempotency"],
     }

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import replace
 
 from fable_loop.core.definition import Definition
@@ -52,6 +53,15 @@ class Tender:
                 why = str(error) if is_known else f"An unexpected {type(error).__name__}; worker.log has more."
                 why = one_line(self._world.secrets.hide_known(why), 400)
                 self._commit(monitor, alerts.broken(monitor.plan, monitor.state, why, self._world.clock.now()))
+
+    def retime(self) -> None:
+        now = self._world.clock.now()
+        for monitor_id in self._monitors.not_due(now):
+            # One that is damaged is reported when it is due, and must not stop the rest.
+            with suppress(StoreError), self._world.database.transaction():
+                monitor = self._monitors.get(monitor_id)
+                if monitor and (state := alerts.retimed(monitor.plan, monitor.state, now)) != monitor.state:
+                    self._monitors.save(monitor_id, state)
 
     async def _begin(self, monitor: Monitor) -> None:
         world, plan, state, permit = self._world, monitor.plan, monitor.state, Permit(**monitor.plan.permit)

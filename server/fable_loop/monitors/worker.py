@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from fable_loop import __version__
 from fable_loop.core.durations import HOUR
+from fable_loop.core.machine import LATE
 from fable_loop.errors import FableLoopError, StoreError
 from fable_loop.monitors.delivery import deliver, due_channels
 from fable_loop.monitors.launch import STARTING
@@ -26,7 +27,13 @@ from fable_loop.store.outbox import Outbox
 from fable_loop.store.seat import Seat
 from fable_loop.world import World
 
-Ending = Literal["it was asked to stop", "it has nothing to do", "another worker is running", "its store is gone"]
+Ending = Literal[
+    "it was asked to stop",
+    "it has nothing to do",
+    "another worker is running",
+    "its store is gone",
+    "the clock was set back",
+]
 
 TICK = 0.5
 # Monitors often come in a row, so it stays this long after the last.
@@ -36,18 +43,14 @@ _log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, service: Service, *, resident: bool) -> None:
-        self._world, self._resident = service.world, resident
+    def __init__(self, service: Service, stop: asyncio.Event, *, resident: bool) -> None:
+        self._world, self._stop, self._resident = service.world, stop, resident
         database = self._world.database
         self._seat, self._monitors, self._outbox = Seat(database), Monitors(database), Outbox(database)
         self._tender = Tender(service)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._beat_at = self._pruned_at = self._trimmed_at = -math.inf
         self._busy_at = self._world.clock.now()
-        self._must_stop = False
-
-    def stop(self) -> None:
-        self._must_stop = True
 
     async def run(self) -> Ending:
         try:
@@ -70,10 +73,12 @@ class Worker:
 
     def _keep_seat(self) -> Ending | None:
         world, wall, me = self._world, self._world.clock.wall(), self._world.leases.owner
-        if self._must_stop:
+        if self._stop.is_set():
             return "it was asked to stop"
         if world.database.path and not world.database.path.exists():
             return "its store is gone"
+        if world.clock.now() > wall + LATE:
+            return "the clock was set back"
         holder = self._seat.holder(wall)
         if holder and holder.owner == me and not holder.must_stop and abs(wall - self._beat_at) < HEARTBEAT:
             return None
@@ -87,6 +92,8 @@ class Worker:
                 return "it was asked to stop"
             world.leases.beat()
             self._seat.hold(me, wall, resident=self._resident)
+        if self._beat_at == -math.inf:
+            self._tender.retime()
         self._beat_at = wall
         return None
 
@@ -139,23 +146,33 @@ def _return_freed_memory() -> None:
         trim(0)
 
 
+async def work(open_service: Callable[[], Service], stop: asyncio.Event, *, resident: bool) -> Ending:
+    """A service's clock never runs backwards, so after a correction only a new one keeps to the calendar."""
+    while True:
+        async with open_service() as service:
+            ending = await Worker(service, stop, resident=resident).run()
+        if ending != "the clock was set back":
+            return ending
+
+
 def run_worker(paths: Paths, *, resident: bool) -> int:
     """The whole life of the process. A resident one that lost the seat fails, so that its manager starts it again."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     _log.setLevel(logging.INFO)
 
-    async def work() -> Ending:
-        async with Service(World(paths), paths.state) as service:
-            # Holding a project's folder would stop its disk from being unmounted.
-            os.chdir(paths.state)
-            worker = Worker(service, resident=resident)
-            for number in (signal.SIGTERM, signal.SIGINT):
-                signal.signal(number, lambda *_: worker.stop())
-            _log.info("Worker %s has started as process %d.", __version__, os.getpid())
-            return await worker.run()
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+
+    def open_service() -> Service:
+        world = World(paths)
+        # Holding a project's folder would stop its disk from being unmounted.
+        os.chdir(paths.state)
+        _log.info("Worker %s has started as process %d.", __version__, os.getpid())
+        return Service(world, paths.state)
 
     try:
-        ending = asyncio.run(work())
+        ending = asyncio.run(work(open_service, stop, resident=resident))
     except FableLoopError as error:
         _log.error("%s", error)
         return 1

@@ -32,6 +32,10 @@ class Monitors:
         rows = self._database.all("SELECT id FROM monitors WHERE finished IS NULL AND due_at <= ?", before)
         return [monitor_id for (monitor_id,) in rows]
 
+    def not_due(self, now: float) -> list[str]:
+        rows = self._database.all("SELECT id FROM monitors WHERE finished IS NULL AND due_at > ?", now)
+        return [monitor_id for (monitor_id,) in rows]
+
     def of_source(self, loop_id: str) -> list[Monitor]:
         return self._where("source = ?", loop_id)
 
@@ -89,6 +93,7 @@ class Monitors:
 
     def _where(self, test: str, *values: Any) -> list[Monitor]:
         rows = self._database.all(f"SELECT id, plan, state FROM monitors WHERE {test}", *values)
-        return [
-            Monitor(name, Plan(**json.loads(plan)), MonitorState(**json.loads(state))) for name, plan, state in rows
-        ]
+        with self._database.decoding():
+            return [
+                Monitor(name, Plan(**json.loads(plan)), MonitorState(**json.loads(state))) for name, plan, state in rows
+            ]

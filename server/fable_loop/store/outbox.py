@@ -29,7 +29,7 @@ class Outbox:
             "SELECT key, event FROM events WHERE remote = ? AND NOT is_read ORDER BY is_routine, key DESC LIMIT ?",
             *(remote, limit),
         )
-        return {key: json.loads(event) for key, event in sorted(rows)}
+        return self._decoded(sorted(rows))
 
     def unread_count(self, remote: bool) -> int:
         return int(self._database.one("SELECT count(*) FROM events WHERE remote = ? AND NOT is_read", remote)[0])
@@ -43,7 +43,8 @@ class Outbox:
             " FROM events WHERE monitor = ? ORDER BY key DESC LIMIT ?",
             *(monitor_id, limit),
         )
-        return [{**json.loads(event), "deliveries": json.loads(deliveries)} for event, deliveries in reversed(rows)]
+        with self._database.decoding():
+            return [{**json.loads(event), "deliveries": json.loads(sent)} for event, sent in reversed(rows)]
 
     def waiting_channels(self) -> list[tuple[str, float, float]]:
         """Each with the time of its oldest event, and the time before which it is not tried again."""
@@ -57,7 +58,7 @@ class Outbox:
             " ORDER BY deliveries.event LIMIT ?",
             *(channel, limit),
         )
-        return {key: json.loads(event) for key, event in rows}
+        return self._decoded(rows)
 
     def mark_sent(self, channel: str, keys: list[int]) -> None:
         with self._database.transaction():
@@ -92,3 +93,7 @@ class Outbox:
             remote,
         )
         return [dict(zip(("channel", "waiting", "failures", "error"), row, strict=True)) for row in rows]
+
+    def _decoded(self, rows: list[tuple[int, str]]) -> dict[int, Json]:
+        with self._database.decoding():
+            return {key: json.loads(event) for key, event in rows}

@@ -81,7 +81,7 @@ def monitor(
     if created["stop_reason"]:
         return EXIT_CODES[created["outcome"]]
     look = created["first_look"]
-    return EXIT_CODES["error"] if not look or look["outcome"] == "error" else 0
+    return EXIT_CODES["error"] if not look or "trouble" in created or look["outcome"] == "error" else 0
 
 
 @worker.default
