@@ -8,8 +8,8 @@ from tests.benchmarks.load import load_of, our_loops, tenacity_loops
 from tests.benchmarks.target import endless_jobs
 
 LOOPS, INTERVAL, SECONDS = 10_000, 10, 60
-# With the second limit, the peer has only httpx's own.
-IN_FLIGHT = (8, LOOPS)
+# The peer's best settings: with no limit, httpx's pool spends all its time on its queue.
+IN_FLIGHT = (1, 8)
 BETWEEN_CALLS = 0.1
 
 
@@ -34,7 +34,7 @@ def main():
     rows = [("fable-loop serve", load, against(load.late_ms, 250), against(load.megabytes, 300))]
     for limit in IN_FLIGHT:
         load = asyncio.run(with_tenacity(limit))
-        name = "tenacity with httpx" + (f", {limit} in flight" if limit < LOOPS else "")
+        name = f"tenacity with httpx, {limit} in flight"
         rows.append((name, load, f"{load.late_ms:,.0f}", f"{load.megabytes:.0f}"))
     table(
         ("waiter", "polls a second", "CPU ms a poll", "p99 late, ms", "MB"),
