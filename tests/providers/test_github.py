@@ -276,3 +276,11 @@ async def test_a_push_may_lack_a_required_check_only_if_the_last_push_did_too(hu
     ended = await wait(ref="main")
     assert ended.reason == reason
     assert '"e2e"' in ended.text
+
+
+@github
+async def test_an_error_that_a_look_gets_past_is_still_counted(hub, wait):
+    hub.run(hub.push(), jobs=[Job("test", -5, "failure")], start=-60)
+    hub.fail("/contents/", 503)
+    ended = await wait()
+    assert ended.reason == "terminal_failure" and "Transient errors: 1 (HTTP 503 on poll 1)" in ended.text

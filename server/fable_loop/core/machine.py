@@ -168,7 +168,7 @@ def _close_look(state: LoopState, seen: Observation, now: float) -> None:
     state.look_open, state.look_ended, state.detail = False, now, seen.detail
     if seen.transport != "timeout":
         state.latency = max(now - state.look_began, state.latency * 0.8)
-    if seen.classification == "retryable_error":
+    if seen.classification == "retryable_error" or seen.setback:
         state.errors += 1
 
 
@@ -212,7 +212,9 @@ def _verdict(definition: Definition, state: LoopState, seen: Observation, now: f
     if reason := seen.stop or TERMINAL.get(seen.classification):
         return reason
     times, seconds, reason = GIVE_UP[seen.failure_kind]
-    if state.failure_count >= times and now - state.failure_since >= seconds:
+    # A name that resolved before is not mistyped: this machine is offline, or off its VPN.
+    may_heal = seen.failure_kind == "lookup" and state.reached
+    if state.failure_count >= times and now - state.failure_since >= seconds and not may_heal:
         return reason
     if state.unknown_in_row >= UNKNOWN_LIMIT:
         return "unknown_state"

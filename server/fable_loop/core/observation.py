@@ -19,6 +19,8 @@ class Observation:
     transport: str = ""
     # Our own sentences for the result. Outside text inside them has passed through `quote`.
     detail: str = ""
+    # A transient error that the look got past, as `transport` would name it.
+    setback: str = ""
     # Stops the loop now, for a reason that the classification alone does not give.
     stop: StopReason | None = None
     # The value that should move, and how much of the work it says is done (0 to 1).

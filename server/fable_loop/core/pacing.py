@@ -5,6 +5,7 @@ import random
 
 from fable_loop.core.cron import next_fire
 from fable_loop.core.definition import Definition
+from fable_loop.core.durations import MINUTE
 from fable_loop.core.forecast import Forecast, forecast, stall_limit
 from fable_loop.core.observation import Observation
 from fable_loop.core.state import LoopState
@@ -20,6 +21,7 @@ _WORTH_OF_A_LOOK = 0.1
 # An overdue job is looked at with at most this many times the mean gap so far, which bounds a forecast's harm.
 _OVERDUE_STRETCH = 1.25
 _STRIDES = 4
+_CRON_RETRIES = 5
 # These looks cost nothing, so there is nothing to save by guessing when to make them.
 _FREE_PROBES = ("file", "process", "tcp")
 
@@ -44,9 +46,12 @@ def steady_interval(definition: Definition) -> float:
 
 def next_wait(definition: Definition, state: LoopState, seen: Observation, now: float) -> tuple[float, str]:
     """Before the provider's floor and the deadline are applied."""
-    pacing = definition.pacing
     if definition.cron:
-        return next_fire(definition.cron.expression, definition.cron.timezone, now) - now, "schedule"
+        wait, reason = next_fire(definition.cron.expression, definition.cron.timezone, now) - now, "schedule"
+        # A look made on waking often comes before the network does, and the next may be a day away.
+        retry = MINUTE * 2.0 ** (state.errors_in_row - 1) if 0 < state.errors_in_row <= _CRON_RETRIES else math.inf
+        return (retry, "error_backoff") if retry < wait else (wait, reason)
+    pacing = definition.pacing
     least, most = pacing.interval, pacing.max_interval
     if not least or not most:
         return 0.0, "back_to_back"

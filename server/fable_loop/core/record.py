@@ -33,6 +33,9 @@ def iteration_of(definition: Definition, state: LoopState, seen: Observation | N
         row["progress"] = seen.progress
     if seen.classification in ("retryable_error", "unknown"):
         row["detail"] = seen.detail
+    if seen.setback and seen.classification != "retryable_error":
+        row["setback"] = seen.setback
+        row.setdefault("detail", "One request failed, and the look went on without it.")
     if definition.sample:
         row["seconds"] = round(state.look_ended - state.look_began, 4)
         if seen.measure is not None:

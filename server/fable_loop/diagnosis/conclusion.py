@@ -58,6 +58,8 @@ async def conclude(world: World, loop_id: str, fence: int, probe: Probe[Any], ar
     ):
         diagnosis = {"history": notes}
     now = world.clock.now()
+    # After a timeout on the same job, this loop saw only the last part of it.
+    took = None if world.history.timeouts_before(loop) else _took(definition, state)
     with world.database.transaction():
         if not world.leases.release(loop.key, fence):
             raise LeaseLost
@@ -65,7 +67,7 @@ async def conclude(world: World, loop_id: str, fence: int, probe: Probe[Any], ar
             world.loops.add_log(loop.key, job, packed)
         if state.stop_reason in (*_FAILURES, "condition_met"):
             world.history.add_result(loop.key, subject, (diagnosis or {}).get("signatures", []), now)
-        world.loops.finish(loop.key, now, diagnosis, sample, _took(definition, state))
+        world.loops.finish(loop.key, now, diagnosis, sample, took)
 
 
 def subject_of(probe: Probe[Any], loop: StoredLoop) -> Subject:

@@ -185,7 +185,7 @@ def _diagnosis(diagnosis: Record) -> Iterator[str]:
 
 def _incidents(record: Record, *, brief: bool = False) -> Iterator[str]:
     if errors := record["transient_error_count"]:
-        kinds = list(dict.fromkeys(error["transport"] for error in record["transient_errors"]))
+        kinds = list(dict.fromkeys(_trouble(error) for error in record["transient_errors"]))
         shown = (transient_error(error) for error in record["transient_errors"][:_ERRORS_SHOWN])
         more = "; …" if errors > _ERRORS_SHOWN else ""
         yield f"Transient errors: {errors} ({shorten(', '.join(kinds), 40) if brief else '; '.join(shown) + more})."
@@ -197,10 +197,14 @@ def _incidents(record: Record, *, brief: bool = False) -> Iterator[str]:
         yield f"Not watched for {unseen} in {count(record['gap_count'], 'gap')}{cause}."
 
 
+def _trouble(error: Record) -> str:
+    return str(error.get("setback") or error["transport"])
+
+
 def transient_error(error: Record) -> str:
     waited = error["wait_reason"] == "retry_after"
     asked = f", waited {show_duration(error['next_wait_seconds'])} as asked" if waited else ""
-    return f"{error['transport']} on poll {error['n']}{asked}"
+    return f"{_trouble(error)} on poll {error['n']}{asked}"
 
 
 def next_step(record: Record, call: CallStyle = tool_call) -> str:

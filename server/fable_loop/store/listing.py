@@ -14,7 +14,9 @@ _SELECT = (
     " WHERE monitor IS NULL AND remote = ? AND {test} ORDER BY {order} LIMIT ?"
 )
 _LIVE = _SELECT.format(index="loops_open", test="finished IS NULL", order="key DESC")
-_RECENT = _SELECT.format(index="loops_done", test="finished IS NOT NULL", order="finished DESC, key DESC")
+# A loop that was defined only to be handed to a monitor is listed as that monitor.
+_WORTH_LISTING = "finished IS NOT NULL AND (state ->> 'polls' > 0 OR state ->> 'stop_reason' != 'handed_off')"
+_RECENT = _SELECT.format(index="loops_done", test=_WORTH_LISTING, order="finished DESC, key DESC")
 
 
 def list_loops(database: Database, now: float, *, remote: bool) -> dict[str, Any]:

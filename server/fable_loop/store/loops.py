@@ -102,7 +102,7 @@ class Loops:
             return False
         run("INSERT INTO journal VALUES (?, ?, ?)", loop, change.state.steps, encode(change.events))
         for row, is_news in change.iterations:
-            is_error = row["classification"] == "retryable_error"
+            is_error = row["classification"] == "retryable_error" or "setback" in row
             run("INSERT INTO iterations VALUES (?, ?, ?, ?, ?)", loop, row["n"], is_news, is_error, encode(row))
         if change.memory is not None:
             run("REPLACE INTO memories VALUES (?, ?)", loop, change.memory)

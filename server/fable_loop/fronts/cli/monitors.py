@@ -67,7 +67,7 @@ def monitor(
     request = MonitorRequest.parse({"loop_id": "-", **schedule, "notify": notify, "every_time": every_time})
 
     async def work(service: "Service") -> dict[str, Any]:
-        loop_id = await loop_from(service, file_or_id, idempotent)
+        loop_id = await loop_from(service, file_or_id, idempotent, unattended=True)
         return await service.create_monitor(request.changed(loop_id=loop_id), service.asker(vouched=idempotent))
 
     try:

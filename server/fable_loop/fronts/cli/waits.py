@@ -142,14 +142,14 @@ def _command(argv: tuple[str, ...], cwd: str | None) -> dict[str, Any]:
     return {"type": "command", "argv": argv, "cwd": cwd}
 
 
-async def loop_from(service: "Service", file_or_id: str, idempotent: bool) -> str:
+async def loop_from(service: "Service", file_or_id: str, idempotent: bool, *, unattended: bool = False) -> str:
     path = Path(file_or_id)
     if re.fullmatch(r"\s*(loop|monitor)_\w+\s*", file_or_id, re.IGNORECASE) and not path.exists():
         return file_or_id
     # A file may hold a whole `define_loop` call.
     definition = {key: value for key, value in read_table(path).items() if key.lower() != "run"}
     try:
-        return await service.define(definition, service.asker(vouched=idempotent))
+        return await service.define(definition, service.asker(vouched=idempotent, unattended=unattended))
     except Refusal as refusal:
         refusal.args = (f"{path}: {refusal}",)
         raise

@@ -56,6 +56,7 @@ class Api:
     session: Session
     look: Look
     transport: str = "shared reply"
+    setback: str = ""
     wait_at_least: float = 0.0
     # Seconds between requests at which the spare quota lasts until it is renewed.
     spacing: float = 0.0
@@ -239,6 +240,15 @@ class Api:
 
     async def _send(self, request: Request) -> Reply:
         await self._open()
+        try:
+            return await self._accepted(request)
+        except LookFailed as failed:
+            # The reader may do without this reply, but the record must still tell of it.
+            if failed.observation.classification == "retryable_error":
+                self.setback = failed.observation.transport
+            raise
+
+    async def _accepted(self, request: Request) -> Reply:
         reply = await self._exchange(request)
         if reply.status == 401 and (token := await self._find_token()) and token != self.session.token:
             self.session.token = token

@@ -127,6 +127,7 @@ class ForgeProbe(Probe[CiTarget]):
             seen,
             transport=seen.transport or api.transport,
             wait_at_least=max(seen.wait_at_least, api.wait_at_least, spacing),
+            setback=api.setback,
             read_ago=api.read_ago,
         )
 
