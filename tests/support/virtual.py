@@ -55,6 +55,10 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         future.add_done_callback(self._threads.discard)
         return future
 
+    async def shutdown_default_executor(self, timeout=None):
+        # On this clock the timeout would pass before the threads could end.
+        await super().shutdown_default_executor()
+
     async def subprocess_exec(self, *args, **kwargs):
         transport, protocol = await super().subprocess_exec(*args, **kwargs)
         self._children.append(transport)
