@@ -71,7 +71,8 @@ class Runner:
             self._step(opening)
         if self.state.started_at is None:
             world = self._world
-            usual, floor = world.history.durations(self._family), world.history.floor_until(self._target)
+            usual = world.history.durations(self._family, remote=self._around.permit.remote)
+            floor = world.history.floor_until(self._target)
             floor = floor if floor <= self._now() + LONGEST_PAUSE else 0.0
             self._step(Start(world.random.getrandbits(32), usual, floor, self.state.baseline))
         while not self.state.stop_reason and may_go_on():

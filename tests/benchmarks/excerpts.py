@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
 
+from fable_loop.admission.secrets import Secrets
 from fable_loop.diagnosis.analysis import analyse
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
@@ -38,16 +39,19 @@ def splits(rows):
 
 def report_recall(scorer):
     print(f"Recall of labelled lines in {BUDGET} characters (tail500 is not cut)")
-    print("set        split       cases  analyse   tail  tail500  target")
+    print("set        split       cases  analyse  stored   tail  tail500  target")
     for name, target in RECALL_TARGETS.items():
         rows = []
         for case in scorer.load_cases(LOGS / name / "cases.jsonl"):
             log = scorer.Log(case)
-            excerpts = analyse(log.text, BUDGET).excerpt, scorer.tail(log, BUDGET), scorer.tail500(log, 0)
+            # A loop analyses its log as stored: redacted, and so without colour.
+            ours = [analyse(text, BUDGET).excerpt for text in (log.text, Secrets({}).redact(log.text))]
+            excerpts = *ours, scorer.tail(log, BUDGET), scorer.tail500(log, 0)
             rows.append((is_held_aside(case.project), [scorer.recall(case.evidence, e) for e in excerpts]))
         for split, recalls in splits(rows).items():
-            ours, tail, tail500 = map(fmean, zip(*recalls, strict=True))
-            print(f"{name:<10} {split:<11} {len(recalls):>5} {ours:>8.3f} {tail:>6.3f} {tail500:>8.3f} {target:>7.2f}")
+            raw, stored, tail, tail500 = map(fmean, zip(*recalls, strict=True))
+            figures = f"{raw:>8.3f} {stored:>7.3f} {tail:>6.3f} {tail500:>8.3f} {target:>7.2f}"
+            print(f"{name:<10} {split:<11} {len(recalls):>5} {figures}")
 
 
 def report_cause(scorer):

@@ -56,7 +56,7 @@ def requested_wait(reply: Reply, now: float) -> float:
         *(ms / 1000 for name in ("retry-after-ms", "x-ms-retry-after-ms") for ms in _numbers(headers.get(name))),
     ]
     if "retry-after" in headers and (until := _instant(headers["retry-after"])):
-        stated.append(until - _their_now(reply, now))
+        stated.append(until - time_at(reply, now))
     return min(LONGEST, max([0.0, *(stated or _quota_resets(reply, now))]))
 
 
@@ -99,7 +99,7 @@ def _quota_resets(reply: Reply, now: float) -> list[float]:
     spent = [reset for left, reset in quotas if _numbers(left) == [0]]
     if not spent and reply.status == 429:
         spent = [reset for left, reset in quotas if left is None]
-    return [_seconds_until(reset, _their_now(reply, now)) for reset in spent]
+    return [_seconds_until(reset, time_at(reply, now)) for reset in spent]
 
 
 def _seconds_until(reset: str, their_now: float) -> float:
@@ -114,7 +114,8 @@ def _seconds_until(reset: str, their_now: float) -> float:
         return 0.0
 
 
-def _their_now(reply: Reply, now: float) -> float:
+def time_at(reply: Reply, now: float) -> float:
+    """The time on the provider's own clock."""
     return _instant(reply.headers.get("date", "")) or now
 
 

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from fable_loop.diagnosis.cause import Cause, cause
 from fable_loop.diagnosis.excerpt import excerpt
 from fable_loop.diagnosis.findings import failed_tests, locations
-from fable_loop.diagnosis.lines import CHUNK_BYTES, read_lines, shorten
+from fable_loop.diagnosis.lines import CHUNK_BYTES, cut_middle, read_lines
 from fable_loop.diagnosis.relevance import relevance
 from fable_loop.diagnosis.severity import Judged, severity
 from fable_loop.diagnosis.signature import signature
@@ -56,7 +56,7 @@ def _analyse(chunks: Iterable[bytes], max_chars: int) -> Analysis:
         excerpt=excerpt(lines, scores, max_chars),
         signature=signature(output),
         cause=kind,
-        cause_line=shorten(cause_line.strip(), _CAUSE_LINE_CHARS),
+        cause_line=cut_middle(cause_line.strip(), _CAUSE_LINE_CHARS),
         failed_tests=tuple(tests)[:MAX_FINDINGS],
         locations=locations(texts, [scores[index] for index in indexes])[:MAX_FINDINGS],
     )

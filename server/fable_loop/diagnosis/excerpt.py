@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 
-from fable_loop.diagnosis.lines import Line, shorten
+from fable_loop.diagnosis.lines import Line, cut_middle
 from fable_loop.diagnosis.severity import is_frame
 
 GAP = "[…]"
@@ -25,7 +25,7 @@ def excerpt(lines: Sequence[Line], scores: Sequence[float], max_chars: int) -> s
     limit = min(max(max_chars // _LINE_SHARE, _MIN_LINE_LIMIT), max_chars - 3 * _GAP_COST)
     if limit < 1:
         return GAP[: max(0, max_chars)]
-    candidates = {i: shorten(line.text, limit) for i, line in enumerate(lines) if scores[i] > _NEGLIGIBLE}
+    candidates = {i: cut_middle(line.text, limit) for i, line in enumerate(lines) if scores[i] > _NEGLIGIBLE}
     return _render(lines, _choose(lines, candidates, _worth(candidates, scores), max_chars))
 
 

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from fable_loop.core.text import strip_controls
+
 CHUNK_BYTES = 1 << 18
 MAX_LINE_CHARS = 4000
 _TAIL_BYTES = 2 << 20
@@ -21,13 +23,9 @@ _NEEDLES = (
     *(b"rror:", b"rror[", b"error]", b"error ", b"ERROR", b"FAIL", b"Failure", b"failed"),
     *(b"Exception", b"Traceback", b"panic", b"fatal", b"not ok ", b"exited with", "●".encode()),
 )
-_ESCAPES = re.compile(
-    r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>78M])"
-)
 _SPELLED_ESCAPES = re.compile(r"\^\[\[[0-9;]{0,64}[mK]")
 _RED = re.compile(r"\[(?:\d\d?;){0,2}(?:31|91|41)(?:;\d\d?){0,2}m")
 _FOLDS = re.compile(r"(?:travis_(?:fold|time):(?:start|end)|section_(?:start|end):\d{1,20}):[^\s\x1b]*")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff]")
 # `gh run view --log` puts the job and step before the time; GitLab puts a stream code after it.
 _RUNNER_PREFIX = re.compile(
     r"(?:[^\t]{1,200}\t[^\t]{1,200}\t)?\[?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{1,9}Z\]?(?: \d\d[OE]\+?)? ?"
@@ -50,7 +48,7 @@ class _Passage(NamedTuple):
 
 
 def strip_escapes(text: str) -> str:
-    return _CONTROLS.sub("", _SPELLED_ESCAPES.sub("", _ESCAPES.sub("", text)))
+    return strip_controls(_SPELLED_ESCAPES.sub("", text))
 
 
 def read_lines(chunks: Iterable[bytes]) -> list[Line]:
@@ -163,11 +161,11 @@ def _visible(passages: Iterable[_Passage]) -> Iterator[Line]:
                 marker, _, shown = shown.partition("]")
                 group = number if marker == "##[group" else 0
             if shown:
-                yield Line(shorten(shown, MAX_LINE_CHARS), group, bool(_RED.search(raw)), follows_gap)
+                yield Line(cut_middle(shown, MAX_LINE_CHARS), group, bool(_RED.search(raw)), follows_gap)
                 follows_gap = False
 
 
-def shorten(text: str, limit: int) -> str:
+def cut_middle(text: str, limit: int) -> str:
     """Cut from the middle: a long line tends to name its subject first and its reason last."""
     if len(text) <= limit:
         return text

@@ -24,12 +24,12 @@ class History:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def durations(self, family: str) -> tuple[float, ...]:
+    def durations(self, family: str, *, remote: bool) -> tuple[float, ...]:
         """Newest first. Loops that watched one run together count once, by the one that watched longest."""
         rows = self._database.all(
             "SELECT target, created, finished, took FROM loops WHERE family = ? AND took IS NOT NULL"
-            " ORDER BY key DESC LIMIT ?",
-            *(family, 5 * _REMEMBERED),
+            " AND remote = ? ORDER BY key DESC LIMIT ?",
+            *(family, remote, 5 * _REMEMBERED),
         )
         runs: list[float] = []
         ended: dict[str, float] = {}

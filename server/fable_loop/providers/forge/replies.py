@@ -1,14 +1,13 @@
 """What one reply from a forge says. No I/O."""
 
 import re
-from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from fable_loop.core.http_rules import Reply, judge_error
+from fable_loop.core.http_rules import Reply, judge_error, time_at
 from fable_loop.core.observation import LookFailed, probe_error, unknown
 from fable_loop.core.text import quote
 
@@ -67,10 +66,7 @@ def next_page(reply: Reply) -> str:
 
 
 def skew_of(reply: Reply, now: float) -> float:
-    try:
-        skew = parsedate_to_datetime(reply.headers.get("date", "")).timestamp() - now
-    except (ValueError, OverflowError):
-        return 0.0
+    skew = time_at(reply, now) - now
     # The header drops fractions of a second, so a small difference is no difference.
     return skew if abs(skew) > 2 else 0.0
 
