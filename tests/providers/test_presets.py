@@ -241,11 +241,30 @@ def test_reply_of_another_kind_is_never_success(preset):
         (200, b'{"rows": 3}', "success"),
         (200, b'{"status": "Succeeded"}', "success"),
         (200, b'{"state": "running"}', "pending"),
-        (200, b'{"status": "failed"}', "unknown"),
+        (200, b'{"status": "failed"}', "terminal_failure"),
+        (200, b'{"state": "ERROR"}', "terminal_failure"),
+        (200, b'{"status": "Canceled"}', "cancelled"),
+        (200, b'{"status": "melted"}', "unknown"),
+        (200, b'{"status": {"state": "FAILED"}}', "terminal_failure"),
+        (200, b'{"status": {"phase": "Failed"}}', "unknown"),
+        (200, b'{"status": false}', "pending"),
     ],
 )
 def test_http_202_ends_with_another_status_unless_the_body_disagrees(code, body, expected):
     assert classify(expanded({"preset": "http-202"}), Content(body), code).classification == expected
+
+
+def test_words_beside_codes_need_a_require_to_judge():
+    job = {"probe": {"type": "http", "url": "https://example.com/job"}, "budget": {"timeout": 60}}
+    for states in (
+        {"success": [200, "done"]},
+        {"success": ["done"], "require": "count > `1`"},
+        {"success": [200], "failure": ["failed"], "require": "count > `1`"},
+    ):
+        with pytest.raises(Refusal, match="never equal a word"):
+            Definition.parse({**job, "states": states})
+    gone = with_preset(Definition.parse({**job, "until": "gone", "states": {"preset": "http-202"}}), {})
+    assert gone.states.pending == (202,)
 
 
 def test_wrong_name_lists_the_right_ones():

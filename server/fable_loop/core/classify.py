@@ -207,6 +207,8 @@ def _apply_require(states: States, test: str, content: Content, seen: Observatio
     if holds is None or (isinstance(holds, list) and None in holds):
         detail = f"require {quote(test, 80)} uses a missing or mistyped field. {_fields_of(content.document)}"
         return replace(seen, classification="unknown", detail=detail)
+    if isinstance(holds, str) and states.has_words_without_field:
+        return _explained(states, holds, "The reply's state")
     if all(map(is_true, holds if isinstance(holds, list) and holds else [holds])):
         return seen
     return replace(seen, classification="pending", detail=f"require {quote(test, 80)} does not hold yet.")

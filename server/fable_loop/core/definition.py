@@ -8,7 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from fable_loop.core.durations import HOUR, parse_duration, show_duration
 from fable_loop.core.model import Count, Duration, Folded, Model, Text, fold
-from fable_loop.core.states import Expression, Pattern, States
+from fable_loop.core.states import Expression, Pattern, States, is_word
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.targets.kubernetes import KubernetesTarget
 from fable_loop.core.targets.plain import CommandTarget, FileTarget, HttpTarget, ProcessTarget, TcpTarget
@@ -164,15 +164,8 @@ class Definition(Model):
                 f'no loop starts without a success condition: add "success": [{example}] to states '
                 '(with "field" to read it from JSON), or give until'
             )
-        if (
-            states
-            and not states.reads_content
-            and any(
-                not (spelling.lstrip("-").replace(".", "", 1).isdigit() or spelling == "*")
-                for spelling in states.meanings
-            )
-            and not states.preset
-        ):
+        judges_require = states and states.require and set(map(is_word, states.success)) == {True, False}
+        if states and states.has_words_without_field and not judges_require and not states.preset:
             raise ValueError(
                 "without states.field or states.pattern the observed value is the status or exit code, "
                 "which can never equal a word: add one of them"

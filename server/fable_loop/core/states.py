@@ -45,6 +45,10 @@ def spellings(value: object) -> tuple[str, ...]:
     return (str(value).strip().casefold(),)
 
 
+def is_word(value: object) -> bool:
+    return isinstance(value, str) and value != ANY_OTHER and not value.lstrip("-").replace(".", "", 1).isdigit()
+
+
 Source = Annotated[str, Field(min_length=1, max_length=MAX_EXPRESSION)]
 Expression = Annotated[Source, AfterValidator(_valid_field)]
 Pattern = Annotated[Source, AfterValidator(_valid_pattern)]
@@ -99,6 +103,11 @@ class States(Model):
     def reads_content(self) -> bool:
         """False when the observed value is the HTTP status or the exit code."""
         return bool(self.field or self.pattern)
+
+    @property
+    def has_words_without_field(self) -> bool:
+        """No status or exit code can equal a word, so these can only judge what `require` selects."""
+        return not self.reads_content and any(map(is_word, self.meanings))
 
     def listed_as(self, value: object) -> Classification | None:
         """What the lists say of exactly this value, leaving "*" aside."""

@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 from fable_loop.core.definition import Definition
-from fable_loop.core.states import LISTS, States, spellings
+from fable_loop.core.states import LISTS, States, is_word, spellings
 from fable_loop.core.text import quote
 from fable_loop.errors import Refusal
 
@@ -40,9 +40,12 @@ def _merged(preset: States, own: States, *, wants_success: bool) -> Table:
     if preset.preset:
         raise Refusal("a preset cannot name another preset.")
     table, given = (states.model_dump(exclude_defaults=True, exclude={"preset"}) for states in (preset, own))
-    # A value that the definition lists leaves whichever list the preset had it in.
+    # Without `require`, nothing is left for such words to judge.
+    drops_words = preset.has_words_without_field and not wants_success and not own.reads_content
     for name in LISTS.keys() & table.keys():
-        table[name] = [value for value in table[name] if own.meanings.keys().isdisjoint(spellings(value))]
+        # A value that the definition lists leaves whichever list the preset had it in.
+        kept = [value for value in table[name] if own.meanings.keys().isdisjoint(spellings(value))]
+        table[name] = [value for value in kept if not (drops_words and is_word(value))]
     if not wants_success:
         table.pop("success", None)
         table.pop("require", None)
