@@ -3,7 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 
+from fable_loop.admission.policy import withdrawn
 from fable_loop.config import Config
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import show_duration
@@ -23,11 +25,11 @@ from fable_loop.core.events import (
     to_entry,
 )
 from fable_loop.core.machine import step
-from fable_loop.core.observation import LookFailed, Observation, retryable, unknown
+from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
 from fable_loop.core.record import iteration_of
 from fable_loop.core.text import digest
 from fable_loop.diagnosis.conclusion import OUTPUT, conclude, redacted, sample_log
-from fable_loop.errors import StoreError
+from fable_loop.errors import Refusal, StoreError
 from fable_loop.probes.base import probe_for
 from fable_loop.probes.look import Look
 from fable_loop.store.leases import LeaseLost
@@ -161,6 +163,17 @@ class Runner:
         except (LeaseLost, StoreError) as error:
             raise _Stopped(error) from None
 
+    def _check_permit(self) -> None:
+        """What a person takes out of config.toml also ends the loops that rely on it."""
+        around = self._around
+        if not (around.permit.grants or around.permit.remote):
+            return
+        # A file that is broken while someone edits it takes nothing back.
+        with suppress(Refusal):
+            around.config = self._world.config
+        if reason := withdrawn(around.permit, around.config):
+            raise LookFailed(probe_error(reason, "not sent"))
+
     async def _look(self, action: LookNow) -> None:
         state, skew = self.state, self._skew
         started_at = (state.started_at or 0) - skew
@@ -168,6 +181,7 @@ class Runner:
         look = Look(self._around, self._memory, self._charge, started_at, state.deadline - skew, previous_at)
         allowed = action.cut_at - state.look_began
         try:
+            self._check_permit()
             async with asyncio.timeout(allowed):
                 seen = await self._probe.look(look)
         except TimeoutError:

@@ -208,6 +208,43 @@ async def test_a_granted_command_needs_a_grant_for_running_unattended(home):
         assert (await rig.monitor(loop_id))["outcome"] == "success"
 
 
+@pytest.mark.parametrize("request_", [{}, {"every": "1m", "repeat": True}])
+async def test_a_command_is_not_run_again_once_its_grant_is_deleted(home, request_):
+    argv, config = ["sh", "check.sh"], home / "config.toml"
+    (home / "check.sh").write_text("echo ran >> runs; exit 3\n")
+    grant = f'[[grants]]\ncommand = ["sh", "check.sh"]\ncwd = "{home}"\nunattended = true\n'
+    config.write_text(grant)
+    states = {"success": 0, "pending": 3}
+    definition = {"probe": {"type": "command", "argv": argv}, "states": states, "budget": {"timeout": 30}}
+
+    async def runs_within(seconds):
+        before = (home / "runs").read_text().count("ran")
+        await asyncio.sleep(seconds)
+        return (home / "runs").read_text().count("ran") - before
+
+    async with watching(home) as rig:
+        monitor = await rig.monitor({**definition, "pacing": {"interval": 10, "backoff": "fixed"}}, **request_)
+        config.write_text(f"{grant}[half typed")
+        assert await runs_within(25) > 0
+        config.write_text("")
+        assert await runs_within(600) == 0
+        assert "no longer has the grant to run sh check.sh" in str(rig.record(monitor)["events"])
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"), [("allow_files", "allow_files is no longer set"), ("allow_private_network", "private network")]
+)
+async def test_a_setting_that_is_turned_off_ends_the_loops_of_token_holders(home, setting, said):
+    (home / "config.toml").write_text(f"[http]\n{setting} = true\n")
+    async with fake_job("running") as job, open_service(home, remote=True) as service:
+        file = {"probe": {"type": "file", "path": "/tmp/fable-loop-never-written"}, "budget": {"timeout": 60}}
+        loop_id = await service.define(file if setting == "allow_files" else job.definition())
+        assert (await service.run(loop_id, 5))["stop_reason"] is None
+        (home / "config.toml").write_text("")
+        record = await service.run(loop_id)
+    assert record["stop_reason"] == "probe_error" and said in str(record)
+
+
 async def test_token_holders_see_and_cancel_only_their_own(home):
     (home / "config.toml").write_text("[http]\nallow_private_network = true\n")
     async with fake_job("failed") as job, watching(home) as local, open_service(home, remote=True) as service:

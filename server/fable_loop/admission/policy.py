@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -54,8 +54,23 @@ def admit(
     definition: Definition, asker: Asker, config: Config, environ: Mapping[str, str], secrets: Secrets
 ) -> tuple[Definition, Permit]:
     """The definition with absolute paths, and its permit. Raises `Refusal`, or `NeedsGrant` if a person could help."""
-    target, permit = _Admission(asker, config, environ, secrets).of(definition.probe)
-    return definition.changed(probe=target), permit
+    admission = _Admission(asker, config, environ, secrets)
+    target, permit = admission.of(definition.probe)
+    grants = [grant.as_json() for grant in admission.used_grants]
+    return definition.changed(probe=target), replace(permit, grants=grants, settings=admission.used_settings)
+
+
+def withdrawn(permit: Permit, config: Config) -> str | None:
+    """What config.toml allowed when the loop was admitted, and no longer does."""
+    for grant in map(Grant.parse, permit.grants):
+        if not _is_held(grant, config.grants):
+            return f"config.toml no longer has the grant to {grant.describe()}."
+    off = next((setting for setting in permit.settings if not getattr(config.http, setting)), None)
+    return off and f"http.{off} is no longer set in this server's config."
+
+
+def _is_held(needed: Grant, grants: tuple[Grant, ...]) -> bool:
+    return any(held.covers(needed) for held in grants)
 
 
 @dataclass(frozen=True)
@@ -64,6 +79,8 @@ class _Admission:
     config: Config
     environ: Mapping[str, str]
     secrets: Secrets
+    used_grants: list[Grant] = field(default_factory=list)
+    used_settings: list[str] = field(default_factory=list)
 
     def of(self, target: AnyTarget) -> tuple[AnyTarget, Permit]:
         match target:
@@ -172,12 +189,14 @@ class _Admission:
 
     def _require(self, needs: Mapping[Grant, str]) -> str:
         """Where the grants came from. `needs` gives the reason for each."""
-        missing = [grant for grant in needs if not any(held.covers(grant) for held in self.config.grants)]
+        missing = [grant for grant in needs if not _is_held(grant, self.config.grants)]
+        if not self.asker.vouched:
+            self.used_grants.extend(grant for grant in needs if grant not in missing)
         if not missing:
             return "in config.toml"
         if self.asker.vouched:
             return "with --idempotent"
-        if missing := [grant for grant in missing if not any(held.covers(grant) for held in self.asker.granted)]:
+        if missing := [grant for grant in missing if not _is_held(grant, self.asker.granted)]:
             alone = " A monitor runs it with nobody there, which the grant must say." * missing[0].unattended
             raise NeedsGrant(" ".join(needs[grant] for grant in missing) + alone, tuple(missing))
         return "for this loop"
@@ -186,8 +205,11 @@ class _Admission:
         refuse_host(host, public_only=self.asker.remote and not self.config.http.allow_private_network)
 
     def _check_remote(self, setting: str, action: str) -> None:
-        if self.asker.remote and not getattr(self.config.http, setting):
+        if not self.asker.remote:
+            return
+        if not getattr(self.config.http, setting):
             raise Refusal(f"Without http.{setting} in this server's config, a request over HTTP may not {action}.")
+        self.used_settings.append(setting)
 
     def _absolute(self, path: str) -> str:
         if len(path) > LONGEST_PATH:

@@ -1,6 +1,7 @@
 """What admission decided about a loop. It is stored with the loop, and binds whichever process runs it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -17,3 +18,6 @@ class Permit:
     resolved: str = ""
     # Defined over HTTP, so the `[http]` settings limit it.
     remote: bool = False
+    # The grants and `[http]` settings in config.toml that it relies on, and which a person may take back.
+    grants: list[dict[str, Any]] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)
