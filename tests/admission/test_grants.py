@@ -147,7 +147,7 @@ PRIVATE = ".env .git/config a/.npmrc id_ed25519 tls.KEY a.pem prod.env secrets.y
 
 
 @pytest.mark.parametrize(
-    "path", [*PRIVATE.split(), "a.pem::$DATA", OUTSIDE, "../" * 20 + OUTSIDE, "/proc/self/environ"]
+    "path", [*PRIVATE.split(), "prod.env.local", "a.pem::$DATA", OUTSIDE, "../" * 20 + OUTSIDE, "/proc/self/environ"]
 )
 def test_dotfile_key_file_or_outside_file_needs_a_grant(desk, path):
     assert desk.decide(file(path)) == "needs a grant"

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import tomllib
@@ -13,7 +14,7 @@ from fable_loop.setup.client_file import ClientFile
 from fable_loop.setup.clients import CLIENTS, window_in
 from fable_loop.setup.entries import places
 
-CODEX, GEMINI = ".codex/config.toml", ".gemini/settings.json"
+CODEX, GEMINI, SKILL = ".codex/config.toml", ".gemini/settings.json", ".agents/skills/fable-loop"
 
 
 def everything_in(home):
@@ -133,11 +134,30 @@ def test_a_variable_that_a_client_cannot_be_made_to_pass_gets_the_other_way(user
 
 
 def test_an_upgrade_replaces_the_skill_and_removal_keeps_it_for_other_clients(user):
-    old = user.write(".agents/skills/fable-loop/references/gone.md", "old")
+    old, stale = (user.write(f"{SKILL}/{name}", "old") for name in ("references/gone.md", "SKILL.md"))
+    mark = hashlib.sha256(b"old").hexdigest()
+    user.write(f"{SKILL}/.installed", f"{mark}  references/gone.md\n{mark}  SKILL.md\n")
     user.run("install", "codex")
     user.run("install", "opencode")
     user.run("install", "codex", "--remove")
-    assert not old.exists() and old.with_name("ci.md").exists()
+    assert not old.exists() and old.with_name("ci.md").exists() and "name: fable-loop" in stale.read_text()
+
+
+def test_files_that_a_person_wrote_in_the_skill_outlast_an_install_and_a_removal(user):
+    own = [user.write(f"{SKILL}/{name}", "mine") for name in ("notes.txt", "examples/ours.md", "references/ci.md")]
+    assert "= references/ci.md has changes of your own" in user.run("install", "codex")
+    own.append(user.write(f"{SKILL}/SKILL.md", "mine"))
+    assert "Nothing to change" in user.run("install", "codex")
+    assert "SKILL.md, references/ci.md" in user.run("doctor")
+    user.run("install", "codex", "--remove")
+    assert everything_in(user.home / SKILL) == dict.fromkeys(own, b"mine")
+
+
+@pytest.mark.parametrize("text", ["", " \n", "// servers go here", "/* none */\r\n"])
+def test_a_config_with_nothing_but_comments_counts_as_empty(user, text):
+    file = user.write(GEMINI, text)
+    user.run("install", "gemini")
+    assert text.strip() in file.read_text() and "fable-loop" in jsonc.loads(file.read_text())["mcpServers"]
 
 
 VALUES = st.recursive(

@@ -9,7 +9,8 @@ from fable_loop.core.permit import Permit
 from fable_loop.core.text import SECRET_NAME, quote
 
 _KEY_FILE = re.compile(
-    r"\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|keytab|kdbx|gpg|env|tfstate|tfvars)(?:\.(?:bak|backup|old|json))?$"
+    r"\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|keytab|kdbx|gpg|env|tfstate|tfvars)"
+    r"(?:\.(?:bak|backup|old|orig|local|json))?$"
     r"|^(?:id_(?:rsa|dsa|ecdsa|ed25519)|ssh_host_|krb5cc|kubeconfig|client_secret|service[-_]?account|_netrc)"
     rf"|(?:^|[._-])(?:{SECRET_NAME}s?|kubeconfig|cookies)(?:\.(?!log$)\w+)?$",
     re.IGNORECASE,

@@ -12,7 +12,8 @@ from fable_loop.setup.client_file import ClientFile, is_remote
 from fable_loop.setup.clients import CLIENTS, RAISED_TIMEOUT, SAFE_ANYWHERE, WINDOW_VARIABLE, window_in
 from fable_loop.setup.entries import TIMEOUTS, TOKENS, Entry, Place, places, variables_of, withheld
 from fable_loop.setup.findings import Finding
-from fable_loop.setup.install import secret_variables, skill_is_current
+from fable_loop.setup.install import secret_variables
+from fable_loop.setup.skill_copy import SkillCopy
 
 
 def check_clients(home: Path, environ: Mapping[str, str], config: Config) -> list[Finding]:
@@ -34,8 +35,12 @@ def _check(client: str, place: Place, environ: Mapping[str, str], config: Config
         findings = [Finding("problem", client, *each) for each in _problems(client, entry, environ, config, reinstall)]
     except Refusal as refusal:
         return [Finding("problem", client, str(refusal))]
-    if place.skill and not skill_is_current(place.skill):
+    skill = SkillCopy.read(place.skill)
+    if skill and skill.outdated:
         findings.append(Finding("note", client, f"The skill in {place.skill} is missing or out of date.", reinstall))
+    if skill and skill.edited:
+        text = f"Upgrades leave what was changed by hand in {place.skill}: {', '.join(skill.edited)}."
+        findings.append(Finding("note", client, text, f"To get ours back, delete what is named. {reinstall}"))
     if place.has_plugin and client == "claude-code":
         fix = f"Remove the plugin, or run `fable-loop install {client} --remove`."
         findings.append(Finding("note", client, "The plugin seems to be installed as well.", fix))

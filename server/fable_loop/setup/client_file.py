@@ -36,8 +36,8 @@ class ClientFile:
         try:
             data = place.file.read_bytes() if place.file.exists() else b""
             text = data.decode("utf-8-sig")
-            if not _is_toml(place) and not text.strip():
-                text = "{}\n"
+            if not _is_toml(place):
+                text = jsonc.with_an_object(text)
             return cls(place, text, data.startswith(codecs.BOM_UTF8), _entry_in(_parsed(place, text), place.table))
         except OSError as error:
             raise Refusal(f"Cannot read {place.file}: {error.strerror}.") from None

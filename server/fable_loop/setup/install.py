@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,8 @@ from fable_loop.paths import Paths
 from fable_loop.setup.client_file import ClientFile, is_remote
 from fable_loop.setup.clients import CLIENTS
 from fable_loop.setup.entries import Entry, Place, entry_for
-from fable_loop.setup.skill import NAME, files_under, skill_files
+from fable_loop.setup.skill import NAME
+from fable_loop.setup.skill_copy import SkillCopy
 
 # -P keeps a project's own modules, in the working folder, from standing in for ours.
 SERVE = (sys.executable, "-P", "-m", "fable_loop", "serve")
@@ -60,9 +60,8 @@ def installation(client: str, place: Place, passed: Sequence[str], environ: Mapp
     entry = entry_for(client, SERVE, passed, fixed, old)
     if entry != old:
         yield Change(place.file, list(_differences(f"{place.table}.{NAME}", old, entry)), lambda: file.write(entry))
-    if (folder := place.skill) and not skill_is_current(folder):
-        files = skill_files()
-        yield Change(folder, [f"+ the skill ({count(len(files), 'file')})"], lambda: _copy_skill(folder, files))
+    if (skill := SkillCopy.read(place.skill)) and skill.outdated:
+        yield Change(skill.folder, [f"+ the skill ({count(len(skill.outdated), 'file')})", *_kept(skill)], skill.update)
 
 
 def removal(place: Place, others: Sequence[Place]) -> Iterator[Change]:
@@ -70,17 +69,8 @@ def removal(place: Place, others: Sequence[Place]) -> Iterator[Change]:
     if file.entry is not None:
         yield Change(place.file, [f"- {place.table}.{NAME}"], lambda: file.write(None))
     is_shared = any(other.skill == place.skill and _may_use_skill(other) for other in others)
-    if (folder := place.skill) and folder.is_dir() and not folder.is_symlink() and not is_shared and _is_copy(folder):
-        yield Change(folder, ["- the skill"], lambda: shutil.rmtree(folder))
-
-
-def skill_is_current(folder: Path) -> bool:
-    """A link or a checkout there is a person's own arrangement, which we leave alone."""
-    return folder.is_symlink() or not _is_copy(folder) or files_under(folder) == skill_files()
-
-
-def _is_copy(folder: Path) -> bool:
-    return not (folder / ".git").exists()
+    if not is_shared and (skill := SkillCopy.read(place.skill)) and skill.untouched:
+        yield Change(skill.folder, ["- the skill", *_kept(skill)], skill.remove)
 
 
 def _may_use_skill(place: Place) -> bool:
@@ -90,12 +80,8 @@ def _may_use_skill(place: Place) -> bool:
         return True
 
 
-def _copy_skill(folder: Path, files: Mapping[str, bytes]) -> None:
-    for outdated in files_under(folder).keys() - files.keys():
-        (folder / outdated).unlink()
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+def _kept(skill: SkillCopy) -> Iterator[str]:
+    return (f"= {name} has changes of your own, and is kept" for name in skill.edited)
 
 
 def _differences(prefix: str, old: Entry, new: Entry) -> Iterator[str]:

@@ -24,6 +24,13 @@ def loads(text: str) -> Any:
     return json.loads(_plain(text))
 
 
+def with_an_object(text: str) -> str:
+    """A file of nothing but comments means an empty object."""
+    if _plain(text).strip():
+        return text
+    return f"{text.rstrip()}{_break(text, 0)}{{}}{_break(text, 0)}".lstrip()
+
+
 def with_value(text: str, keys: Sequence[str], value: object) -> str:
     """Missing objects along the way are made. Those that are there must be objects."""
     plain = _plain(text)
