@@ -6,6 +6,7 @@ import pytest
 
 from fable_loop.core.classify import Content, classify
 from fable_loop.core.definition import Definition
+from fable_loop.core.record import expectation
 from fable_loop.errors import Refusal
 from fable_loop.providers.presets import built_in_presets, with_preset
 from tests.admission.asking import program
@@ -265,6 +266,10 @@ def test_words_beside_codes_need_a_require_to_judge():
             Definition.parse({**job, "states": states})
     gone = with_preset(Definition.parse({**job, "until": "gone", "states": {"preset": "http-202"}}), {})
     assert gone.states.pending == (202,)
+
+
+def test_a_preset_is_described_by_its_name_and_values_and_not_by_its_expressions():
+    assert expectation(expanded({"preset": "jenkins"})) == 'the jenkins preset reads "SUCCESS"'
 
 
 def test_wrong_name_lists_the_right_ones():

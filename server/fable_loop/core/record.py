@@ -53,8 +53,13 @@ def expectation(definition: Definition) -> str:
     elif states and states.success:
         source = states.field or {"http": "the status", "command": "the exit code"}.get(probe.type, "")
         values = " or ".join(quote(value, 40) for value in states.success[:4])
-        wanted = f"{'the match' if states.pattern else source} is {values}{' …' if states.success[4:] else ''}"
-        wanted += f" and {states.require}" if states.require else ""
+        values += " …" if states.success[4:] else ""
+        if states.preset:
+            # Its expressions are too long to read, and would crowd out the values.
+            wanted = f"the {states.preset} preset reads {values}"
+        else:
+            wanted = f"{'the match' if states.pattern else source} is {values}"
+            wanted += f" and {states.require}" if states.require else ""
     elif states and states.pattern:
         wanted = f"{quote(states.pattern, 80)} matches"
     else:
