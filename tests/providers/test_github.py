@@ -1,5 +1,7 @@
 """Verdicts, and what comes with them."""
 
+import asyncio
+
 import pytest
 
 from tests.fakes.github import ACTIONS, NEVER, FakeGitHub, Job
@@ -95,6 +97,25 @@ async def test_a_usual_workflow_is_awaited_for_the_grace_period_and_then_named(h
     assert '"Docs"' in ended.text and "Rare" not in ended.text
     hub.run(sha, "Docs", [Job("build", hub.now + 100, "failure")], start=hub.now + 90)
     assert (await wait()).reason == "terminal_failure"
+
+
+@pytest.mark.parametrize("set_at", [0.5, 2])
+@pytest.mark.parametrize(("has_early_run", "late_start"), [(True, 8), (False, 40)])
+@github
+async def test_a_clock_set_forward_shortens_neither_the_quiet_nor_the_grace_period(
+    hub, wait, set_at, has_early_run, late_start
+):
+    loop, sha = asyncio.get_running_loop(), hub.push()
+
+    def set_forward():
+        loop.wall_offset += 120
+        hub.began, hub.skew = hub.began + 120, -120
+
+    if has_early_run:
+        hub.run(sha, "CI", [Job("test", 1)])
+    hub.run(sha, "Deploy", [Job("deploy", late_start + 5, "failure")], start=late_start)
+    loop.call_later(set_at, set_forward)
+    assert (await wait(timeout="5m")).reason == "terminal_failure"
 
 
 @github

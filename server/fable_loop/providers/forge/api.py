@@ -63,6 +63,7 @@ class Api:
     spent: int = 0
     at_reserve: bool = False
     read_ago: float = 0.0
+    # How far the forge's clock is ahead of ours, by the newest reply.
     skew: float = 0.0
     # When the oldest reply that this look relies on was asked for.
     oldest: float = float("inf")
@@ -71,6 +72,7 @@ class Api:
     # Like `oldest`, but leaving out replies that were kept from earlier looks.
     as_of: float = float("inf")
     _read: set[str] = field(default_factory=set)
+    _newest: float = 0.0
     _is_open: bool = False
 
     async def _open(self) -> None:
@@ -186,7 +188,9 @@ class Api:
         page = self.session.pages[url]
         if url in self._read:
             self.as_of = min(self.as_of, page.at)
-        self.skew, self.oldest = page.skew, min(self.oldest, page.at)
+        self.oldest = min(self.oldest, page.at)
+        if page.at >= self._newest:
+            self.skew, self._newest = page.skew, page.at
         return page
 
     def _key(self, url: str, shape: Any) -> str:

@@ -1,10 +1,13 @@
 """When things were first seen: the memory behind the quiet period and the grace period."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fable_loop.core.text import digest
 from fable_loop.providers.forge.judge import Ages
 from fable_loop.providers.forge.snapshot import Snapshot, having, leaves
+
+# The forge's clock is read to the second, and a small difference from ours counts as none.
+_CLOCK_NOISE = 3.0
 
 
 @dataclass(frozen=True)
@@ -17,16 +20,26 @@ class Marks:
     complete_at: float | None = None
     seen: list[str] = field(default_factory=list)
     results: str = ""
+    # How far the forge's clock is ahead of ours.
+    skew: float = 0.0
 
-    def after(self, snapshot: Snapshot, now: float, skew: float, read_at: float) -> "Marks":
-        """`skew` is how far the forge's clock is ahead, and `read_at` the age of the snapshot's oldest part."""
+    def by_forge_clock(self, now: float, skew: float) -> "Marks":
+        """If our clock was set forward, that time did not pass at the forge, and must not count as quiet."""
+        if (jump := self.skew - skew) <= _CLOCK_NOISE:
+            return replace(self, skew=skew)
+        began, newest, change = (min(now, at + jump) for at in (self.began, self.newest, self.change))
+        gate = self.gate and min(now, self.gate + jump)
+        return replace(self, began=began, newest=newest, change=change, gate=gate, complete_at=None, skew=skew)
+
+    def after(self, snapshot: Snapshot, now: float, read_at: float) -> "Marks":
+        """`read_at` is the age of the snapshot's oldest part."""
         units = (*snapshot.units, *snapshot.left_out)
         keys = {digest(unit.key): unit for unit in units}
         # Jobs are not new checks: their run stays unfinished until the last of them is done.
-        new = [unit.began and unit.began - skew for key, unit in keys.items() if key not in self.seen]
+        new = [unit.began and unit.began - self.skew for key, unit in keys.items() if key not in self.seen]
         results = digest(repr(sorted((unit.key, unit.result) for unit in (*snapshot.units, *leaves(snapshot.units)))))
-        return Marks(
-            began=self.began,
+        return replace(
+            self,
             newest=max([self.newest, *(self._appeared(stamp, now) for stamp in new)]),
             change=self.change if results == self.results else now,
             gate=(self.gate or now) if having("blocked", (*units, *leaves(units))) else None,

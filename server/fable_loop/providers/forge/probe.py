@@ -189,7 +189,7 @@ class ForgeProbe(Probe[CiTarget]):
             return Verdict(settled)
         now, known = api.look.now(), reader.known
         marks = Marks(**known["marks"]) if "marks" in known else Marks(now, now, now)
-        marks = marks.after(snapshot, now, api.skew, api.oldest)
+        marks = marks.by_forge_clock(now, api.skew).after(snapshot, now, api.oldest)
         runs = [unit for unit in snapshot.units if unit.kind == "run"]
         known.update(marks=asdict(marks), runs=digest(repr(sorted(unit.key for unit in snapshot.units))))
         known["link"] = pull.link if pull else runs[0].link if runs else ""
