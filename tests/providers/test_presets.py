@@ -192,6 +192,22 @@ TRAPS = {
     "setup workflow alone": ("circleci", listed(workflow("setup", "success", tag="setup")), "pending"),
     "setup failed": ("circleci", listed(workflow("setup", "failed", tag="setup")), FAILED),
     "rerun": ("circleci", listed(workflow("a", "failed"), workflow("a", "success", 11)), "success"),
+    "rerun of one of two": (
+        "circleci",
+        listed(workflow("a", "failed"), workflow("b", "success"), workflow("a", "success", 11)),
+        "success",
+    ),
+    "rerun that fails": (
+        "circleci",
+        listed(workflow("a", "failed", 11), workflow("b", "success"), workflow("a", "success")),
+        FAILED,
+    ),
+    "rerun of the setup": (
+        "circleci",
+        listed(workflow("setup", "failed", tag="setup"), workflow("setup", "success", 11, tag="setup")),
+        "pending",
+    ),
+    "workflow without a name": ("circleci", listed(workflow("a", "success"), workflow(None, "success")), "unknown"),
     "one of two failed": ("circleci", listed(workflow("a", "failed"), workflow("b", "success", 11)), FAILED),
     "one of two not run": ("circleci", listed(workflow("a", "not_run"), workflow("b", "success")), "cancelled"),
     "more pages": ("circleci", listed(workflow("a", "success"), token="x"), "unknown"),

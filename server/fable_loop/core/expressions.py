@@ -10,8 +10,8 @@ from typing import Any
 import jmespath
 import regex
 from jmespath.exceptions import JMESPathError
-from jmespath.functions import Functions
-from jmespath.visitor import TreeInterpreter
+from jmespath.functions import Functions, signature
+from jmespath.visitor import Options, TreeInterpreter
 
 MAX_EXPRESSION = 1000
 MAX_UNROLLED = 10_000
@@ -41,6 +41,21 @@ class TooCostly(Exception):
     """The expression or pattern ran past its allowance."""
 
 
+class _Functions(Functions):
+    @signature({"types": ["array"]}, {"types": ["expref"]})
+    def _func_group_by(self, items: list[Any], key: Any) -> dict[str, list[Any]]:
+        """As in JMESPath's community edition. Presets need it to keep the newest of each name."""
+        groups: dict[str, list[Any]] = {}
+        for item in items:
+            if not isinstance(name := key.visit(key.expression, item), str):
+                raise Undecidable("an item has no text to be grouped by")
+            groups.setdefault(name, []).append(item)
+        return groups
+
+
+_OPTIONS = Options(custom_functions=_Functions())
+
+
 @lru_cache(maxsize=512)
 def compile_field(expression: str) -> Node:
     try:
@@ -56,7 +71,7 @@ def compile_field(expression: str) -> Node:
 
 
 def _check_functions(node: Node) -> None:
-    if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:
+    if node["type"] == "function_expression" and node["value"] not in _Functions.FUNCTION_TABLE:
         raise ValueError(f"there is no function {node['value']}")
     for child in node["children"]:
         if isinstance(child, dict):
@@ -139,7 +154,7 @@ def select(expression: str, document: object, steps: int) -> Any:
 
 class _Strict(TreeInterpreter):
     def __init__(self, steps: int) -> None:
-        super().__init__()
+        super().__init__(_OPTIONS)
         self.steps_left = steps
         self.misses = 0
 
