@@ -288,6 +288,26 @@ def test_a_preset_is_described_by_its_name_and_values_and_not_by_its_expressions
     assert expectation(expanded({"preset": "jenkins"})) == 'the jenkins preset reads "SUCCESS"'
 
 
+@pytest.mark.parametrize(
+    ("ours", "expected"),
+    [
+        ([], "pending"),
+        ([{"building": True, "result": "SUCCESS"}], "pending"),
+        ([{"building": False, "inProgress": True, "result": "SUCCESS"}], "pending"),
+        ([{"building": False, "result": None}], "unknown"),
+        ([{"building": False, "result": "UNSTABLE"}], FAILED),
+        ([{"building": False, "result": "SUCCESS"}], "success"),
+    ],
+)
+def test_the_documented_way_to_follow_a_jenkins_queue_item(ours, expected):
+    manual = (Path(__file__).parents[2] / "references/providers.md").read_text("utf-8")
+    (states,) = (
+        json.loads(block)["states"] for block in re.findall(r"(?s)```json(.*?)```", manual) if "queueId" in block
+    )
+    builds = [*({"queueId": 123, **build} for build in ours), {"queueId": 99, "building": False, "result": "SUCCESS"}]
+    assert classify(expanded(states), Content(json.dumps({"builds": builds}).encode()), 200).classification == expected
+
+
 def test_wrong_name_lists_the_right_ones():
     with pytest.raises(Refusal, match=r'no preset "jenkin".*aws-batch, .*jenkins, mine'):
         expanded({"preset": "jenkin"}, {"Mine": {"success": [200]}})
