@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import shutil
 import tomllib
 
 import pytest
@@ -151,6 +152,18 @@ def test_files_that_a_person_wrote_in_the_skill_outlast_an_install_and_a_removal
     assert "SKILL.md, references/ci.md" in user.run("doctor")
     user.run("install", "codex", "--remove")
     assert everything_in(user.home / SKILL) == dict.fromkeys(own, b"mine")
+
+
+@pytest.mark.parametrize("linked", ["", "references", "references/ci.md"])
+def test_nothing_is_changed_through_a_link_in_the_skill(user, linked):
+    user.run("install", "codex")
+    clone = shutil.copytree(user.home / SKILL, user.home / "clone")
+    link = user.home / SKILL / linked
+    link.rename(user.home / "aside")
+    link.symlink_to(clone / linked)
+    before = everything_in(clone)
+    user.run("install", "codex", "--remove")
+    assert everything_in(clone) == before and link.is_symlink()
 
 
 @pytest.mark.parametrize("text", ["", " \n", "// servers go here", "/* none */\r\n"])

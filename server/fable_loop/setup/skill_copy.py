@@ -21,8 +21,8 @@ class SkillCopy:
 
     @classmethod
     def read(cls, folder: Path | None) -> "SkillCopy | None":
-        """None for a link or a checkout, which is a person's own arrangement."""
-        if not folder or folder.is_symlink() or (folder / ".git").exists():
+        """None for a checkout or anything with links, which is a person's own arrangement."""
+        if not folder or (folder / ".git").exists() or any(map(Path.is_symlink, (folder, *folder.rglob("*")))):
             return None
         wanted, present, receipt = skill_files(), files_under(folder), folder / _RECEIPT
         written = receipt.read_text("utf-8-sig", errors="replace").splitlines() if receipt.is_file() else []
