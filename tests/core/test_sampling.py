@@ -68,6 +68,16 @@ async def test_runs_that_could_not_start_are_counted_apart(tmp_path):
     assert record["stop_reason"] == "probe_error"
 
 
+async def test_passes_give_no_verdict_if_the_other_runs_could_not_start(tmp_path):
+    script = tmp_path / "once.sh"
+    script.write_text('#!/bin/sh\nchmod -x "$0"\n')
+    script.chmod(0o755)
+    definition = {"probe": {"type": "command", "argv": [str(script)]}, "sample": {"runs": 3}, "budget": {"timeout": 60}}
+    record, text = await wait(definition, home=tmp_path, vouched=True)
+    assert (record["stop_reason"], record["outcome"], record["sample"]["verdict"]) == ("probe_error", "error", None)
+    assert "2 more could not start" in text and "ermission" in text
+
+
 async def slow(job, request):
     await asyncio.sleep(3600 if len(job.requests) == 3 else 2)
     return "done"

@@ -43,11 +43,12 @@ def tally(sample: Sample, state: LoopState, seen: Observation) -> StopReason | N
         return None
     if state.unknown_in_row == sample.runs:
         return "unknown_state"
-    return "sample_complete" if state.passed or state.failed else "probe_error"
+    # Runs that never happened might have failed, so without a failure there is no verdict.
+    return "probe_error" if state.not_started and not state.failed else "sample_complete"
 
 
 def all_passed(state: LoopState) -> bool:
-    return not state.failed and not state.not_started and _within_limit(state)
+    return not state.failed and _within_limit(state)
 
 
 def _within_limit(state: LoopState) -> bool:
