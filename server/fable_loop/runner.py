@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 
 from fable_loop.admission.policy import withdrawn
 from fable_loop.config import Config
@@ -168,9 +167,11 @@ class Runner:
         around = self._around
         if not (around.permit.grants or around.permit.remote):
             return
-        # A file that is broken while someone edits it takes nothing back.
-        with suppress(Refusal):
+        try:
             around.config = self._world.config
+        except Refusal as broken:
+            # It may be half edited, so the loop waits for it rather than ending.
+            raise LookFailed(retryable(f"Its permission cannot be checked. {broken}", "not sent")) from None
         if reason := withdrawn(around.permit, around.config):
             raise LookFailed(probe_error(reason, "not sent"))
 

@@ -225,7 +225,9 @@ async def test_a_command_is_not_run_again_once_its_grant_is_deleted(home, reques
     async with watching(home) as rig:
         monitor = await rig.monitor({**definition, "pacing": {"interval": 10, "backoff": "fixed"}}, **request_)
         config.write_text(f"{grant}[half typed")
-        assert await runs_within(25) > 0
+        assert await runs_within(15) == 0
+        config.write_text(grant)
+        assert await runs_within(100) > 0
         config.write_text("")
         assert await runs_within(600) == 0
         assert "no longer has the grant to run sh check.sh" in str(rig.record(monitor)["events"])
