@@ -264,11 +264,43 @@ def test_reply_of_another_kind_is_never_success(preset):
         (200, b'{"status": "melted"}', "unknown"),
         (200, b'{"status": {"state": "FAILED"}}', "terminal_failure"),
         (200, b'{"status": {"phase": "Failed"}}', "unknown"),
-        (200, b'{"status": false}', "pending"),
+        (200, b'{"status": false}', "unknown"),
+        (200, b'{"status": true}', "success"),
+        (200, b'{"status": 200}', "success"),
+        (200, b'{"status": 202}', "pending"),
+        (200, b'{"status": 500}', "unknown"),
+        (200, b'{"Status": "Failed"}', "terminal_failure"),
+        (200, b'{"status": ["failed"]}', "terminal_failure"),
+        (200, b'{"status": "ok", "state": "failed"}', "terminal_failure"),
+        (200, b'{"status": "success", "state": "running"}', "pending"),
+        (200, '{"status": "failed"}'.encode("utf-16"), "unknown"),
     ],
 )
 def test_http_202_ends_with_another_status_unless_the_body_disagrees(code, body, expected):
     assert classify(expanded({"preset": "http-202"}), Content(body), code).classification == expected
+
+
+@pytest.mark.parametrize(
+    ("own", "code", "document", "expected"),
+    [
+        ({"success": [200], "pending": [202], "failure": [410], "cancelled": [409]}, 200, {"status": "failed"}, FAILED),
+        ({"success": [200]}, 200, {"status": "done"}, "success"),
+        ({"success": [200]}, 201, {}, "unknown"),
+        ({"success": ["finished"]}, 200, {"status": "finished"}, "success"),
+        ({"failure": ["ready"]}, 200, {"status": "ready"}, FAILED),
+        ({"require": "url"}, 200, {"url": "https://example.com/result"}, "success"),
+        ({"field": "job.phase"}, 200, {"job": {"phase": "failed"}}, FAILED),
+        (
+            {"require": "jobs[].status", "success": [200, "done"], "failure": ["x"]},
+            200,
+            {"jobs": [{"status": "x"}]},
+            FAILED,
+        ),
+    ],
+)
+def test_http_202_still_reads_the_body_when_its_lists_are_replaced(own, code, document, expected):
+    content = Content(json.dumps(document).encode())
+    assert classify(expanded({"preset": "http-202", **own}), content, code).classification == expected
 
 
 def test_words_beside_codes_need_a_require_to_judge():
@@ -353,4 +385,4 @@ def test_manual_lists_every_preset_and_its_definitions_are_valid():
     page = (Path(__file__).parents[2] / "references/providers.md").read_text()
     assert [name for name in built_in_presets() if f"\n| `{name}` |" not in page] == []
     examples = [Definition.parse(json.loads(text)) for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
-    assert [with_preset(example, {}).probe.type for example in examples] == ["kubernetes", "command"]
+    assert [with_preset(example, {}).probe.type for example in examples] == ["kubernetes", "command", "http"]

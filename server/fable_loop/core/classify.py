@@ -31,6 +31,8 @@ _MAX_STEPS = 4_000_000
 _MAX_CONTAINERS = 500_000
 # Python has these codecs, but no server means them, and some take minutes on a large body.
 _NO_WEB_CHARSETS = ("punycode", "idna", "utf-7", "unicode-escape", "raw-unicode-escape")
+# Byte-order marks and white space, in any Unicode encoding.
+_BEFORE_JSON = b"\xef\xbb\xbf\xfe\xff\x00 \t\r\n"
 
 
 class Unreadable(Exception):
@@ -197,7 +199,7 @@ def _explained(states: States, value: Any, source: str) -> Observation:
 
 
 def _apply_require(states: States, test: str, content: Content, seen: Observation) -> Observation:
-    if not states.field and content.data.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in (b"{", b"["):
+    if not states.field and content.data.lstrip(_BEFORE_JSON)[:1] not in (b"{", b"["):
         # The status is the observed value and there is no JSON, so every field is missing.
         content = Content(b"null")
     try:
@@ -207,7 +209,7 @@ def _apply_require(states: States, test: str, content: Content, seen: Observatio
     if holds is None or (isinstance(holds, list) and None in holds):
         detail = f"require {quote(test, 80)} uses a missing or mistyped field. {_fields_of(content.document)}"
         return replace(seen, classification="unknown", detail=detail)
-    if isinstance(holds, str) and states.has_words_without_field:
+    if states.has_words_without_field and not isinstance(holds, bool):
         return _explained(states, holds, "The reply's state")
     if all(map(is_true, holds if isinstance(holds, list) and holds else [holds])):
         return seen

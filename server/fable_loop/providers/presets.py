@@ -40,12 +40,11 @@ def _merged(preset: States, own: States, *, wants_success: bool) -> Table:
     if preset.preset:
         raise Refusal("a preset cannot name another preset.")
     table, given = (states.model_dump(exclude_defaults=True, exclude={"preset"}) for states in (preset, own))
-    # Without `require`, nothing is left for such words to judge.
-    drops_words = preset.has_words_without_field and not wants_success and not own.reads_content
+    # A value that the definition lists leaves whichever list the preset had it in.
     for name in LISTS.keys() & table.keys():
-        # A value that the definition lists leaves whichever list the preset had it in.
-        kept = [value for value in table[name] if own.meanings.keys().isdisjoint(spellings(value))]
-        table[name] = [value for value in kept if not (drops_words and is_word(value))]
+        table[name] = [value for value in table[name] if own.meanings.keys().isdisjoint(spellings(value))]
+    if preset.has_words_without_field:
+        _keep_words_with_require(table, given, own, wants_success=wants_success)
     if not wants_success:
         table.pop("success", None)
         table.pop("require", None)
@@ -54,6 +53,20 @@ def _merged(preset: States, own: States, *, wants_success: bool) -> Table:
     if own.field and preset.pattern:
         table = {key: value for key, value in table.items() if key not in ("pattern", "progress", "wait_hint")}
     return table | given
+
+
+def _keep_words_with_require(table: Table, given: Table, own: States, *, wants_success: bool) -> None:
+    """Such a preset's words judge what its `require` selects, so neither may be left without the other."""
+    if own.reads_content:
+        table.pop("require", None)
+        return
+    keeps_require = wants_success and not own.require
+    for name in LISTS.keys() & table.keys():
+        stated = given.pop(name, None)
+        codes = [value for value in table[name] if not is_word(value)]
+        words = [value for value in table[name] if is_word(value) and keeps_require]
+        adds_words_only = stated and all(map(is_word, stated))
+        table[name] = [*(codes if stated is None or adds_words_only else ()), *(stated or ()), *words]
 
 
 def _plain(name: str) -> str:
