@@ -169,9 +169,10 @@ class Runner:
             return
         try:
             around.config = self._world.config
-        except Refusal as broken:
+        except Refusal:
             # It may be half edited, so the loop waits for it rather than ending.
-            raise LookFailed(retryable(f"Its permission cannot be checked. {broken}", "not sent")) from None
+            detail = "config.toml has an error, so what it allows is unknown. `fable-loop doctor` shows the error."
+            raise LookFailed(retryable(detail, "not sent")) from None
         if reason := withdrawn(around.permit, around.config):
             raise LookFailed(probe_error(reason, "not sent"))
 

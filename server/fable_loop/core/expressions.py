@@ -44,7 +44,7 @@ class TooCostly(Exception):
 class _Functions(Functions):
     @signature({"types": ["array"]}, {"types": ["expref"]})
     def _func_group_by(self, items: list[Any], key: Any) -> dict[str, list[Any]]:
-        """As in JMESPath's community edition. Presets need it to keep the newest of each name."""
+        """Plain JMESPath has no way to keep the newest item of each name."""
         groups: dict[str, list[Any]] = {}
         for item in items:
             if not isinstance(name := key.visit(key.expression, item), str):
