@@ -4,12 +4,13 @@ import json
 import os
 import shlex
 import signal
+import subprocess
 import sys
 
 import pytest
 
 from tests.fakes.job import fake_job
-from tests.support.clients import eventually, loop_id_in, run_command, start_command
+from tests.support.clients import COMMAND, environment, eventually, loop_id_in, run_command, start_command
 
 pytestmark = pytest.mark.real_time
 STATES = shlex.split("--field status --success done --pending queued --pending running --failure failed")
@@ -120,3 +121,11 @@ async def test_the_demo_waits_through_mcp_and_prints_the_record(tmp_path):
     assert ran.code == 0
     for line in ("Stop reason: condition_met", "HTTP 503 on poll 3", "HTTP 429 on poll 5, waited 2s as asked"):
         assert line in ran.out
+
+
+@posix_only
+def test_a_reader_that_goes_away_causes_no_traceback(tmp_path):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "demo"], env=environment(tmp_path), **pipes) as demo:
+        demo.stdout.close()
+        assert (demo.stderr.read(), demo.wait()) == (b"", 5)

@@ -49,14 +49,15 @@ def main() -> None:
 
         print(error_text(error), file=sys.stderr)
         code = EXIT_REFUSED if isinstance(error, Refusal) else EXIT_CODES["error"]
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = EXIT_CODES["error"]
-    except Exception:
+    except Exception as error:
         import traceback
 
+        # A task group wraps what is raised inside it.
+        if ExceptionGroup("", [error]).split(BrokenPipeError)[1]:
+            traceback.print_exc()
+        else:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         # Python's own exit code for a crash is 1, which here means that the job failed.
-        traceback.print_exc()
         code = EXIT_CODES["error"]
     sys.exit(code)
 
