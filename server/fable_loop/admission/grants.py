@@ -48,8 +48,8 @@ class Grant(Model):
             raise ValueError("a grant is one of: command with cwd, post, path, or secret with host")
         return self
 
-    def covers(self, needed: "Grant") -> bool:
-        return self._subject() == needed._subject() and (self.unattended or not needed.unattended)
+    def is_covered_by(self, grants: Iterable["Grant"]) -> bool:
+        return any(held._subject() == self._subject() and (held.unattended or not self.unattended) for held in grants)
 
     def _subject(self) -> tuple[object, ...]:
         # The folder's links are followed, but not the file's own: whoever can write there could repoint it.

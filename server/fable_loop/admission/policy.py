@@ -63,14 +63,10 @@ def admit(
 def withdrawn(permit: Permit, config: Config) -> str | None:
     """What config.toml allowed when the loop was admitted, and no longer does."""
     for grant in map(Grant.parse, permit.grants):
-        if not _is_held(grant, config.grants):
+        if not grant.is_covered_by(config.grants):
             return f"config.toml no longer has the grant to {grant.describe()}."
     off = next((setting for setting in permit.settings if not getattr(config.http, setting)), None)
     return off and f"http.{off} is no longer set in this server's config."
-
-
-def _is_held(needed: Grant, grants: tuple[Grant, ...]) -> bool:
-    return any(held.covers(needed) for held in grants)
 
 
 @dataclass(frozen=True)
@@ -189,14 +185,14 @@ class _Admission:
 
     def _require(self, needs: Mapping[Grant, str]) -> str:
         """Where the grants came from. `needs` gives the reason for each."""
-        missing = [grant for grant in needs if not _is_held(grant, self.config.grants)]
+        missing = [grant for grant in needs if not grant.is_covered_by(self.config.grants)]
         if not self.asker.vouched:
             self.used_grants.extend(grant for grant in needs if grant not in missing)
         if not missing:
             return "in config.toml"
         if self.asker.vouched:
             return "with --idempotent"
-        if missing := [grant for grant in missing if not _is_held(grant, self.asker.granted)]:
+        if missing := [grant for grant in missing if not grant.is_covered_by(self.asker.granted)]:
             alone = " A monitor runs it with nobody there, which the grant must say." * missing[0].unattended
             raise NeedsGrant(" ".join(needs[grant] for grant in missing) + alone, tuple(missing))
         return "for this loop"

@@ -15,7 +15,7 @@ def save_grants(config_path: Path, grants: Iterable[Grant]) -> None:
         held = list(Config.parse(document.unwrap()).grants)
         key = next((key for key in document if key.strip().lower() == "grants"), "grants")
         for grant in grants:
-            if any(earlier.covers(grant) for earlier in held):
+            if grant.is_covered_by(held):
                 continue
             held.append(grant)
             document.setdefault(key, tomlkit.aot()).append(grant.model_dump(mode="json", exclude_defaults=True))
