@@ -53,7 +53,8 @@ def main() -> None:
         import traceback
 
         # A task group wraps what is raised inside it.
-        if ExceptionGroup("", [error]).split(BrokenPipeError)[1]:
+        _, other_errors = ExceptionGroup("", [error]).split(BrokenPipeError)
+        if other_errors:
             traceback.print_exc()
         else:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
