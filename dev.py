@@ -13,18 +13,19 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TASKS = {
-    "demo": [["fable_loop", "demo"]],
+    "demo": [["fable-loop", "demo"]],
     "test": [["pytest", "-q", "-rs", "-n", "auto", "--maxprocesses", "4", *sys.argv[2:]]],
     "check": [
         ["ruff", "check", "."],
         ["ruff", "format", "--check", "."],
+        ["lint-imports", "--no-cache"],
         *(["mypy", "--platform", platform] for platform in ("linux", "darwin", "win32")),
     ],
 }
 
 
-def run(module_and_arguments: list[str]) -> None:
-    if code := subprocess.call([PYTHON, "-m", *module_and_arguments], cwd=ROOT):
+def run(command: list[str]) -> None:
+    if code := subprocess.call([PYTHON.with_name(command[0]), *command[1:]], cwd=ROOT):
         sys.exit(code)
 
 
@@ -35,7 +36,7 @@ def set_up(extras: str) -> None:
     print("Installing into .venv ...", flush=True)
     if not PYTHON.exists():
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    run(["pip", "install", "--quiet", "--disable-pip-version-check", "--editable", f".{extras}"])
+    run(["python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", f".{extras}"])
     stamp.write_bytes(wanted)
 
 

@@ -4,11 +4,11 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fable_loop.admission.policy import Asker, NeedsGrant, admit
+from fable_loop.admission.policy import Admission, Asker, NeedsGrant
 from fable_loop.admission.secrets import Secrets
-from fable_loop.config import Config
-from fable_loop.core.definition import Definition
-from fable_loop.errors import Refusal
+from fable_loop.config.settings import Config
+from fable_loop.core.errors import Refusal
+from fable_loop.providers.registry import admit, read_definition
 
 
 def command(line, **more):
@@ -34,9 +34,9 @@ class Desk:
 
     def admit(self, probe, config=None, **asker):
         states = {"states": {"success": [0]}} if probe["type"] in ("http", "command") else {}
-        definition = Definition.parse({"probe": probe, "budget": {"timeout": "1m"}, **states})
+        definition = read_definition({"probe": probe, "budget": {"timeout": "1m"}, **states})
         asker = Asker(**{"project": self.project, **asker})
-        return admit(definition, asker, Config.parse(config or {}), self.environ, Secrets(self.environ))
+        return admit(definition, Admission(asker, Config.parse(config or {}), self.environ, Secrets(self.environ)))
 
     def decide(self, probe, config=None, **asker):
         try:

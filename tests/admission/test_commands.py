@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from fable_loop.admission import reader_table
 from fable_loop.admission.readers import reader_for, scrub
 from fable_loop.admission.writers import known_change
-from fable_loop.errors import Refusal
+from fable_loop.core.errors import Refusal
 from tests.admission.asking import command, program
 
 READERS = """

@@ -6,11 +6,10 @@ import tempfile
 import pytest
 
 from fable_loop.admission.files import check_file
-from fable_loop.admission.grants import Grant, shell_line
 from fable_loop.admission.policy import NeedsGrant
-from fable_loop.admission.saving import save_grants
-from fable_loop.config import load_config
-from fable_loop.errors import Refusal
+from fable_loop.config.grants import Grant, shell_line
+from fable_loop.config.settings import load_config, save_grants
+from fable_loop.core.errors import Refusal
 from tests.admission.asking import command, http
 
 URL = "https://api.example.com/jobs/search"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from fable_loop.admission.requests import starts_work
-from fable_loop.errors import Refusal
+from fable_loop.core.errors import Refusal
 from tests.admission.asking import command, http
 
 API = "https://api.example.com"

@@ -63,8 +63,8 @@ async def fill(home, now):
             return service.find(loop_id)
 
         long = await loop_of(POLLS)
-        short_id = copy_loop(service.world.database, await loop_of(3), LOOPS // 2)
-        copy_loop(service.world.database, await loop_of(0), LOOPS // 2)
+        short_id = copy_loop(service.store.database, await loop_of(3), LOOPS // 2)
+        copy_loop(service.store.database, await loop_of(0), LOOPS // 2)
         return short_id, long.id
 
 

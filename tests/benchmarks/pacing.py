@@ -14,7 +14,7 @@ from statistics import NormalDist, fmean
 import httpx
 import tenacity
 
-from fable_loop.probes.network import HttpNetwork
+from fable_loop.probing.network import HttpNetwork
 from tests.benchmarks.common import against, job_at, scratch, table
 from tests.fakes.job import fake_job
 from tests.support.harness import open_service

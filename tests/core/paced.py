@@ -4,12 +4,12 @@ from itertools import pairwise
 
 from hypothesis import strategies as st
 
-from fable_loop.core.definition import Definition
 from fable_loop.core.enforce import enforce
 from fable_loop.core.events import Charge, LookNow, Observed, Start, Wake
 from fable_loop.core.machine import step
 from fable_loop.core.observation import Observation
 from fable_loop.core.state import LoopState
+from fable_loop.providers.registry import read_definition
 from tests.fakes.job import FakeJob
 
 BEGAN = 1000.0
@@ -21,7 +21,7 @@ HISTORIES = st.lists(st.floats(0, 5000), max_size=20)
 def defined(timeout, url=REMOTE, budget=None, **parts):
     written = FakeJob(url).definition(timeout, **parts)
     written["budget"].update(budget or {})
-    return enforce(Definition.parse(written))
+    return enforce(read_definition(written))
 
 
 def watch(definition, usual=(), answer=lambda age: RUNNING):

@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fable_loop.core.classify import Content, classify
-from fable_loop.core.definition import Definition
 from fable_loop.core.durations import parse_duration, show_duration
+from fable_loop.providers.registry import read_definition
 
 JOBS = {"field": "jobs[].s", "success": "ok", "pending": "run", "failure": "bad", "cancelled": "off", "blocked": "ask"}
 
 
 def judge(states, body):
     probe = {"type": "http", "url": "http://127.0.0.1/"}
-    definition = Definition.parse({"probe": probe, "states": states, "budget": {"timeout": 1}})
+    definition = read_definition({"probe": probe, "states": states, "budget": {"timeout": 1}})
     return classify(definition, Content(body if isinstance(body, bytes) else json.dumps(body).encode()), 200)
 
 

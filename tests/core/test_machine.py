@@ -4,13 +4,14 @@ import socket
 
 import pytest
 
-from fable_loop.core.definition import Cron, Definition
+from fable_loop.core.definition import Cron
 from fable_loop.core.enforce import enforce
 from fable_loop.core.events import Observed, Start, Wake
 from fable_loop.core.machine import step
 from fable_loop.core.observation import Observation, retryable
 from fable_loop.core.state import LoopState
-from fable_loop.probes.connecting import judge_connect_error
+from fable_loop.probing.connecting import judge_connect_error
+from fable_loop.providers.registry import read_definition
 
 PENDING = Observation("pending", "404", "HTTP 404")
 NO_SUCH_NAME = judge_connect_error("jobs.example.com", socket.gaierror(socket.EAI_NONAME, "unknown"))
@@ -18,7 +19,7 @@ NO_SUCH_NAME = judge_connect_error("jobs.example.com", socket.gaierror(socket.EA
 
 def after(*observations, **changes):
     probe = {"type": "http", "url": "https://jobs.example.com/1"}
-    given = Definition.parse({"probe": probe, "states": {"success": 200}, "budget": {"timeout": "7d"}})
+    given = read_definition({"probe": probe, "states": {"success": 200}, "budget": {"timeout": "7d"}})
     definition = enforce(given.changed(**changes))
     state, _ = step(definition, LoopState(), Start(seed=1), 1000.0)
     for seen in observations:

@@ -4,9 +4,8 @@ import sys
 
 import pytest
 
-from fable_loop.core.evidence import Subject
+from fable_loop.core.evidence import PastResult, Subject
 from fable_loop.diagnosis.history import recollections, streak
-from fable_loop.store.history import PastResult
 from tests.fakes.job import fake_job
 from tests.support.clients import agree, connected
 

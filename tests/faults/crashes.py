@@ -13,10 +13,10 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from fable_loop.core.definition import Definition
 from fable_loop.core.machine import replay
+from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.monitors.launch import STARTING, stop_worker, worker_command
-from fable_loop.monitors.request import MonitorRequest
+from fable_loop.providers.registry import read_definition
 from tests.fakes.job import fake_job
 from tests.support.clients import COMMAND, environment, eventually
 from tests.support.harness import open_service
@@ -60,7 +60,7 @@ class Member:
 
 class Trial:
     def __init__(self, service, rng):
-        self.service, self.database, self.rng = service, service.world.database, rng
+        self.service, self.database, self.rng = service, service.store.database, rng
         self.members, self.killed, self.problems = [], set(), []
         self.loops, self.monitors, self.notified = [], [], []
         self.pollers = defaultdict(list)
@@ -80,7 +80,7 @@ class Trial:
         return 503 if self.rng.random() < 0.03 else "done" if is_done else "running"
 
     def start(self, *, is_worker):
-        member = Member(next(self._names), self.service.world.paths, is_worker=is_worker)
+        member = Member(next(self._names), self.service.paths, is_worker=is_worker)
         self.members.append(member)
         for loop_id in self.live():
             member.attach(loop_id)
@@ -130,14 +130,14 @@ class Trial:
     def stop_all(self):
         for member in list(self.members):
             self._stop(member)
-        self.service.world.shared.drop(STARTING)
-        stop_worker(self.database)
+        self.service.store.shared.drop(STARTING)
+        stop_worker(self.service.store)
 
     def _stop(self, member):
         # Otherwise a server would launch a worker of its own, which this trial could not kill.
-        self.service.world.shared.put(STARTING, True, 3600)
+        self.service.store.shared.put(STARTING, True, 3600)
         member.kill()
-        self.service.world.shared.put(STARTING, True, 3600)
+        self.service.store.shared.put(STARTING, True, 3600)
         self.members.remove(member)
 
     def stored(self):
@@ -170,12 +170,12 @@ class Trial:
             (ran,) = self.database.one("SELECT state ->> 'occurrences' FROM monitors WHERE id = ?", monitor_id)
             if told != ran:
                 yield f"{monitor_id} ran {ran} times and has {told} events"
-        if errors := (self.service.world.paths.state / "errors.log").read_text().count("Traceback"):
+        if errors := (self.service.paths.state / "errors.log").read_text().count("Traceback"):
             yield f"{errors} tracebacks were logged"
 
     def _check_loop(self, loop_id, served):
-        loop, loops = self.service.find(loop_id), self.service.world.loops
-        state, definition = loop.state, Definition.model_validate(loop.definition)
+        loop, loops = self.service.find(loop_id), self.service.store.loops
+        state, definition = loop.state, read_definition(loop.definition)
         rows = loops.iterations(loop.key)
         lost = sum(row["transport"] == "lost" for row in rows)
         if not state.requests - lost <= len(served) <= state.requests <= definition.budget.max_requests:
@@ -198,7 +198,7 @@ async def run_trial(home, *, kills, processes, seed, most_polls=400):
         async with fake_job(trial.answer) as job:
             channel = job.url.replace("http:", "json:")
             grant = '[[grants]]\nsecret = "POLLER"\nhost = "127.0.0.1"\n'
-            service.world.paths.config.write_text(f'{grant}[channels]\nteam = "{channel}"\n')
+            service.paths.config.write_text(f'{grant}[channels]\nteam = "{channel}"\n')
             try:
                 for number in range(processes):
                     trial.start(is_worker=number == 0)
@@ -212,7 +212,7 @@ async def run_trial(home, *, kills, processes, seed, most_polls=400):
                     await asyncio.sleep(rng.uniform(0, most_polls / 150))
                     at_work += trial.kill_one(the_worker=number % 4 == 1)
                 for monitor_id in trial.monitors:
-                    await service.cancel_monitor(monitor_id)
+                    await service.monitors.cancel(monitor_id)
                 waiting = "SELECT 1 FROM deliveries WHERE status = 'waiting'"
                 await eventually(lambda: not trial.live() and not trial.database.one(waiting), 300)
             finally:

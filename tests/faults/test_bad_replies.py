@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fable_loop.probes.look import Request
-from fable_loop.probes.network import HttpNetwork
+from fable_loop.probing.context import Request
+from fable_loop.probing.network import HttpNetwork
 from tests.fakes.job import fake_job
 from tests.faults.raw import DONE, STATES, bomb, definition, endless, head, raw_server, whole
 from tests.support.clients import over_stdio

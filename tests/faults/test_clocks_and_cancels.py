@@ -2,7 +2,7 @@
 
 import asyncio
 
-from fable_loop.clock import Clock
+from fable_loop.store.clock import Clock
 from tests.fakes.job import fake_job
 from tests.support.harness import open_service, wait
 

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from fable_loop.core.addresses import forbidden
-from fable_loop.probes import network
+from fable_loop.probing import network
 from tests.fakes.job import fake_job
 from tests.faults.raw import DONE, definition, raw_server, whole
 from tests.support.harness import wait

@@ -49,7 +49,7 @@ async def all_that_is_kept(home):
     """Every file of ours, the logs in the store unpacked, and every page of the dashboard."""
     kept = [path.read_bytes().decode("latin-1") for path in home.iterdir() if path.is_file()]
     async with open_service(home) as service, serving(service, 0) as address, aiohttp.ClientSession() as browser:
-        rows = service.world.database.all
+        rows = service.store.database.all
         kept += [zlib.decompress(log).decode() for (log,) in rows("SELECT log FROM logs")]
         for (name,) in [("",), *rows("SELECT id FROM loops UNION SELECT id FROM monitors")]:
             async with browser.get(address + name, raise_for_status=True) as page:
@@ -120,7 +120,7 @@ async def test_neither_a_token_nor_a_channels_address_is_in_a_notification_or_th
             await eventually(lambda: messages)
         finally:
             async with open_service(tmp_path) as service:
-                stop_worker(service.world.database)
+                stop_worker(service.store)
     everything = [made.out, made.err, *messages, *await all_that_is_kept(tmp_path)]
     assert "Bad key" in messages[0] and loop_id_in("".join(everything))
     assert_hidden(everything)

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import pytest
 
+from fable_loop.config.paths import Paths
+from fable_loop.core.errors import StoreError
 from fable_loop.core.state import LoopState
-from fable_loop.errors import StoreError
-from fable_loop.paths import Paths
+from fable_loop.runtime.writer import Writer
 from fable_loop.store.loops import Change
 from tests.fakes.job import fake_job
 from tests.support.clients import COMMAND, environment, run_command
@@ -36,7 +37,7 @@ async def finished_loop(home):
 
 async def assert_whole(home, record):
     async with open_service(home) as service:
-        assert service.world.database.all("PRAGMA integrity_check") == [("ok",)]
+        assert service.store.database.all("PRAGMA integrity_check") == [("ok",)]
         assert service.record(record["loop_id"], page=None) == record
 
 
@@ -96,9 +97,9 @@ async def test_a_damaged_store_is_reported_and_left_as_it_is(tmp_path, damage):
 async def test_a_change_that_cannot_be_stored_fails_alone_and_nothing_follows_it(tmp_path):
     async with fake_job("done") as job, open_service(tmp_path) as service:
         keys = [service.find(await service.define(job.definition())).key for _ in range(2)]
-        commit = service.world.writer.commit
+        commit = Writer(service.store.database, service.store.loops).commit
         good, bad = (Change(key, 0, LoopState(steps=1), []) for key in keys)
-        stored, failed = commit(good), commit(replace(bad, events=[object()]))
+        stored, failed = map(asyncio.create_task, (commit(good), commit(replace(bad, events=[object()]))))
         await stored
         for refused in (failed, commit(bad)):
             with pytest.raises(TypeError):

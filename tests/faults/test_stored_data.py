@@ -7,10 +7,10 @@ from pathlib import Path
 import apsw
 import pytest
 
-from fable_loop.core.definition import Definition
+from fable_loop.config.paths import Paths
 from fable_loop.core.machine import replay
 from fable_loop.fronts.web.pages import Pages
-from fable_loop.paths import Paths
+from fable_loop.providers.registry import read_definition
 from fable_loop.store.database import Database
 from tests.monitors.rig import Rig, working
 from tests.support.clients import connected
@@ -37,7 +37,7 @@ def home(request, tmp_path):
 
 
 def named_loops(service):
-    return dict(service.world.database.all("SELECT label, id FROM loops WHERE monitor IS NULL"))
+    return dict(service.store.database.all("SELECT label, id FROM loops WHERE monitor IS NULL"))
 
 
 def test_a_migrated_store_has_the_tables_and_indexes_of_a_new_one(home):
@@ -64,9 +64,9 @@ async def test_every_record_and_log_can_be_read(home):
 
 async def test_every_journal_replays_to_the_same_ending(home):
     async with open_service(home) as service:
-        for (loop_id,) in service.world.database.all("SELECT id FROM loops"):
+        for (loop_id,) in service.store.database.all("SELECT id FROM loops"):
             loop = service.find(loop_id)
-            again = replay(Definition.model_validate(loop.definition), service.world.loops.journal(loop.key))
+            again = replay(read_definition(loop.definition), service.store.loops.journal(loop.key))
             for field in ("stop_reason", "outcome", "polls", "requests", "deadline"):
                 assert getattr(again, field) == getattr(loop.state, field)
 
@@ -82,7 +82,7 @@ async def test_what_was_left_open_ends_under_its_own_deadline_and_keeps_its_even
             left.state.polls,
             600,
         )
-        monitor = {"monitor_id": service.world.database.one("SELECT id FROM monitors")[0]}
+        monitor = {"monitor_id": service.store.database.one("SELECT id FROM monitors")[0]}
         ended = await Rig(service).ended(monitor)
     assert [event["title"] for event in ended["events"]] == ["FAILED", "RECOVERED", "EXPIRED"]
     assert (ended["occurrences"], list(ended["events"][0]["deliveries"])) == (5, ["team"])

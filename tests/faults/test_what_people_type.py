@@ -10,19 +10,19 @@ from hypothesis import strategies as st
 from fable_loop.admission.graphql import effect_of_body
 from fable_loop.admission.readers import reader_for
 from fable_loop.admission.writers import known_change
-from fable_loop.config import Config, load_config
+from fable_loop.config.files import read_table
+from fable_loop.config.settings import Config, load_config
 from fable_loop.core.addresses import forbidden
 from fable_loop.core.cron import read_cron
-from fable_loop.core.definition import Definition
 from fable_loop.core.durations import LONGEST, parse_duration
 from fable_loop.core.enforce import enforce
+from fable_loop.core.errors import Refusal
 from fable_loop.core.expressions import TooCostly, Undecidable, compile_field, compile_pattern, last_match, select
 from fable_loop.core.http_rules import Reply, requested_wait
 from fable_loop.core.text import quote
 from fable_loop.diagnosis.paging import piece_of
-from fable_loop.errors import Refusal
-from fable_loop.files import read_table
 from fable_loop.providers.forge.places import parse_place
+from fable_loop.providers.registry import read_definition
 from tests.faults.raw import definition
 
 GOOD = definition("http://127.0.0.1/jobs/1")
@@ -53,7 +53,7 @@ SAVINGS = {
 
 def read(folder, name, content):
     (path := folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return load_config(path) if name == "config.toml" else Definition.parse(read_table(path))
+    return load_config(path) if name == "config.toml" else read_definition(read_table(path))
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -100,7 +100,7 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("ab"), inner),
     max_leaves=6,
 )
-PLACES = [(part, key) for part in GOOD for key in Definition.parse(GOOD).model_dump()[part]]
+PLACES = [(part, key) for part in GOOD for key in read_definition(GOOD).model_dump()[part]]
 fuzzed = settings(max_examples=150)
 
 
@@ -116,10 +116,10 @@ def test_a_duration_is_in_range_or_refused(written):
 def test_any_value_anywhere_in_a_definition_is_refused_or_survives_being_stored(place, value):
     part, key = place
     try:
-        enforced = enforce(Definition.parse({**GOOD, part: {**GOOD[part], key: value}}))
+        enforced = enforce(read_definition({**GOOD, part: {**GOOD[part], key: value}}))
     except Refusal:
         return
-    assert Definition.model_validate(json.loads(json.dumps(enforced.as_json()))) == enforced
+    assert read_definition(json.loads(json.dumps(enforced.as_json()))) == enforced
 
 
 @fuzzed

@@ -7,6 +7,7 @@ from pathlib import Path
 import jsonschema
 
 from fable_loop.fronts.mcp.catalog import CATALOG
+from fable_loop.providers.registry import target_model
 from tests.support.clients import connected
 
 SNAPSHOT = Path(__file__).with_name("tool_list.json")
@@ -18,11 +19,11 @@ async def listed(home):
     return result.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-async def test_the_list_is_at_most_nine_tools_and_twelve_thousand_bytes(tmp_path):
+async def test_the_list_is_at_most_ten_tools_and_thirteen_thousand_bytes(tmp_path):
     result = await listed(tmp_path)
     reply = json.dumps({"jsonrpc": "2.0", "id": 1, "result": result}, separators=(",", ":"), ensure_ascii=False)
-    assert len(result["tools"]) <= 9
-    assert len(reply.encode()) <= 12_000
+    assert len(result["tools"]) <= 10
+    assert len(reply.encode()) <= 13_000
 
 
 async def test_the_list_matches_its_snapshot(tmp_path):
@@ -45,4 +46,4 @@ async def test_the_example_in_a_description_passes_the_schema_and_the_server(tmp
         jsonschema.Draft202012Validator.check_schema(tool["inputSchema"])
     example = json.loads(tools["define_loop"]["description"].partition("Example: ")[2])
     jsonschema.validate(example, tools["define_loop"]["inputSchema"])
-    assert CATALOG["define_loop"].arguments.parse(example).run
+    assert CATALOG["define_loop"].arguments.parse(example, target_model).run

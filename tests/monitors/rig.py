@@ -1,22 +1,24 @@
 """Monitors under test: a worker on this event loop, a webhook on loopback, and real workers that are cleaned up."""
 
 import asyncio
-import time
+import threading
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import psutil
 from aiohttp import web
 
+from fable_loop.api.wiring import worker_on
+from fable_loop.config.paths import Paths
+from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.monitors.launch import stop_worker
 from fable_loop.monitors.overview import overview
-from fable_loop.monitors.request import MonitorRequest
 from fable_loop.monitors.worker import work
-from fable_loop.paths import Paths
 from fable_loop.store.database import Database
-from fable_loop.store.seat import Seat
+from fable_loop.store.store import Store
 from tests.fakes.job import fake_job
-from tests.support.harness import open_service
+from tests.support.harness import only, open_service, store_at
 
 
 @dataclass
@@ -31,16 +33,13 @@ class Rig:
         return await self.service.create_monitor(given, asker)
 
     def record(self, monitor):
-        return self.service.monitor_record(monitor["monitor_id"])
+        return self.service.monitors.record(monitor["monitor_id"])
 
     def titles(self, monitor):
         return [event["title"] for event in self.record(monitor)["events"]]
 
     def overview(self, mark_read=False):
-        world = self.service.world
-        return overview(
-            world.database, world.paths, world.clock.wall(), remote=self.service.remote, mark_read=mark_read
-        )
+        return overview(self.service.store, self.service.paths, remote=self.service.remote, mark_read=mark_read)
 
     async def until(self, monitor, holds, seconds=3700):
         async with asyncio.timeout(seconds):
@@ -58,8 +57,12 @@ class Rig:
 @asynccontextmanager
 async def working(home, environ=None, resident=True):
     """Yields the task of a worker that has its own connection to the store."""
-    task = asyncio.create_task(work(lambda: open_service(home, environ), asyncio.Event(), resident=resident))
-    await asyncio.sleep(0)
+
+    def open_worker():
+        return worker_on(store_at(home), Paths.under(Path(home)), only(home, environ), resident=resident)
+
+    task = asyncio.create_task(work(open_worker, threading.Event()))
+    await asyncio.sleep(0.001)
     try:
         yield task
     finally:
@@ -112,7 +115,7 @@ def configure(home, **channels):
 
 def worker_process(home):
     with closing(Database(Paths.under(home).store)) as database:
-        holder = Seat(database).holder(time.time())
+        holder = Store(database).worker_lease.holder()
     return psutil.Process(holder.pid) if holder and holder.alive else None
 
 
@@ -123,4 +126,4 @@ def stop_workers(home):
         yield home
     finally:
         with closing(Database(Paths.under(home).store)) as database:
-            stop_worker(database)
+            stop_worker(Store(database))

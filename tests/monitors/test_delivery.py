@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fable_loop.fronts.monitor_text import overview_text
 from fable_loop.monitors.delivery import retry_wait
 from fable_loop.monitors.news import inert, message_of
+from fable_loop.render.monitor import overview_text
 from tests.fakes.job import fake_job
 from tests.monitors.rig import Rig, configure, suspend, watching, webhook, working
 from tests.support.clients import eventually, run_command

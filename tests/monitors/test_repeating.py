@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from fable_loop.fronts.monitor_text import created_text, monitor_text, overview_text
+from fable_loop.render.monitor import created_text, monitor_text, overview_text
 from tests.fakes.job import fake_job
 from tests.monitors.rig import suspend, watching
 
@@ -133,7 +133,7 @@ async def test_a_monitor_that_cannot_be_run_is_told_once_and_delays_no_other(hom
     async with fake_job("done") as job, fake_job("done") as other, watching(home) as rig:
         broken = await rig.monitor(job.definition(), every="5s", repeat=True, expires="100s")
         await rig.monitor(other.definition(), every="5s", repeat=True)
-        rig.service.world.database.run(
+        rig.service.store.database.run(
             "UPDATE monitors SET plan = json_set(plan, '$.definition.probe.type', 'telex') WHERE id = ?",
             broken["monitor_id"],
         )
@@ -176,7 +176,7 @@ async def test_a_quick_schedule_keeps_its_latest_runs_and_those_that_were_news(h
     async with fake_job("failed", "done") as job, watching(home) as rig:
         monitor = await rig.monitor(job.definition(), every=0.1, repeat=True, every_time=True)
         await rig.after_runs(monitor, 200)
-        count = rig.service.world.database.one
+        count = rig.service.store.database.one
         assert count("SELECT count(*) FROM loops")[0] < 120 and count("SELECT count(*) FROM events")[0] < 120
         alert = rig.overview()["events"][0]
         assert rig.service.record(alert["loop_id"])["stop_reason"] == "terminal_failure"

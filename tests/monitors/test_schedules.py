@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from fable_loop.core.cron import fires, next_fire
-from fable_loop.errors import Refusal
-from fable_loop.monitors.request import MonitorRequest
+from fable_loop.core.errors import Refusal
+from fable_loop.core.monitor_request import MonitorRequest
 
 ZONES = ["America/New_York", "Europe/London", "Asia/Tokyo"]
 DAYS = [date(2027, 1, 1) + timedelta(days) for days in range(365)]

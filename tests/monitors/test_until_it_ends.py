@@ -4,8 +4,8 @@ from itertools import pairwise
 import pytest
 
 from fable_loop.admission.policy import NeedsGrant
-from fable_loop.errors import Refusal, StoreError
-from fable_loop.fronts.monitor_text import created_text, monitor_text, overview_text
+from fable_loop.core.errors import Refusal, StoreError
+from fable_loop.render.monitor import created_text, monitor_text, overview_text
 from tests.fakes.job import fake_job
 from tests.fakes.kubectl import FakeKubectl, recorded, scene
 from tests.monitors.rig import Rig, configure, watching, working
@@ -146,7 +146,7 @@ async def test_a_providers_wait_binds_the_monitor(home):
 async def test_a_cancel_stops_the_looks_and_is_not_told(home):
     async with fake_job("running") as job, watching(home) as rig:
         monitor = await rig.monitor(job.definition(), every="1s", repeat=False)
-        record = await rig.service.cancel_monitor(f" {monitor['monitor_id'].upper()} ")
+        record = await rig.service.monitors.cancel(f" {monitor['monitor_id'].upper()} ")
         looks = len(job.requests)
         await asyncio.sleep(20)
         assert (len(job.requests), rig.record(monitor)["events"]) == (looks, [])
@@ -259,7 +259,7 @@ async def test_token_holders_see_and_cancel_only_their_own(home):
             ] * 2
         assert str(home) not in str(theirs["worker"])
         with pytest.raises(Refusal, match="no monitor"):
-            await service.cancel_monitor(mine["monitor_id"])
+            await service.monitors.cancel(mine["monitor_id"])
 
 
 async def test_a_monitor_that_expired_while_no_worker_ran_says_so_and_records_the_gap(home):
@@ -309,6 +309,6 @@ async def test_a_second_monitor_of_one_loop_names_the_first(home):
 async def test_a_damaged_row_is_reported_as_a_damaged_store(home, damage):
     async with fake_job("done") as job, watching(home) as rig:
         await rig.monitor(job.definition())
-        rig.service.world.database.run(f"UPDATE {damage} = 'torn'")
+        rig.service.store.database.run(f"UPDATE {damage} = 'torn'")
         with pytest.raises(StoreError, match="damaged"):
             rig.overview()

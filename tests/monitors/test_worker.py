@@ -11,10 +11,10 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
+from fable_loop.config.paths import Paths
+from fable_loop.install.system_service import service_for
 from fable_loop.monitors import launch
-from fable_loop.monitors.install import service_for
-from fable_loop.paths import Paths
-from fable_loop.store import seat
+from fable_loop.store import worker_lease
 from tests.fakes.job import fake_job
 from tests.monitors.rig import Rig, configure, webhook, worker_process, working
 from tests.providers.forges import program
@@ -104,9 +104,9 @@ async def test_it_stays_while_a_monitor_lives_and_exits_when_it_has_nothing_to_d
 
 async def test_a_worker_that_hangs_as_a_monitor_is_made_is_replaced_before_the_reply(home, monkeypatch):
     async with fake_job("running") as job, open_service(home) as service:
-        world, launched = service.world, asyncio.Event()
-        world.leases.beat()
-        seat.Seat(world.database).hold(world.leases.owner, world.clock.wall(), resident=False)
+        store, launched = service.store, asyncio.Event()
+        store.leases.beat()
+        store.worker_lease.hold(store.leases.owner, resident=False)
         monkeypatch.setattr(launch, "_launch", lambda *_: launched.set())
         creating = asyncio.create_task(Rig(service).monitor(job.definition()))
         await asyncio.wait_for(launched.wait(), 14)
@@ -116,18 +116,17 @@ async def test_a_worker_that_hangs_as_a_monitor_is_made_is_replaced_before_the_r
 
 async def test_an_older_release_yields_to_a_newer_and_never_the_reverse(home):
     async with open_service(home) as service:
-        the_seat = seat.Seat(service.world.database)
         for version, outranks in (("0.0.9", False), ("10.0.0", True)):
             async with working(home):
-                service.world.database.run("UPDATE worker SET version = ?", version)
+                service.store.database.run("UPDATE worker SET version = ?", version)
                 async with working(home, resident=False) as newcomer:
                     assert newcomer.done() == outranks
-                    assert the_seat.holder(service.world.clock.wall()).resident == outranks
+                    assert service.store.worker_lease.holder().resident == outranks
 
 
 @pytest.mark.real_time
 async def test_any_command_replaces_a_worker_of_an_older_release(home, monkeypatch):
-    monkeypatch.setattr(seat, "__version__", "0.0.1")
+    monkeypatch.setattr(worker_lease, "__version__", "0.0.1")
     async with fake_job("running") as job, working(home) as old, open_service(home) as service:
         await Rig(service).monitor(job.definition())
         await run_command(home, "list")
@@ -165,6 +164,6 @@ def test_paths_with_odd_characters_stay_one_argument_for_each_service_manager(tm
 
 
 def test_listing_monitors_imports_nothing_heavy():
-    script = "import sys, fable_loop.monitors.overview, fable_loop.fronts.monitor_text; print(*sys.modules)"
+    script = "import sys, fable_loop.monitors.overview, fable_loop.render.monitor; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "apsw" in loaded and not {"pydantic", "aiohttp", "asyncio", "apprise"} & set(loaded)

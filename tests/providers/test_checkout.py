@@ -6,16 +6,15 @@ from types import SimpleNamespace
 import pytest
 
 from fable_loop.admission.secrets import Secrets
-from fable_loop.config import Config
-from fable_loop.core.definition import Definition
+from fable_loop.config.settings import Config
+from fable_loop.core.errors import Refusal
 from fable_loop.core.permit import Permit
 from fable_loop.core.targets.ci import CiChoice
-from fable_loop.errors import Refusal
-from fable_loop.probes.base import probe_for
-from fable_loop.probes.look import Surroundings
+from fable_loop.probing.context import Context
 from fable_loop.providers.checkout import forge_of
 from fable_loop.providers.forge.api import Api, Session
 from fable_loop.providers.forge.hosts import endpoint
+from fable_loop.providers.registry import probe_for, read_definition
 from tests.providers.forges import GIT_ENVIRON, checkout, commit, git, program
 
 SHA = "ab" * 20
@@ -24,16 +23,18 @@ GITLAB = ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN")
 
 
 def probe(target):
-    return probe_for(Definition.parse({"probe": target, "budget": {"timeout": 60}}))
+    return probe_for(read_definition({"probe": target, "budget": {"timeout": 60}}))
 
 
 def pin(folder, environ=None, remote=False, **choice):
     environ = {**GIT_ENVIRON, "PATH": f"{folder}/bin:{GIT_ENVIRON['PATH']}", **(environ or {})}
-    around = Surroundings(Permit("", str(folder), remote=remote), Config(), environ, Secrets(environ), None, None, None)
+    context = Context(
+        Permit("", str(folder), remote=remote), None, Config(), environ, Secrets(environ), None, None, None
+    )
 
     async def resolve():
-        kind = choice.get("type") or await forge_of(CiChoice.parse(choice), around)
-        return await probe({"type": kind, **choice}).pin(around)
+        kind = choice.get("type") or await forge_of(CiChoice.parse(choice), context)
+        return await probe({"type": kind, **choice}).pin(context)
 
     return asyncio.run(resolve())
 
@@ -202,8 +203,8 @@ def test_a_token_goes_only_to_the_host_that_the_environment_gives_it(forge, host
 async def test_glabs_token_for_every_host_is_not_a_strange_hosts_own(tmp_path, script, token):
     program(tmp_path, "glab", script)
     environ = {"PATH": f"{tmp_path}/bin"}
-    around = Surroundings(Permit("", str(tmp_path)), Config(), environ, Secrets(environ), None, None, None)
-    api = Api(Session(endpoint("gitlab", "gitlab.example", environ), {}), SimpleNamespace(around=around))
+    context = Context(Permit("", str(tmp_path)), None, Config(), environ, Secrets(environ), None, None, None)
+    api = Api(Session(endpoint("gitlab", "gitlab.example", environ), {}), SimpleNamespace(context=context))
     assert await api._find_token() == token
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fable_loop.errors import Refusal
+from fable_loop.core.errors import Refusal
 from tests.fakes.kubectl import FakeKubectl, recorded, scene
 from tests.providers.kubernetes_objects import (
     ago,

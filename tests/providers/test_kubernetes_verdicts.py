@@ -1,11 +1,11 @@
 import pytest
 
 from fable_loop.core.command_rules import Completed
-from fable_loop.core.targets.kubernetes import KubernetesTarget
-from fable_loop.errors import Refusal
+from fable_loop.core.errors import Refusal
 from fable_loop.providers.kubernetes.kubectl import judge_failure, says_missing
 from fable_loop.providers.kubernetes.objects import has_image, is_stale, selector_of
 from fable_loop.providers.kubernetes.pods import worst_trouble
+from fable_loop.providers.kubernetes.target import KubernetesTarget
 from fable_loop.providers.kubernetes.verdicts import judge_status
 from tests.fakes.kubectl import recorded
 from tests.providers.kubernetes_objects import ago, condition, crashing, custom, daemon_set, edited, pod, waiting

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from fable_loop.core.classify import Content, classify
-from fable_loop.core.definition import Definition
+from fable_loop.core.errors import Refusal
 from fable_loop.core.record import expectation
-from fable_loop.errors import Refusal
 from fable_loop.providers.presets import built_in_presets, with_preset
+from fable_loop.providers.registry import read_definition
 from tests.admission.asking import program
 from tests.support.harness import wait
 from tests.support.virtual import run_virtual
@@ -18,7 +18,7 @@ FAILED = "terminal_failure"
 
 def expanded(states, user_presets=None, **more):
     probe = {"type": "http", "url": "http://localhost/status"}
-    definition = Definition.parse({"probe": probe, "states": states, "budget": {"timeout": "1m"}, **more})
+    definition = read_definition({"probe": probe, "states": states, "budget": {"timeout": "1m"}, **more})
     return with_preset(definition, user_presets or {})
 
 
@@ -311,8 +311,8 @@ def test_words_beside_codes_need_a_require_to_judge():
         {"success": [200], "failure": ["failed"], "require": "count > `1`"},
     ):
         with pytest.raises(Refusal, match="never equal a word"):
-            Definition.parse({**job, "states": states})
-    gone = with_preset(Definition.parse({**job, "until": "gone", "states": {"preset": "http-202"}}), {})
+            read_definition({**job, "states": states})
+    gone = with_preset(read_definition({**job, "until": "gone", "states": {"preset": "http-202"}}), {})
     assert gone.states.pending == (202,)
 
 
@@ -384,5 +384,5 @@ def test_preset_decides_a_real_loop_over_a_reader_whose_environment_is_gone(tmp_
 def test_manual_lists_every_preset_and_its_definitions_are_valid():
     page = (Path(__file__).parents[2] / "references/providers.md").read_text()
     assert [name for name in built_in_presets() if f"\n| `{name}` |" not in page] == []
-    examples = [Definition.parse(json.loads(text)) for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
+    examples = [read_definition(json.loads(text)) for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
     assert [with_preset(example, {}).probe.type for example in examples] == ["kubernetes", "command", "http"]

@@ -5,11 +5,14 @@ import contextvars
 from contextlib import contextmanager
 from pathlib import Path
 
-from fable_loop.clock import Clock
-from fable_loop.errors import StoreError
-from fable_loop.paths import Paths
-from fable_loop.service import Service
-from fable_loop.world import World
+from fable_loop.api.service import Asker, Service
+from fable_loop.config.paths import Paths
+from fable_loop.config.settings import ConfigFile
+from fable_loop.core.errors import StoreError
+from fable_loop.probing.context import Environment
+from fable_loop.runtime.engine import Engine
+from fable_loop.store.clock import Clock
+from fable_loop.store.store import Store
 from tests.support.virtual import VirtualLoop
 
 PROCESS = contextvars.ContextVar("process", default=None)
@@ -57,6 +60,9 @@ class Machine(VirtualLoop):
         done.set_result(func(*args))
         return done
 
+    async def in_anyio_thread(self, func, args, **options):
+        return func(*args)
+
 
 class _Connection:
     """One process's view of the store, where a fault can strike before any statement."""
@@ -91,8 +97,21 @@ class Process:
         self._held = []
         clock = Clock(self.machine.wall, lambda: self.machine.true_time)
         connection = _Connection(database, self)
-        self.world = World(Paths.under(_NOWHERE), environ, clock, database=connection, network=network, seed=seed)
-        self.service = Service(self.world, _NOWHERE)
+        self.store = Store(connection, clock, seed)
+        environment = Environment(ConfigFile(_NOWHERE), environ, self.store.shared, lambda: network)
+        engine = Engine(self.store, environment)
+        self.service = Service(self.store, environment, engine, Paths.under(_NOWHERE), Asker(_NOWHERE))
+        self._leaving = asyncio.Event()
+        self._life = self.start(self._live(engine))
+        self.calls.clear()
+
+    async def _live(self, engine):
+        async with engine:
+            await self._leaving.wait()
+            # As in a server, its calls end before its engine does.
+            for call in self.calls:
+                call.cancel()
+        self.kill()
 
     def start(self, coroutine, watched=None):
         context = contextvars.copy_context()
@@ -136,7 +155,10 @@ class Process:
         for callback, args, context in held:
             self.machine.call_soon(callback, *args, context=context)
 
-    async def leave(self):
+    def leave(self):
         """As when its client closes the connection."""
-        await self.service.engine.close()
-        self.kill()
+        self._leaving.set()
+
+    @property
+    def is_gone(self):
+        return self.is_dead or self._leaving.is_set()

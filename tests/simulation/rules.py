@@ -6,8 +6,8 @@ import re
 import zlib
 from fractions import Fraction
 
-from fable_loop.core.definition import Definition
 from fable_loop.core.machine import replay
+from fable_loop.providers.registry import read_definition
 from tests.simulation.targets import SECRET, GitHubCi
 
 _SLACK = 0.01
@@ -168,7 +168,7 @@ class _Loop:
         record, state = self.record, self.state
         if len({each["stop_reason"] for _, each in self.loop.answers} - {None} | {self.reason}) > 1:
             yield "callers were told different stop reasons"
-        replayed = replay(Definition.model_validate(self.loop.stored.definition), self.loop.journal)
+        replayed = replay(read_definition(self.loop.stored.definition), self.loop.journal)
         if json.dumps(vars(replayed)) != json.dumps(vars(state)):
             yield "the journal does not replay to the stored state"
         if list(self.rows) != list(range(1, state.polls + 1)):

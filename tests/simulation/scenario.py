@@ -7,8 +7,8 @@ import random
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from fable_loop.errors import Refusal, StoreError
-from fable_loop.fronts.text import result
+from fable_loop.core.errors import Refusal, StoreError
+from fable_loop.render.result import result
 from fable_loop.store.database import Database
 from tests.simulation import rules
 from tests.simulation.processes import Machine, Process
@@ -91,7 +91,7 @@ class Scenario:
 
     def _any_process(self):
         slot = self.rng.randrange(len(self._slots))
-        if self._slots[slot].is_dead:
+        if self._slots[slot].is_gone:
             self._slots[slot] = self._new_process()
         return self._slots[slot]
 
@@ -171,7 +171,7 @@ class Scenario:
             case "disk full":
                 process.disk_full_until = machine.time() + rng.uniform(0.1, 20)
             case "leave":
-                self._start(process, process.leave())
+                process.leave()
             case "freeze":
                 process.freeze()
                 machine.call_later(rng.uniform(1, 40), process.thaw)
@@ -190,10 +190,11 @@ class Scenario:
                     call.cancel()
 
     def _read_store(self):
-        service = self._new_process().service
+        process = self._new_process()
+        service = process.service
         for loop in self.loops:
             loop.stored, loop.record = service.find(loop.id), service.record(loop.id, page=None)
-            loop.text, loop.journal = result(loop.record), list(service.world.loops.journal(loop.key))
+            loop.text, loop.journal = result(loop.record), list(process.store.loops.journal(loop.key))
 
 
 class _Crashes(logging.Handler):

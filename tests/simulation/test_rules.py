@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from fable_loop import runner, service
 from fable_loop.admission.secrets import Secrets
+from fable_loop.api import service
 from fable_loop.core import classify, http_rules, machine, text
 from fable_loop.core.definition import Budget
 from fable_loop.core.events import Resume
-from fable_loop.core.permit import Permit
-from fable_loop.probes import http
+from fable_loop.probing import http
 from fable_loop.providers.forge import judge
+from fable_loop.runtime import runner
 from fable_loop.store.leases import Leases
 from fable_loop.store.loops import Loops
 from tests.simulation.scenario import simulate
@@ -39,7 +39,7 @@ def the_looser_limit_wins(patch):
 
 
 def any_method_is_admitted(patch):
-    patch(service, "admit", lambda definition, asker, *_: (definition, Permit("", str(asker.project))))
+    patch(service, "admit", lambda definition, admission: (definition, admission.permit("")))
 
 
 def an_unlisted_value_is_success(patch):
@@ -99,6 +99,7 @@ def a_request_is_charged_afterwards(patch):
     async def unsaved(self):
         self._step(runner.Charge())
         await asyncio.sleep(0)
+        return True
 
     patch(runner.Runner, "_charge", unsaved)
 

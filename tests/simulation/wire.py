@@ -47,7 +47,7 @@ class Wire:
         owner, fence, state = self._database.one("SELECT owner, fence, state FROM states WHERE loop = ?", watched.key)
         trouble = next((kind for since, until, kind in self._spells if since <= now < until), None)
         exchange = Exchange(
-            request.method, now, decode_state(state), fence, owner == process.world.leases.owner, trouble
+            request.method, now, decode_state(state), fence, owner == process.store.leases.owner, trouble
         )
         watched.exchanges.append(exchange)
         reply = await self._reply(request, exchange)

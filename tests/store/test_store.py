@@ -20,7 +20,7 @@ async def test_the_store_is_private_to_its_user(tmp_path):
 
 async def test_a_store_from_a_newer_release_is_refused_and_left_as_it_is(tmp_path):
     async with open_service(tmp_path) as service:
-        path = service.world.paths.store
+        path = service.paths.store
     newer = apsw.Connection(str(path))
     newer.pragma("user_version", 99)
     newer.close()

@@ -1,19 +1,33 @@
 """Running loops through the real service, on whichever clock the test's event loop has."""
 
 import os
+from contextlib import asynccontextmanager
 from pathlib import Path
 
-from fable_loop.fronts.text import result
-from fable_loop.paths import Paths
-from fable_loop.service import Service
-from fable_loop.world import World
+from fable_loop.api.wiring import service_on
+from fable_loop.config.paths import Paths
+from fable_loop.render.result import result
+from fable_loop.store.database import Database
+from fable_loop.store.store import Store
 from tests.support.virtual import loop_clock
 
 
-def open_service(home, environ=None, project=None, remote=False, **world):
-    """Use with `async with`. The environment holds PATH, HOME and what is given, and nothing else."""
-    environ = {"PATH": os.environ["PATH"], "HOME": str(home), **(environ or {})}
-    return Service(World(Paths.under(Path(home)), environ, loop_clock(), **world), Path(project or home), remote)
+def store_at(home):
+    return Store(Database(Paths.under(Path(home)).store), loop_clock())
+
+
+def only(home, environ=None):
+    """An environment that holds PATH, HOME and what is given, and nothing else."""
+    return {"PATH": os.environ["PATH"], "HOME": str(home), **(environ or {})}
+
+
+@asynccontextmanager
+async def open_service(home, environ=None, project=None, remote=False):
+    """Tests may also look into its `store` and `paths`, which fronts cannot."""
+    store, paths = store_at(home), Paths.under(Path(home))
+    async with service_on(store, paths, only(home, environ), Path(project or home), remote=remote) as service:
+        service.store, service.paths = store, paths
+        yield service
 
 
 async def wait(definition, *, home, environ=None, project=None, vouched=False):

@@ -4,7 +4,9 @@ import asyncio
 import selectors
 import time
 
-from fable_loop.clock import Clock
+from anyio._backends._asyncio import AsyncIOBackend
+
+from fable_loop.store.clock import Clock
 
 EPOCH = 1_800_000_000.0
 
@@ -36,6 +38,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self.wall_offset = EPOCH
         self._threads = set()
         self._children = []
+        self.anyio_threads = 0
         super().__init__(_JumpingSelector(self))
         self._clock_resolution = 1e-6
 
@@ -47,13 +50,20 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def has_real_work(self):
         self._children = [child for child in self._children if child.get_returncode() is None]
-        return bool(self._threads or self._children)
+        return bool(self._threads or self._children or self.anyio_threads)
 
     def run_in_executor(self, executor, func, *args):
         future = super().run_in_executor(executor, func, *args)
         self._threads.add(future)
         future.add_done_callback(self._threads.discard)
         return future
+
+    async def in_anyio_thread(self, *args, **options):
+        self.anyio_threads += 1
+        try:
+            return await _in_worker_thread(*args, **options)
+        finally:
+            self.anyio_threads -= 1
 
     async def shutdown_default_executor(self, timeout=None):
         # On this clock the timeout would pass before the threads could end.
@@ -63,6 +73,20 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         transport, protocol = await super().subprocess_exec(*args, **kwargs)
         self._children.append(transport)
         return transport, protocol
+
+
+_in_worker_thread = AsyncIOBackend.run_sync_in_worker_thread
+
+
+async def _counted(*args, **options):
+    """anyio has threads of its own, which the loop would not know to wait for."""
+    loop = asyncio.get_running_loop()
+    if not isinstance(loop, VirtualLoop):
+        return await _in_worker_thread(*args, **options)
+    return await loop.in_anyio_thread(*args, **options)
+
+
+AsyncIOBackend.run_sync_in_worker_thread = _counted
 
 
 def run_virtual(coroutine):

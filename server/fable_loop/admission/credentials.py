@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from fable_loop.admission.secrets import REFERENCE, Secrets
+from fable_loop.core.errors import Refusal
 from fable_loop.core.targets.plain import HttpTarget
 from fable_loop.core.text import SECRET_NAME, mask_credentials, quote
-from fable_loop.errors import Refusal
 
 _CREDENTIAL_NAME = re.compile(
     rf"(?:{SECRET_NAME}|authorization|cookie|(?:^|[-_])auth|(?:auth|subscription|functions|application)[-_]?key)$",

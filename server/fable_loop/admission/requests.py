@@ -6,9 +6,9 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from fable_loop.admission.graphql import effect_of_body, effect_of_document
 from fable_loop.core.addresses import forbidden
+from fable_loop.core.errors import Refusal
 from fable_loop.core.targets.plain import HttpTarget
 from fable_loop.core.text import quote
-from fable_loop.errors import Refusal
 
 WATCH_INSTEAD = "Send it once yourself, then watch the status URL of what it started with GET."
 

@@ -16,7 +16,7 @@ from urllib.parse import quote, quote_plus, unquote
 from fable_loop.core.text import CUT, REDACTED, SECRET_NAME, mask_credentials, strip_controls
 
 if TYPE_CHECKING:
-    from fable_loop.config import SecretSource
+    from fable_loop.config.settings import SecretSource
 
 REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SECRET_VARIABLE = re.compile(rf"{SECRET_NAME}(?:$|_\d)|_(?:KEY|PAT|PASS|PWD)$", re.IGNORECASE)

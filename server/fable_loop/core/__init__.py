@@ -1,0 +1,1 @@
+"""Definitions and decisions: no I/O, clock or global randomness."""

@@ -1,25 +1,25 @@
 """A loop's definition: what to look at, what it means, and how much may be spent."""
 
+from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import Field, ValidationInfo, WithJsonSchema, field_validator, model_validator
+from pydantic import Field, SerializeAsAny, ValidationInfo, WithJsonSchema, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from fable_loop.core.durations import HOUR, parse_duration, show_duration
 from fable_loop.core.model import Count, Duration, Folded, Model, Text, fold
 from fable_loop.core.states import Expression, Pattern, States, is_word
-from fable_loop.core.targets.ci import CiTarget
-from fable_loop.core.targets.kubernetes import KubernetesTarget
-from fable_loop.core.targets.plain import CommandTarget, FileTarget, HttpTarget, ProcessTarget, TcpTarget
+from fable_loop.core.targets.base import Target
+from fable_loop.core.targets.plain import FileTarget, ProcessTarget
 
 LONGEST_IN_CHAT = 6 * HOUR
 MAX_SAMPLE_RUNS = 10_000
 
-AnyTarget = HttpTarget | CommandTarget | TcpTarget | FileTarget | ProcessTarget | CiTarget | KubernetesTarget
 Until = Annotated[Literal["gone", "changed", "merged"], Folded]
 Money = Annotated[Decimal, Field(gt=0, lt=10**15, decimal_places=18), WithJsonSchema({"type": ["string", "number"]})]
-PROBE_TYPES = ("http", "command", "tcp", "file", "process", "github", "gitlab", "kubernetes")
+# The context in which a definition is parsed: the model for a probe's type, or a ValueError that lists the types.
+TargetModels = Callable[[object], type[Target]]
 
 
 class Budget(Model):
@@ -90,7 +90,7 @@ class Cron(Model):
 
 
 class Definition(Model):
-    probe: Annotated[AnyTarget, Field(discriminator="type")]
+    probe: SerializeAsAny[Target]
     states: States | None = None
     until: Until | None = None
     budget: Budget
@@ -104,15 +104,13 @@ class Definition(Model):
 
     @field_validator("probe", mode="before")
     @classmethod
-    def _typed(cls, probe: Any) -> Any:
+    def _typed(cls, probe: Any, parsing: ValidationInfo) -> Any:
         if not isinstance(probe, dict):
             return probe
         rest = {key: value for key, value in probe.items() if fold(key) != "type"}
         kind = next((fold(value) for key, value in probe.items() if fold(key) == "type"), None)
-        if kind not in PROBE_TYPES:
-            found = "is required" if kind is None else f"{str(kind)[:40]!r} is unknown"
-            raise ValueError(f"type {found}; choose one of {', '.join(PROBE_TYPES)}")
-        return {"type": kind, **rest}
+        model_of = cast(TargetModels, parsing.context)
+        return model_of(kind).model_validate({"type": kind, **rest}, context=model_of)
 
     @model_validator(mode="before")
     @classmethod
@@ -125,6 +123,7 @@ class Definition(Model):
     def _can_end(self) -> Self:
         self._check_until()
         self._check_states()
+        self._check_success()
         if self.sample and (self.until or self.hold_for or self.stall_after):
             raise ValueError("a sample makes exactly its runs, so it takes no until, hold_for or stall_after")
         if self.sample and self.probe.type not in ("http", "command", "tcp"):
@@ -154,10 +153,11 @@ class Definition(Model):
             raise ValueError("a process's states describe its log: add probe.log, or remove states")
         if states and isinstance(probe, FileTarget | ProcessTarget) and not (states.reads_content or states.preset):
             raise ValueError("states for a file need a pattern (text) or a field (JSON)")
-        # A bare pattern is a success condition by itself: any match.
-        stated = states and (states.success or states.preset or (states.pattern and not states.meanings))
-        needed = states or (probe.type in ("http", "command") and not (self.sample and probe.type == "command"))
-        if needed and not stated and not self.until:
+
+    def _check_success(self) -> None:
+        probe, states = self.probe, self.states
+        has_default = probe.default_success or (self.sample and probe.type == "command")
+        if not (self.until or (states.names_success if states else has_default)):
             code = 0 if probe.type == "command" else 200
             example = '"done"' if states and states.reads_content else code
             raise ValueError(

@@ -4,9 +4,9 @@ import math
 
 from fable_loop.core.definition import Definition, Pacing
 from fable_loop.core.durations import MINUTE, show_duration
+from fable_loop.core.errors import Refusal
 from fable_loop.core.pacing import REMOTE_FLOOR, SPARSEST, least_gap, pace_floor, steady_interval
 from fable_loop.core.states import States
-from fable_loop.errors import Refusal
 
 LOOK_TIMEOUT = 30.0
 SHORTEST_INTERVAL = 0.001

@@ -39,3 +39,11 @@ class Evidence:
     history: tuple[str, ...] = ()
     # The commit, where only a look after the stop can tell.
     commit: str = ""
+
+
+@dataclass(frozen=True)
+class PastResult:
+    run: str
+    commit: str
+    # Empty when it passed.
+    signatures: tuple[str, ...]

@@ -81,13 +81,7 @@ def _decide(definition: Definition, state: LoopState, event: Event, now: float) 
         case Observed(observation):
             return _observed(definition, state, observation, now)
         case Start() if state.started_at is None:
-            state.seed, state.usual, state.baseline = event.seed, tuple(event.usual), event.baseline
-            state.started_at = state.job_began = state.moved_at = state.due_at = now
-            state.deadline = now + definition.budget.timeout
-            if event.floor_until > now:
-                state.due_at, state.floor_until, state.wait_reason = event.floor_until, event.floor_until, "retry_after"
-                if state.floor_until >= state.deadline:
-                    return _stop(definition, state, "rate_limited", now)
+            return _start(definition, state, event, now)
         case Resume(cause):
             _note_gap(state, state.updated_at, now, cause)
             if state.look_open:
@@ -99,6 +93,17 @@ def _decide(definition: Definition, state: LoopState, event: Event, now: float) 
             return _stop(definition, state, "deadline", now)
         case Halt(reason):
             return _stop(definition, state, reason, now)
+    return Sleep(state.due_at)
+
+
+def _start(definition: Definition, state: LoopState, start: Start, now: float) -> Action:
+    state.seed, state.usual, state.baseline = start.seed, tuple(start.usual), start.baseline
+    state.started_at = state.job_began = state.moved_at = state.due_at = now
+    state.deadline = now + definition.budget.timeout
+    if start.floor_until > now:
+        state.due_at, state.floor_until, state.wait_reason = start.floor_until, start.floor_until, "retry_after"
+        if state.floor_until >= state.deadline:
+            return _stop(definition, state, "rate_limited", now)
     return Sleep(state.due_at)
 
 

@@ -16,8 +16,8 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from fable_loop.core.durations import parse_duration
+from fable_loop.core.errors import Refusal
 from fable_loop.core.text import one_line, quote
-from fable_loop.errors import Refusal
 
 
 def _positive(seconds: float) -> float:
@@ -70,10 +70,10 @@ class Model(BaseModel):
         return tidy
 
     @classmethod
-    def parse(cls, given: object) -> Self:
+    def parse(cls, given: object, context: object = None) -> Self:
         """Validate, or raise a Refusal that names each wrong argument."""
         try:
-            return cls.model_validate(given)
+            return cls.model_validate(given, context=context)
         except ValidationError as error:
             raise Refusal(" ".join(dict.fromkeys(map(_explain, error.errors()[:5])))) from None
 
@@ -82,6 +82,12 @@ class Model(BaseModel):
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
+
+
+class Memory(BaseModel):
+    """What a probe remembers between looks. It is committed with each observation, so it survives a restart."""
+
+    model_config = ConfigDict(defer_build=True)
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -63,48 +63,28 @@ def expectation(definition: Definition) -> str:
     elif states and states.pattern:
         wanted = f"{quote(states.pattern, 80)} matches"
     else:
-        wanted = {
-            "tcp": "it accepts a connection",
-            "file": "it exists",
-            "process": "it ends",
-            "kubernetes": "it is ready or complete",
-        }.get(probe.type, "every check passes")
+        wanted = probe.default_success
     return f"{wanted} for {show_duration(definition.hold_for)}" if definition.hold_for else wanted
 
 
 def facts(definition: Definition, state: LoopState, earlier: Sequence[tuple[str, LoopState]], now: float) -> Record:
     """The part of the record that the state alone gives. Keys that do not apply are left out."""
     at = state.stopped_at or now
-    likely, price = forecast(definition, state), definition.budget.cost_per_request
-    started, running = state.started_at is not None, state.stop_reason is None
-    may_go_on = started and state.outcome in ("running", "incomplete")
-    optional = {
+    price = definition.budget.cost_per_request
+    optional: Record = {
         "detail": state.detail or None,
         "progress": state.progress or None,
-        "started_at": show_instant(state.started_at) if state.started_at else None,
-        "deadline": show_instant(state.deadline) if started else None,
         "cost": str(price * state.requests) if price else None,
         "last_classification": state.classification if state.look_ended else None,
         "last_transport": state.transport or None,
         "last_answer_seconds_ago": _since(state.answered_at, at),
         "unchanged_seconds": _since(state.moved_at, at) if state.value is not None else None,
-        "stall_after_seconds": stall_limit(definition, state),
-        "usual_seconds": round(likely.duration, 1) if likely and state.usual else None,
-        "eta_seconds": round(likely.end - at, 1) if likely and may_go_on and likely.end > at else None,
-        "seconds_left": _since(now, state.deadline) if started and running else None,
-        "next_poll_in_seconds": _since(now, state.due_at) if started and running and not state.look_open else None,
-        "retry_at": show_instant(state.floor_until) if state.floor_until > at else None,
-        "held_seconds": _since(state.held_since, at) if definition.hold_for else None,
-        "hold_lapses": state.lapses or None,
-        "never_seen": True if definition.until == "gone" and state.polls and not state.ever_present else None,
-        "identical_failures": state.failure_count or None,
-        "gaps": [_gap(*gap) for gap in state.gaps] or None,
-        "gap_count": state.gap_count or None,
-        "earlier_loops": [loop_id for loop_id, _ in earlier] or None,
-        "total_waited_seconds": round(sum(s.elapsed(now) for _, s in earlier) + state.elapsed(now), 3)
-        if earlier
-        else None,
+        **_timing(definition, state, now),
+        **_incidents(definition, state, at),
     }
+    if earlier:
+        optional["earlier_loops"] = [loop_id for loop_id, _ in earlier]
+        optional["total_waited_seconds"] = round(sum(s.elapsed(now) for _, s in earlier) + state.elapsed(now), 3)
     return {
         "outcome": state.outcome,
         "stop_reason": state.stop_reason,
@@ -116,6 +96,35 @@ def facts(definition: Definition, state: LoopState, earlier: Sequence[tuple[str,
         "requests": state.requests,
         "transient_error_count": state.errors,
         **{key: value for key, value in optional.items() if value is not None},
+    }
+
+
+def _timing(definition: Definition, state: LoopState, now: float) -> Record:
+    at, likely = state.stopped_at or now, forecast(definition, state)
+    timing: Record = {
+        "stall_after_seconds": stall_limit(definition, state),
+        "usual_seconds": round(likely.duration, 1) if likely and state.usual else None,
+        "retry_at": show_instant(state.floor_until) if state.floor_until > at else None,
+    }
+    if state.started_at is None:
+        return timing
+    timing |= {"started_at": show_instant(state.started_at), "deadline": show_instant(state.deadline)}
+    if likely and state.outcome in ("running", "incomplete") and likely.end > at:
+        timing["eta_seconds"] = round(likely.end - at, 1)
+    if not state.stop_reason:
+        timing["seconds_left"] = _since(now, state.deadline)
+        timing["next_poll_in_seconds"] = None if state.look_open else _since(now, state.due_at)
+    return timing
+
+
+def _incidents(definition: Definition, state: LoopState, at: float) -> Record:
+    return {
+        "held_seconds": _since(state.held_since, at) if definition.hold_for else None,
+        "hold_lapses": state.lapses or None,
+        "never_seen": True if definition.until == "gone" and state.polls and not state.ever_present else None,
+        "identical_failures": state.failure_count or None,
+        "gaps": [_gap(*gap) for gap in state.gaps] or None,
+        "gap_count": state.gap_count or None,
     }
 
 

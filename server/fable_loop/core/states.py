@@ -100,6 +100,11 @@ class States(Model):
         return {spelling: LISTS[name] for name, value in listed for spelling in spellings(value)}
 
     @property
+    def names_success(self) -> bool:
+        """A bare pattern is a success condition by itself: any match."""
+        return bool(self.success or self.preset or (self.pattern and not self.meanings))
+
+    @property
     def reads_content(self) -> bool:
         """False when the observed value is the HTTP status or the exit code."""
         return bool(self.field or self.pattern)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from fable_loop.core.evidence import Subject
-from fable_loop.store.history import PastResult
+from fable_loop.core.evidence import PastResult, Subject
 
 
 def streak(subject: Subject, signatures: Sequence[str], past: Sequence[PastResult]) -> int:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from fable_loop.core.definition import Definition
-from fable_loop.core.evidence import Evidence, FailedJob, Subject
+from fable_loop.core.evidence import Evidence, FailedJob, PastResult, Subject
 from fable_loop.core.record import expectation
 from fable_loop.core.state import LoopState
 from fable_loop.core.text import digest, one_line
 from fable_loop.diagnosis.analysis import Analysis, analyse
 from fable_loop.diagnosis.history import recollections, streak
 from fable_loop.diagnosis.signature import stable_text
-from fable_loop.store.history import PastResult
 
 # What a result of 4,500 characters has room for, after its other lines.
 _ROOM, _LEAST_EXCERPT = 3300, 500

@@ -2,8 +2,8 @@
 
 import re
 
+from fable_loop.core.errors import Refusal
 from fable_loop.core.text import count, quote, shorten
-from fable_loop.errors import Refusal
 
 MAX_CHARS, MAX_LINE = 8000, 500
 _DEFAULT_LINES, _CONTEXT = 100, 2

@@ -1,0 +1,1 @@
+"""MCP, the command line and the dashboard: parse, call the API, print."""

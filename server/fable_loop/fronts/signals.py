@@ -2,8 +2,10 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+from collections.abc import Awaitable
+from typing import TypeVar
+
+import anyio
 
 T = TypeVar("T")
 
@@ -13,23 +15,21 @@ class Interrupted(Exception):
         self.number = number
 
 
-async def until_signal(work: Coroutine[Any, Any, T]) -> T:
+async def until_signal(work: Awaitable[T]) -> T:
     """On a signal, cancel the work, let it clean up, and raise `Interrupted`."""
-    loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
+    loop, scope = asyncio.get_running_loop(), anyio.CancelScope()
     caught: list[int] = []
 
+    # anyio's own receiver does not work on Windows.
     def interrupt(number: int, frame: object) -> None:
-        if not caught:
-            loop.call_soon_threadsafe(task.cancel)
         caught.append(number)
+        loop.call_soon_threadsafe(scope.cancel)
 
     before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        return await task
-    except asyncio.CancelledError:
-        if caught:
-            raise Interrupted(caught[0]) from None
-        raise
+        with scope:
+            return await work
+        raise Interrupted(caught[0])
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

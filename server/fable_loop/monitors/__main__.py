@@ -1,20 +1,9 @@
-"""The worker's process, as `launch.worker_command` starts it."""
+"""Starts the worker's process. Service files name this module, so it stays where it is."""
 
 import os
+import runpy
 import sys
-from pathlib import Path
 
-mode, state, config = sys.argv[1:]
-if mode == "detached" and sys.platform != "win32" and os.fork():
+if sys.argv[1] == "detached" and sys.platform != "win32" and os.fork():
     os._exit(0)
-
-
-def main() -> int:
-    # Imported after the fork, which the launcher waits for.
-    from fable_loop.monitors.worker import run_worker
-    from fable_loop.paths import Paths
-
-    return run_worker(Paths(Path(state), Path(config)), resident=mode == "resident")
-
-
-sys.exit(main())
+runpy.run_module("fable_loop.api.worker", run_name="__main__")

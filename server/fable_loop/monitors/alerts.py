@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from fable_loop.core.definition import Budget
 from fable_loop.core.machine import LATE
+from fable_loop.core.monitor_state import Condition, Kind, MonitorState, Plan
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import OUTCOMES, StopReason
 from fable_loop.monitors.planning import budget_left
 from fable_loop.monitors.schedule import next_run, runs_between
-from fable_loop.monitors.state import Condition, Kind, MonitorState, Plan
 
 # The new state, and what must be told.
 Step = tuple[MonitorState, list[Kind]]

@@ -1,19 +1,20 @@
 """Sending events to channels: at least once, in order, and with no channel waiting for another."""
 
-import asyncio
 import subprocess
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
+
+import anyio
 
 from fable_loop.core.durations import DAY, MINUTE, show_duration
+from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.observation import LookFailed
 from fable_loop.core.permit import Permit
-from fable_loop.errors import FableLoopError, Refusal
 from fable_loop.monitors.news import message_of
+from fable_loop.probing.context import Environment
 from fable_loop.store.loops import Json, encode
 from fable_loop.store.outbox import Outbox
-from fable_loop.world import World
+from fable_loop.store.store import Store
 
 GROUPED_WITHIN, MOST_GROUPED, MOST_AFTER_FAILURES = 2.0, 100, 10
 FIRST_RETRY, SLOWEST_RETRY, GIVE_UP_AFTER = 2.0, 10 * MINUTE, 7 * DAY
@@ -37,18 +38,18 @@ def due_channels(outbox: Outbox, now: float) -> list[str]:
     ]
 
 
-async def deliver(world: World, channel: str) -> None:
+async def deliver(store: Store, environment: Environment, channel: str) -> None:
     """Send first and mark second: a crash in between repeats a message, and never loses one."""
-    outbox = Outbox(world.database)
+    outbox = store.outbox
     # A group may itself be what the channel cannot take.
     events = outbox.waiting(channel, MOST_GROUPED if outbox.failures(channel) < 3 else MOST_AFTER_FAILURES)
     if not events:
         return
     try:
-        await send(await address_of(world, channel), message_of(list(events.values())), world.environ)
+        await send(await address_of(environment, channel), message_of(list(events.values())), environment.environ)
     except Undelivered as error:
-        failures, now = outbox.failures(channel) + 1, world.clock.now()
-        with world.database.transaction():
+        failures, now = outbox.failures(channel) + 1, store.clock.now()
+        with store.database.transaction():
             outbox.mark_failed(channel, failures, now + retry_wait(failures), str(error))
             # A machine that wakes after a long sleep, with no network yet, has not tried for long.
             if retry_wait(failures) == SLOWEST_RETRY:
@@ -57,43 +58,33 @@ async def deliver(world: World, channel: str) -> None:
         outbox.mark_sent(channel, list(events))
 
 
-async def address_of(world: World, channel: str) -> str:
+async def address_of(environment: Environment, channel: str) -> str:
     try:
-        template = world.config.channels.get(channel)
+        template = environment.config.channels.get(channel)
     except Refusal:
         raise Undelivered("config.toml cannot be read") from None
     if not template:
         raise Undelivered("it is no longer in config.toml")
-    return await filled(world, template)
+    return await filled(environment, template)
 
 
-async def filled(world: World, template: str) -> str:
+async def filled(environment: Environment, template: str) -> str:
     try:
-        return await world.surroundings(Permit("", "")).fill_secrets(template.strip())
+        return await environment.context(Permit("", "")).fill_secrets(template.strip())
     except LookFailed as failed:
         raise Undelivered(failed.observation.detail.rstrip(".")) from None
 
 
 async def send(url: str, message: Json | None, environ: Mapping[str, str]) -> None:
     """With no message, only check the address. It travels by pipe, where other users cannot see it."""
+    command = (sys.executable, "-P", "-m", "fable_loop.monitors.apprise_process")
     try:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "fable_loop.monitors.apprise_process"),
-            env=dict(environ),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
-    except OSError as error:
-        raise Undelivered(f"no process could be started to send it ({error.strerror})") from None
-    try:
-        async with asyncio.timeout(_SEND_SECONDS):
-            said, _ = await process.communicate(encode({"url": url, "message": message}).encode())
+        with anyio.fail_after(_SEND_SECONDS):
+            given = encode({"url": url, "message": message}).encode()
+            done = await anyio.run_process(command, input=given, env=environ, stderr=subprocess.DEVNULL, check=False)
     except TimeoutError:
         raise Undelivered(f"it did not answer within {show_duration(_SEND_SECONDS)}") from None
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
-    if process.returncode or said.strip():
-        raise Undelivered(said.decode(errors="replace").strip() or "Apprise failed")
+    except (OSError, anyio.BrokenResourceError) as error:
+        raise Undelivered(f"no process could be started to send it ({error})") from None
+    if done.returncode or done.stdout.strip():
+        raise Undelivered(done.stdout.decode(errors="replace").strip() or "Apprise failed")

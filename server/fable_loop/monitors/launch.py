@@ -6,13 +6,13 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from fable_loop.errors import Refusal
-from fable_loop.paths import Paths
-from fable_loop.store.database import Database
-from fable_loop.store.seat import Seat
+from fable_loop.config.paths import Paths
+from fable_loop.core.errors import Refusal
 from fable_loop.store.shared import Shared
+from fable_loop.store.store import Store
+from fable_loop.store.worker_lease import WorkerLease
 
-# Held from a worker's launch until it has the seat, so that commands run together launch only one.
+# Held from a worker's launch until it has the lease, so that commands run together launch only one.
 STARTING, START_SECONDS = "worker is starting", 15.0
 _LONGEST_LOG = 2**20
 
@@ -27,46 +27,51 @@ def worker_command(paths: Paths, *, resident: bool) -> list[str]:
     return [sys.executable, "-P", "-m", "fable_loop.monitors", mode, str(paths.state), str(paths.config)]
 
 
-def ensure_worker(database: Database, paths: Paths, environ: Mapping[str, str], wall: float) -> None:
+def ensure_worker(store: Store, paths: Paths, environ: Mapping[str, str]) -> None:
     """Launch one, unless a worker of this release or a newer one is running or on its way."""
-    holder, shared = Seat(database).holder(wall), Shared(database, lambda: wall)
-    if (holder and holder.outranks(resident=False)) or not shared.claim(STARTING, START_SECONDS):
+    holder = store.worker_lease.holder()
+    if (holder and holder.outranks(resident=False)) or not launch_claims(store).claim(STARTING, START_SECONDS):
         return
     try:
         _launch(paths, environ)
     except OSError:
-        shared.drop(STARTING)
+        store.shared.drop(STARTING)
         raise
 
 
-def start_worker(database: Database, paths: Paths) -> None:
+def launch_claims(store: Store) -> Shared:
+    """On the wall clock, which all processes have in common."""
+    return Shared(store.database, store.clock.wall)
+
+
+def start_worker(store: Store, paths: Paths) -> None:
     """Returns once it runs."""
     try:
-        ensure_worker(database, paths, os.environ, time.time())
+        ensure_worker(store, paths, os.environ)
     except OSError as error:
         raise Refusal(f"The worker cannot be started: {error}.") from None
-    if not _comes_to_be(database, alive=True):
+    if not _comes_to_be(store.worker_lease, alive=True):
         raise Refusal(f"The worker did not start. {log_path(paths)} may say why.")
 
 
-def stop_worker(database: Database) -> bool:
+def stop_worker(store: Store) -> bool:
     """Returns once it has stopped, and says whether one was running."""
-    seat = Seat(database)
-    if Shared(database, time.time).get(STARTING):
-        _comes_to_be(database, alive=True)
-    holder = seat.holder(time.time())
+    lease = store.worker_lease
+    if launch_claims(store).get(STARTING):
+        _comes_to_be(lease, alive=True)
+    holder = lease.holder()
     if not holder or not holder.alive:
         return False
-    seat.ask_to_stop()
-    if not _comes_to_be(database, alive=False):
+    lease.ask_to_stop()
+    if not _comes_to_be(lease, alive=False):
         raise Refusal(f"The worker (process {holder.pid}) was asked to stop, and has not yet.")
     return True
 
 
-def _comes_to_be(database: Database, *, alive: bool) -> bool:
+def _comes_to_be(lease: WorkerLease, *, alive: bool) -> bool:
     give_up_at = time.monotonic() + START_SECONDS
     while time.monotonic() < give_up_at:
-        holder = Seat(database).holder(time.time())
+        holder = lease.holder()
         if bool(holder and (holder.outranks(resident=False) if alive else holder.alive)) == alive:
             return True
         time.sleep(0.05)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from fable_loop.core.durations import show_duration, show_instant
+from fable_loop.core.monitor_state import Condition, Kind, Monitor, Plan
 from fable_loop.core.record import Record
 from fable_loop.core.text import count, one_line, quote
-from fable_loop.fronts.text import HEADLINES, headline
-from fable_loop.monitors.state import Condition, Kind, Monitor, Plan
+from fable_loop.render.result import HEADLINES, headline
 from fable_loop.store.loops import Json
 
 _TITLES: dict[Kind | Condition, str] = {

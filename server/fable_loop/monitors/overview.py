@@ -1,35 +1,30 @@
 """Monitors, unread news and the worker's health. Light to import: `fable-loop list` pays for it."""
 
 import os
-import time
 from contextlib import suppress
 
+from fable_loop.config.paths import Paths
 from fable_loop.core.durations import show_instant
-from fable_loop.errors import StoreError
-from fable_loop.monitors.launch import STARTING, ensure_worker, log_path
-from fable_loop.monitors.state import Monitor
-from fable_loop.paths import Paths
-from fable_loop.store.database import Database
-from fable_loop.store.loops import Json, Loops
-from fable_loop.store.monitors import Monitors
-from fable_loop.store.outbox import Outbox
-from fable_loop.store.seat import Seat
-from fable_loop.store.shared import Shared
+from fable_loop.core.errors import StoreError
+from fable_loop.core.monitor_state import Monitor
+from fable_loop.monitors.launch import STARTING, ensure_worker, launch_claims, log_path
+from fable_loop.store.loops import Json
+from fable_loop.store.store import Store
 
 LIVE, RECENT, UNREAD = 30, 5, 10
 # Holds the path of the service's own file, once a service manager has accepted it.
 INSTALLED = "worker.installed"
 
 
-def overview(database: Database, paths: Paths, now: float, *, remote: bool, mark_read: bool) -> Json:
-    monitors, outbox = Monitors(database), Outbox(database)
+def overview(store: Store, paths: Paths, *, remote: bool, mark_read: bool) -> Json:
+    monitors, outbox = store.monitors, store.outbox
     live, unread = monitors.live(remote, LIVE), outbox.unread(remote, UNREAD)
     listing = {
-        "monitors": [summary_of(database, monitor, now) for monitor in live + monitors.recent(remote, RECENT)],
+        "monitors": [summary_of(store, monitor) for monitor in live + monitors.recent(remote, RECENT)],
         "more_live_monitors": monitors.live_count(remote) - len(live),
         "events": list(unread.values()),
         "more_unread_events": outbox.unread_count(remote) - len(unread),
-        "worker": worker_health(database, paths, now, remote=remote),
+        "worker": worker_health(store, paths, remote=remote),
     }
     if mark_read and unread:
         # With a full disk the news is still shown, and will be again.
@@ -38,16 +33,16 @@ def overview(database: Database, paths: Paths, now: float, *, remote: bool, mark
     return listing
 
 
-def revive_worker(database: Database, paths: Paths, now: float | None = None) -> None:
+def revive_worker(store: Store, paths: Paths) -> None:
     """If it cannot be started, its health says that it is not running."""
     with suppress(OSError, StoreError):
-        if Monitors(database).has_work():
-            ensure_worker(database, paths, os.environ, now or time.time())
+        if store.monitors.has_work():
+            ensure_worker(store, paths, os.environ)
 
 
-def summary_of(database: Database, monitor: Monitor, now: float) -> Json:
-    plan, state = monitor.plan, monitor.state
-    loop = Loops(database).get(state.loop) if state.loop and not state.stop_reason else None
+def summary_of(store: Store, monitor: Monitor) -> Json:
+    plan, state, now = monitor.plan, monitor.state, store.clock.wall()
+    loop = store.loops.get(state.loop) if state.loop and not state.stop_reason else None
     due_at = loop.state.due_at if loop else state.due_at
     is_blind = loop and (loop.state.errors_in_row or loop.state.unknown_in_row)
     optional = {
@@ -70,19 +65,19 @@ def summary_of(database: Database, monitor: Monitor, now: float) -> Json:
     }
 
 
-def worker_health(database: Database, paths: Paths, now: float, *, remote: bool) -> Json:
-    holder = Seat(database).holder(now)
+def worker_health(store: Store, paths: Paths, *, remote: bool) -> Json:
+    holder, now = store.worker_lease.holder(), store.clock.wall()
     if holder and holder.alive:
         status = "running"
-    elif Shared(database, lambda: now).get(STARTING):
+    elif launch_claims(store).get(STARTING):
         status = "starting"
     else:
-        status = "dead" if Monitors(database).has_work() else "idle"
+        status = "dead" if store.monitors.has_work() else "idle"
     health: Json = {
         "status": status,
         "heartbeat_seconds_ago": holder and round(max(0.0, now - holder.heartbeat), 1),
         "survives_reboot": _is_installed(paths),
-        "failing_channels": Outbox(database).failing(remote),
+        "failing_channels": store.outbox.failing(remote),
     }
     if holder and holder.alive:
         health |= {"version": holder.version, "resident": holder.resident, **({} if remote else {"pid": holder.pid})}

@@ -11,12 +11,13 @@ from fable_loop.core.cron import fires, in_words
 from fable_loop.core.definition import Budget, Cron, Definition, Pacing
 from fable_loop.core.durations import LONGEST, MINUTE, show_duration
 from fable_loop.core.enforce import SHORTEST_INTERVAL
+from fable_loop.core.errors import Refusal
+from fable_loop.core.monitor_request import MonitorRequest
+from fable_loop.core.monitor_state import MonitorState, Plan
 from fable_loop.core.pacing import REMOTE_FLOOR
 from fable_loop.core.permit import Permit
 from fable_loop.core.text import one_line, quote
-from fable_loop.errors import Refusal
-from fable_loop.monitors.request import MonitorRequest
-from fable_loop.monitors.state import MonitorState, Plan
+from fable_loop.providers.registry import read_definition
 
 SLOWEST = 15 * MINUTE
 DAMPED_UNDER = 5 * MINUTE
@@ -86,7 +87,7 @@ def budget_left(budget: Budget, state: MonitorState) -> Budget | None:
 
 def next_loop(plan: Plan, state: MonitorState, now: float) -> Definition | None:
     """None if no loop fits in what is left of the time and the limits."""
-    definition, left = Definition.model_validate(plan.definition), plan.expires_at - now
+    definition, left = read_definition(plan.definition), plan.expires_at - now
     budget = budget_left(definition.budget, state)
     if not budget or left <= (definition.hold_for or 0):
         return None

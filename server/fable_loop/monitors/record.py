@@ -2,32 +2,31 @@
 
 from itertools import accumulate, islice
 
+from fable_loop.config.paths import Paths
 from fable_loop.core.definition import Budget
 from fable_loop.core.durations import show_instant
+from fable_loop.core.monitor_state import Monitor, MonitorState
 from fable_loop.monitors.alerts import with_spending
 from fable_loop.monitors.overview import summary_of, worker_health
 from fable_loop.monitors.planning import budget_left
 from fable_loop.monitors.schedule import local_time, runs_after
-from fable_loop.monitors.state import Monitor, MonitorState
 from fable_loop.store.loops import Json, StoredLoop
-from fable_loop.store.monitors import Monitors
-from fable_loop.store.outbox import Outbox
-from fable_loop.world import World
+from fable_loop.store.store import Store
 
 _LATEST, _UPCOMING = 10, 3
 _LIMITS = ("max_polls", "max_requests", "max_cost")
 
 
-def spending(world: World, monitor: Monitor) -> MonitorState:
+def spending(store: Store, monitor: Monitor) -> MonitorState:
     """Its state with the open loop's looks counted in."""
-    loop = monitor.state.loop and world.loops.get(monitor.state.loop)
+    loop = monitor.state.loop and store.loops.get(monitor.state.loop)
     return with_spending(monitor.state, loop.state) if loop else monitor.state
 
 
-def record_of(world: World, monitor: Monitor, *, remote: bool) -> Json:
-    database, plan, now = world.database, monitor.plan, world.clock.wall()
-    loops = [loop for name in Monitors(database).latest_loops(monitor, _LATEST) if (loop := world.loops.get(name))]
-    state, budget = spending(world, monitor), Budget.model_validate(plan.definition["budget"])
+def record_of(store: Store, paths: Paths, monitor: Monitor, *, remote: bool) -> Json:
+    plan, now = monitor.plan, store.clock.wall()
+    loops = [loop for name in store.monitors.latest_loops(monitor, _LATEST) if (loop := store.loops.get(name))]
+    state, budget = spending(store, monitor), Budget.model_validate(plan.definition["budget"])
     left = budget_left(budget, state)
     # No run makes up for those that were missed just before the expiry.
     gaps = [(since, until, missed if until < plan.expires_at else 0) for since, until, missed in state.gaps]
@@ -43,7 +42,7 @@ def record_of(world: World, monitor: Monitor, *, remote: bool) -> Json:
         "channel_problems": state.channel_problems,
     }
     return {
-        **summary_of(database, monitor, now),
+        **summary_of(store, monitor),
         "source_loop_id": plan.source,
         "timezone": plan.timezone,
         "expires": local_time(plan, plan.expires_at),
@@ -56,8 +55,8 @@ def record_of(world: World, monitor: Monitor, *, remote: bool) -> Json:
         "requests": state.requests,
         **{key: value for key, value in optional.items() if value},
         "loops": [_brief(loop) for loop in loops],
-        "events": Outbox(database).of_monitor(monitor.id, _LATEST),
-        "worker": worker_health(database, world.paths, now, remote=remote),
+        "events": store.outbox.of_monitor(monitor.id, _LATEST),
+        "worker": worker_health(store, paths, remote=remote),
         "definition": plan.definition,
         "idempotency": plan.permit["idempotency"],
     }

@@ -7,7 +7,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from fable_loop.core.cron import fires
-from fable_loop.monitors.state import Plan
+from fable_loop.core.monitor_state import Plan
 
 _MOST_COUNTED = 1000
 

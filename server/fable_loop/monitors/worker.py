@@ -1,180 +1,134 @@
-"""The one process a user has for monitors: it holds the seat, and gives each monitor and channel a task."""
+"""The one process a user has for monitors: it holds the lease, and gives each monitor and channel a task."""
 
-import asyncio
-import ctypes
 import logging
 import math
-import os
-import signal
-import sys
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+import threading
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from enum import StrEnum
 from functools import partial
-from typing import Any, Literal
 
-from fable_loop import __version__
+import anyio
+from anyio.abc import TaskGroup
+
 from fable_loop.core.durations import HOUR
+from fable_loop.core.errors import FableLoopError, StoreError
 from fable_loop.core.machine import LATE
-from fable_loop.errors import FableLoopError, StoreError
 from fable_loop.monitors.delivery import deliver, due_channels
 from fable_loop.monitors.launch import STARTING
-from fable_loop.monitors.tending import Tender
-from fable_loop.paths import Paths
-from fable_loop.service import Service
+from fable_loop.monitors.runner import MonitorRunner
+from fable_loop.probing.context import Environment
+from fable_loop.probing.tasks import background_tasks
 from fable_loop.store.leases import HEARTBEAT
-from fable_loop.store.monitors import Monitors
-from fable_loop.store.outbox import Outbox
-from fable_loop.store.seat import Seat
-from fable_loop.world import World
+from fable_loop.store.store import Store
 
-Ending = Literal[
-    "it was asked to stop",
-    "it has nothing to do",
-    "another worker is running",
-    "its store is gone",
-    "the clock was set back",
-]
+
+class Ending(StrEnum):
+    ASKED = "it was asked to stop"
+    IDLE = "it has nothing to do"
+    OUTRANKED = "another worker is running"
+    STORE_GONE = "its store is gone"
+    CLOCK_SET_BACK = "the clock was set back"
+
 
 TICK = 0.5
 # Monitors often come in a row, so it stays this long after the last.
 LINGER = 3.0
-_PAUSE_AFTER_ERROR, _TRIM_EVERY = 5.0, 10.0
+_PAUSE_AFTER_ERROR = 5.0
 _log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, service: Service, stop: asyncio.Event, *, resident: bool) -> None:
-        self._world, self._stop, self._resident = service.world, stop, resident
-        database = self._world.database
-        self._seat, self._monitors, self._outbox = Seat(database), Monitors(database), Outbox(database)
-        self._tender = Tender(service)
-        self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._beat_at = self._pruned_at = self._trimmed_at = -math.inf
-        self._busy_at = self._world.clock.now()
+    def __init__(self, store: Store, environment: Environment, runner: MonitorRunner, *, resident: bool) -> None:
+        self._store, self._environment, self._runner, self._resident = store, environment, runner, resident
+        self._lease, self._monitors, self._outbox = store.worker_lease, store.monitors, store.outbox
+        self._under_way: set[str] = set()
+        self._beat_at = self._pruned_at = -math.inf
+        self._busy_at = store.clock.now()
 
-    async def run(self) -> Ending:
+    async def run(self, stop: threading.Event) -> Ending:
         try:
-            while True:
-                try:
-                    if ending := self._keep_seat() or self._leave_if_idle():
-                        return ending
-                    self._start_due_work()
-                    self._tidy()
-                except StoreError as error:
-                    _log.error("%s", error)
-                    await asyncio.sleep(_PAUSE_AFTER_ERROR)
-                await asyncio.sleep(TICK)
+            async with background_tasks() as tasks:
+                while not stop.is_set():
+                    try:
+                        if ending := self._keep_lease() or self._leave_if_idle():
+                            return ending
+                        self._start_due_work(tasks)
+                        self._prune()
+                    except StoreError as error:
+                        _log.error("%s", error)
+                        await anyio.sleep(_PAUSE_AFTER_ERROR)
+                    await anyio.sleep(TICK)
+            return Ending.ASKED
         finally:
-            for task in self._tasks.values():
-                task.cancel()
-            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
             with suppress(StoreError):
-                self._seat.leave(self._world.leases.owner)
+                self._lease.release(self._store.leases.owner)
 
-    def _keep_seat(self) -> Ending | None:
-        world, wall, me = self._world, self._world.clock.wall(), self._world.leases.owner
-        if self._stop.is_set():
-            return "it was asked to stop"
-        if world.database.path and not world.database.path.exists():
-            return "its store is gone"
-        if world.clock.now() > wall + LATE:
-            return "the clock was set back"
-        holder = self._seat.holder(wall)
+    def _keep_lease(self) -> Ending | None:
+        store, wall, me = self._store, self._store.clock.wall(), self._store.leases.owner
+        if store.database.path and not store.database.path.exists():
+            return Ending.STORE_GONE
+        if store.clock.now() > wall + LATE:
+            return Ending.CLOCK_SET_BACK
+        holder = self._lease.holder()
         if holder and holder.owner == me and not holder.must_stop and abs(wall - self._beat_at) < HEARTBEAT:
             return None
-        with world.database.transaction():
-            holder = self._seat.holder(wall)
+        with store.database.transaction():
+            holder = self._lease.holder()
             if not holder or holder.owner != me:
-                world.shared.drop(STARTING)
+                store.shared.drop(STARTING)
                 if holder and holder.outranks(resident=self._resident):
-                    return "another worker is running"
+                    return Ending.OUTRANKED
             elif holder.must_stop:
-                return "it was asked to stop"
-            world.leases.beat()
-            self._seat.hold(me, wall, resident=self._resident)
+                return Ending.ASKED
+            store.leases.beat()
+            self._lease.hold(me, resident=self._resident)
         if self._beat_at == -math.inf:
-            self._tender.retime()
+            self._runner.retime()
         self._beat_at = wall
         return None
 
     def _leave_if_idle(self) -> Ending | None:
-        now = self._world.clock.now()
-        if self._resident or self._tasks or self._monitors.has_work():
+        now = self._store.clock.now()
+        if self._resident or self._under_way or self._monitors.has_work():
             self._busy_at = now
         elif now > self._busy_at + LINGER:
-            # In one transaction, so that whoever adds work next finds the seat empty and starts another worker.
-            with self._world.database.transaction():
+            # In one transaction, so that whoever adds work next finds the lease free and starts another worker.
+            with self._store.database.transaction():
                 if not self._monitors.has_work():
-                    self._seat.leave(self._world.leases.owner)
-                    return "it has nothing to do"
+                    self._lease.release(self._store.leases.owner)
+                    return Ending.IDLE
         return None
 
-    def _start_due_work(self) -> None:
-        world, now = self._world, self._world.clock.now()
-        for monitor_id in self._monitors.due(now + TICK):
-            if monitor_id not in self._tasks:
-                self._start(monitor_id, partial(self._tender.tend, monitor_id, TICK))
+    def _start_due_work(self, tasks: TaskGroup) -> None:
+        now = self._store.clock.now()
+        due = {name: partial(self._runner.run, name, TICK) for name in self._monitors.due(now + TICK)}
         for channel in due_channels(self._outbox, now):
-            if (name := f"channel {channel}") not in self._tasks:
-                self._start(name, partial(deliver, world, channel))
+            due[f"channel {channel}"] = partial(deliver, self._store, self._environment, channel)
+        for name in [name for name in due if name not in self._under_way]:
+            self._under_way.add(name)
+            tasks.start_soon(self._run_alone, name, due[name])
 
-    def _tidy(self) -> None:
-        world, now = self._world, self._world.clock.now()
-        if now > self._trimmed_at + _TRIM_EVERY:
-            self._trimmed_at = now
-            _return_freed_memory()
-        if now > self._pruned_at + HOUR:
+    async def _run_alone(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await work()
+        except Exception as error:
+            _log.error("%s is put off: %s", name, error, exc_info=not isinstance(error, FableLoopError))
+            await anyio.sleep(_PAUSE_AFTER_ERROR)
+        finally:
+            self._under_way.remove(name)
+
+    def _prune(self) -> None:
+        if (now := self._store.clock.now()) > self._pruned_at + HOUR:
             self._pruned_at = now
             with suppress(FableLoopError):
-                self._monitors.prune(now - world.config.keep_records)
-
-    def _start(self, name: str, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        async def run_alone() -> None:
-            try:
-                await work()
-            except Exception as error:
-                _log.error("%s is put off: %s", name, error, exc_info=not isinstance(error, FableLoopError))
-                await asyncio.sleep(_PAUSE_AFTER_ERROR)
-
-        self._tasks[name] = asyncio.create_task(run_alone())
-        self._tasks[name].add_done_callback(lambda _: self._tasks.pop(name))
+                self._monitors.prune(now - self._environment.config.keep_records)
 
 
-def _return_freed_memory() -> None:
-    """glibc would keep the buffers of a burst of TLS connections for as long as the process lives."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
-
-
-async def work(open_service: Callable[[], Service], stop: asyncio.Event, *, resident: bool) -> Ending:
-    """A service's clock never runs backwards, so after a correction only a new one keeps to the calendar."""
+async def work(open_worker: Callable[[], AbstractAsyncContextManager[Worker]], stop: threading.Event) -> Ending:
+    """A worker's clock never runs backwards, so after a correction only a new one keeps to the calendar."""
     while True:
-        async with open_service() as service:
-            ending = await Worker(service, stop, resident=resident).run()
-        if ending != "the clock was set back":
+        async with open_worker() as worker:
+            ending = await worker.run(stop)
+        if ending is not Ending.CLOCK_SET_BACK:
             return ending
-
-
-def run_worker(paths: Paths, *, resident: bool) -> int:
-    """The whole life of the process. A resident one that lost the seat fails, so that its manager starts it again."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    _log.setLevel(logging.INFO)
-
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
-
-    def open_service() -> Service:
-        world = World(paths)
-        # Holding a project's folder would stop its disk from being unmounted.
-        os.chdir(paths.state)
-        _log.info("Worker %s has started as process %d.", __version__, os.getpid())
-        return Service(world, paths.state)
-
-    try:
-        ending = asyncio.run(work(open_service, stop, resident=resident))
-    except FableLoopError as error:
-        _log.error("%s", error)
-        return 1
-    _log.info("Process %d has stopped: %s.", os.getpid(), ending)
-    return int(ending in ("another worker is running", "its store is gone"))

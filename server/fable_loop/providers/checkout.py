@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fable_loop.core.errors import Refusal
 from fable_loop.core.observation import LookFailed
 from fable_loop.core.targets.ci import CiChoice, CiTarget, Forge, Local
 from fable_loop.core.text import quote
-from fable_loop.errors import Refusal
-from fable_loop.probes.look import Surroundings
-from fable_loop.probes.spawn import spawn
+from fable_loop.probing.context import Context
+from fable_loop.probing.spawn import spawn
 from fable_loop.providers.forge.hosts import NAMES, default_host, endpoint, forge_at, path_prefix, web_host
 from fable_loop.providers.forge.places import Place, is_host, is_ref, is_repo, parse_place
 
@@ -76,12 +76,12 @@ class Checkout:
             raise Refusal(f"This repository has {len(live)} worktrees ({folders}). Give cwd, ref or pr to choose.")
 
 
-async def forge_of(choice: CiChoice, around: Surroundings) -> Forge:
-    place, _ = await _locate(choice, None, around)
-    if forge := place.forge or (forge_at(place.host, around.environ) if place.host else None):
+async def forge_of(choice: CiChoice, context: Context) -> Forge:
+    place, _ = await _locate(choice, None, context)
+    if forge := place.forge or (forge_at(place.host, context.environ) if place.host else None):
         return forge
     if not place.host:
-        only_gitlab = "GITLAB_HOST" in around.environ and not {"GH_HOST", "GITHUB_API_URL"} & set(around.environ)
+        only_gitlab = "GITLAB_HOST" in context.environ and not {"GH_HOST", "GITHUB_API_URL"} & set(context.environ)
         return "gitlab" if only_gitlab or place.repo.count("/") > 1 else "github"
     raise Refusal(
         f"Cannot tell whether {quote(place.host)} is GitHub or GitLab. Set GH_HOST or GITLAB_HOST to it where "
@@ -89,10 +89,10 @@ async def forge_of(choice: CiChoice, around: Surroundings) -> Forge:
     )
 
 
-async def pin_target(target: CiTarget, around: Surroundings) -> CiTarget:
-    place, checkout = await _locate(target, target.host, around)
-    host = place.host or default_host(target.type, around.environ)
-    if (found := place.forge or forge_at(host, around.environ)) not in (None, target.type):
+async def pin_target(target: CiTarget, context: Context) -> CiTarget:
+    place, checkout = await _locate(target, target.host, context)
+    host = place.host or default_host(target.type, context.environ)
+    if (found := place.forge or forge_at(host, context.environ)) not in (None, target.type):
         raise Refusal(f'{quote(host)} is not {NAMES[target.type]}: use the probe type "{found}".')
     repo_is_named = bool(target.repo or target.url or "://" in (target.ref or ""))
     target = _with_place(target, replace(place, host=host))
@@ -103,23 +103,23 @@ async def pin_target(target: CiTarget, around: Surroundings) -> CiTarget:
             target = target.changed(upstream=base.repo)
     if target.ref and not target.sha and len(target.ref) in (40, 64) and _COMMIT.fullmatch(target.ref):
         target = target.changed(sha=target.ref.lower())
-    endpoint(target.type, host, around.environ)
+    endpoint(target.type, host, context.environ)
     return _checked(target)
 
 
-async def _locate(choice: CiChoice, host: str | None, around: Surroundings) -> tuple[Place, Checkout | None]:
+async def _locate(choice: CiChoice, host: str | None, context: Context) -> tuple[Place, Checkout | None]:
     """The repository that is meant, and the checkout if it is one of that repository."""
     if host and choice.repo and is_repo(choice.repo) and not choice.url:
         # A pinned target: the checkout has had its say.
         return Place(host.lower(), choice.repo), None
     link = choice.url or (choice.ref if choice.ref and "://" in choice.ref else None)
-    named = _named(link, around) if link else None
+    named = _named(link, context) if link else None
     if choice.repo:
-        repo = _named(choice.repo, around)
+        repo = _named(choice.repo, context)
         if named and named.repo.lower() != repo.repo.lower():
             raise Refusal(f"url names {named.repo}, but repo is {repo.repo}: keep one.")
         named = named or repo
-    checkout = await _open(choice.cwd, around)
+    checkout = await _open(choice.cwd, context)
     remotes = list(checkout.remotes.values()) if checkout else []
     if named:
         same = (each for each in remotes if each.repo.lower() == named.repo.lower() and named.host in ("", each.host))
@@ -128,11 +128,11 @@ async def _locate(choice: CiChoice, host: str | None, around: Surroundings) -> t
         named = replace(named, host=remote.host)
     elif checkout and remotes:
         named = remotes[0]
-    elif default := around.environ.get("GH_REPO") or around.environ.get("GITHUB_REPOSITORY"):
-        return _named(default, around), None
+    elif default := context.environ.get("GH_REPO") or context.environ.get("GITHUB_REPOSITORY"):
+        return _named(default, context), None
     else:
         lacks = "has no remote on GitHub or GitLab" if checkout else "is not a git checkout that can be read"
-        raise Refusal(f"{quote(choice.cwd or str(around.project))} {lacks}. {_NAME_IT}")
+        raise Refusal(f"{quote(choice.cwd or str(context.project))} {lacks}. {_NAME_IT}")
     if checkout and not (
         choice.cwd or choice.ref or choice.pr or choice.run_id or named.pr or named.run_id or named.ref
     ):
@@ -140,13 +140,13 @@ async def _locate(choice: CiChoice, host: str | None, around: Surroundings) -> t
     return named, checkout
 
 
-def _named(written: str, around: Surroundings) -> Place:
+def _named(written: str, context: Context) -> Place:
     if not (place := parse_place(written)):
         raise Refusal(
             f'{quote(written)} is neither a repository ("owner/name") nor a link to a pull request, run, '
             "pipeline, commit or branch."
         )
-    return _unprefixed(place, around.environ)
+    return _unprefixed(place, context.environ)
 
 
 def _unprefixed(place: Place, environ: Mapping[str, str]) -> Place:
@@ -154,15 +154,15 @@ def _unprefixed(place: Place, environ: Mapping[str, str]) -> Place:
     return replace(place, repo=place.repo.removeprefix(f"{prefix}/"))
 
 
-async def _open(cwd: str | None, around: Surroundings) -> Checkout | None:
-    if around.permit.remote and not around.config.http.allow_files:
+async def _open(cwd: str | None, context: Context) -> Checkout | None:
+    if context.permit.remote and not context.config.http.allow_files:
         if cwd:
             raise Refusal("This server's config has no http.allow_files, so cwd is not read. Give repo or url.")
         return None
-    folder = around.project / Path(cwd or ".").expanduser()
+    folder = context.project / Path(cwd or ".").expanduser()
     if cwd and not folder.is_dir():
         raise Refusal(f"cwd {quote(cwd)} is not a folder. {_NAME_IT}")
-    checkout = Checkout(str(folder), around.environ, {}, "", {})
+    checkout = Checkout(str(folder), context.environ, {}, "", {})
     listed, expanded, head = await asyncio.gather(
         checkout.git("config", "--list", "-z"),
         checkout.git("remote", "-v"),
@@ -181,7 +181,7 @@ async def _open(cwd: str | None, around: Surroundings) -> Checkout | None:
         # A branch can name an address in place of a remote.
         places = [place for url in addresses.get(name, [name]) if (place := parse_place(url)) and place.host]
         if places:
-            checkout.remotes[name] = _unprefixed(await _unaliased(places[0], around.environ), around.environ)
+            checkout.remotes[name] = _unprefixed(await _unaliased(places[0], context.environ), context.environ)
     return checkout
 
 

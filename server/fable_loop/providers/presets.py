@@ -6,9 +6,9 @@ from importlib.resources import files
 from typing import Any
 
 from fable_loop.core.definition import Definition
+from fable_loop.core.errors import Refusal
 from fable_loop.core.states import LISTS, States, is_word, spellings
 from fable_loop.core.text import quote
-from fable_loop.errors import Refusal
 
 Table = dict[str, Any]
 

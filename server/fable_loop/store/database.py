@@ -9,7 +9,7 @@ from typing import Any
 
 import apsw
 
-from fable_loop.errors import StoreError
+from fable_loop.core.errors import StoreError
 from fable_loop.store.schema import APPLICATION_ID, MIGRATIONS
 
 _BUSY_MILLISECONDS = 10_000

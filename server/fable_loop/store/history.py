@@ -1,23 +1,14 @@
 """What earlier loops can tell a later one."""
 
-from dataclasses import dataclass
 from itertools import takewhile
 
 from fable_loop.core.durations import DAY
-from fable_loop.core.evidence import Subject
+from fable_loop.core.evidence import PastResult, Subject
 from fable_loop.core.state import LoopState
 from fable_loop.store.database import Database
 from fable_loop.store.loops import StoredLoop, decode_state
 
 _REMEMBERED = 20
-
-
-@dataclass(frozen=True)
-class PastResult:
-    run: str
-    commit: str
-    # Empty when it passed.
-    signatures: tuple[str, ...]
 
 
 class History:

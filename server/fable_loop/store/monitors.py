@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from fable_loop.monitors.state import Monitor, MonitorState, Plan
+from fable_loop.core.monitor_state import Monitor, MonitorState, Plan
 from fable_loop.store.database import Database
 from fable_loop.store.loops import encode
 

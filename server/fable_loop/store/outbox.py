@@ -2,7 +2,7 @@
 
 import json
 
-from fable_loop.monitors.state import Monitor
+from fable_loop.core.monitor_state import Monitor
 from fable_loop.store.database import Database
 from fable_loop.store.loops import Json, encode
 

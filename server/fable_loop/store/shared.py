@@ -16,32 +16,32 @@ class Shared:
 
     def __init__(self, database: Database, now: Callable[[], float]) -> None:
         self._database = database
-        self._now = now
+        self.now = now
 
     def get(self, key: str) -> Any:
-        row = self._database.one("SELECT value FROM shared WHERE key = ? AND expires > ?", key, self._now())
+        row = self._database.one("SELECT value FROM shared WHERE key = ? AND expires > ?", key, self.now())
         return json.loads(row[0]) if row else None
 
     def put(self, key: str, value: object, seconds: float) -> None:
-        self._database.run("REPLACE INTO shared VALUES (?, ?, ?)", key, json.dumps(value), self._now() + seconds)
+        self._database.run("REPLACE INTO shared VALUES (?, ?, ?)", key, json.dumps(value), self.now() + seconds)
 
     def drop(self, key: str) -> None:
         self._database.run("DELETE FROM shared WHERE key = ?", key)
 
     def claim(self, key: str, seconds: float) -> bool:
         """True for one caller only, until it drops the key or the time passes."""
-        now = self._now()
+        now = self.now()
         return self._set_if_ends_before(key, now + seconds, now)
 
     def pause(self, key: str, seconds: float) -> None:
         """A pause can be lengthened, never shortened."""
         if seconds <= LONGEST_PAUSE:
-            until = self._now() + seconds
+            until = self.now() + seconds
             self._set_if_ends_before(f"pause:{key}", until, until)
 
     def paused_for(self, key: str) -> float:
         row = self._database.one("SELECT expires FROM shared WHERE key = ?", f"pause:{key}")
-        return max(0.0, float(row[0]) - self._now()) if row else 0.0
+        return max(0.0, float(row[0]) - self.now()) if row else 0.0
 
     def _set_if_ends_before(self, key: str, expires: float, before: float) -> bool:
         return bool(

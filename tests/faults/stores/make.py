@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from fable_loop import __version__
-from fable_loop.paths import Paths
+from fable_loop.config.paths import Paths
 from tests.fakes.github import FakeGitHub, Job
 from tests.fakes.job import fake_job
 from tests.monitors.rig import configure, watching

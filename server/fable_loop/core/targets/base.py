@@ -17,6 +17,11 @@ class Target(Model):
     # Providers judge by themselves, so a definition gives them no `states`.
     has_own_states: ClassVar[bool] = False
     untils: ClassVar[tuple[str, ...]] = ("gone", "changed")
+    # What success is when the definition does not say; empty if it must say.
+    default_success: ClassVar[str] = ""
+    # For the tool list: its arguments in a few words, and more on those that need it.
+    help: ClassVar[str] = ""
+    field_help: ClassVar[dict[str, str]] = {}
 
     def describe(self) -> str:
         """A few words for results and lists."""

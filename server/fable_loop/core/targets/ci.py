@@ -1,7 +1,7 @@
 """A commit's CI on GitHub or GitLab."""
 
 import json
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -67,8 +67,10 @@ class CiTarget(CiChoice, Target):
     upstream: SkipJsonSchema[Word | None] = None
     local: SkipJsonSchema[Local | None] = None
 
-    has_own_states: ClassVar[bool] = True
-    untils: ClassVar[tuple[str, ...]] = ("merged",)
+    has_own_states = True
+    untils = ("merged",)
+    default_success = "every check passes"
+    help = "as wait_for_ci"
 
     def describe(self) -> str:
         return self.label(self.repo or self.type, self.branch or "", self.pr, self.sha or "")

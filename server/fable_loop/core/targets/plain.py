@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -29,6 +29,9 @@ class HttpTarget(Target):
     method: Text = "GET"
     headers: Annotated[dict[str, Word], Field(max_length=50)] = {}
     body: Word | None = None
+
+    help = "url, method, headers, body"
+    field_help = {"headers": "Write secrets as ${NAME}, never as values."}
 
     @field_validator("url")
     @classmethod
@@ -77,6 +80,8 @@ class CommandTarget(Target):
     argv: Annotated[tuple[Word, ...], Field(min_length=1, max_length=1000)]
     cwd: Text | None = None
 
+    help = "argv (no shell), cwd"
+
     @field_validator("argv", mode="before")
     @classmethod
     def _no_shell(cls, argv: object) -> object:
@@ -93,8 +98,10 @@ class TcpTarget(Target):
     host: Text = "localhost"
     port: Annotated[Count, Field(le=65535)]
 
-    has_own_states: ClassVar[bool] = True
-    untils: ClassVar[tuple[str, ...]] = ("gone",)
+    has_own_states = True
+    untils = ("gone",)
+    default_success = "it accepts a connection"
+    help = "host, port"
 
     @field_validator("host")
     @classmethod
@@ -117,6 +124,8 @@ class LogTarget(Target):
     # Where the file ended at definition, and a mark of what it held, to notice a rewrite.
     offset: SkipJsonSchema[tuple[int, str] | None] = None
 
+    field_help = {"since": "now: only what is written from now on. start: old lines count too."}
+
     @property
     def is_local(self) -> bool:
         return True
@@ -125,6 +134,9 @@ class LogTarget(Target):
 class FileTarget(LogTarget):
     type: Literal["file"] = "file"
     path: Text
+
+    default_success = "it exists"
+    help = "path, since"
 
     def describe(self) -> str:
         return f"file {self.path}"
@@ -137,7 +149,9 @@ class ProcessTarget(LogTarget):
     # When it started, by the clock and since boot, as process ids are reused. None: it was not there.
     born: SkipJsonSchema[tuple[float, float] | None] = None
 
-    untils: ClassVar[tuple[str, ...]] = ("gone",)
+    untils = ("gone",)
+    default_success = "it ends"
+    help = "pid, log, since"
 
     def describe(self) -> str:
         return f"process {self.pid}"

@@ -5,8 +5,8 @@ import os
 import sys
 
 from fable_loop import __version__
+from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.stops import EXIT_CODES, EXIT_REFUSED
-from fable_loop.errors import FableLoopError, Refusal
 
 _COMMANDS = {
     "ci": "waits:ci",
@@ -45,7 +45,7 @@ def main() -> None:
         code = _dispatch(sys.argv[1:])
         sys.stdout.flush()
     except FableLoopError as error:
-        from fable_loop.fronts.text import error_text
+        from fable_loop.render.result import error_text
 
         print(error_text(error), file=sys.stderr)
         code = EXIT_REFUSED if isinstance(error, Refusal) else EXIT_CODES["error"]

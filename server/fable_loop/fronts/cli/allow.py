@@ -3,11 +3,8 @@
 import os
 import sys
 
-from fable_loop.admission.grants import Grant
-from fable_loop.admission.saving import save_grants
-from fable_loop.admission.writers import known_change
-from fable_loop.errors import Refusal
-from fable_loop.paths import Paths
+from fable_loop.api.settings import config_path, grant_of, keep_grant
+from fable_loop.core.errors import Refusal
 
 
 def allow(
@@ -34,8 +31,8 @@ def allow(
     secret
         The name of a secret that may be sent to --host.
     """
-    config = Paths.of_user().config
-    grant = Grant.parse(
+    config = config_path()
+    grant = grant_of(
         {
             "command": command or None,
             "cwd": _real(cwd) if command else None,
@@ -46,12 +43,10 @@ def allow(
             "host": host,
         }
     )
-    if command and (change := known_change(command)):
-        raise Refusal(f"{change.what} changes things, so no grant covers it. Run it once, then {change.instead}.")
     # An agent's shell has no terminal, and a refusal hands it this very command.
     if not sys.stdin.isatty():
         raise Refusal(f"A grant comes from a person: run this in a terminal, or add it to [[grants]] in {config}.")
-    save_grants(config, [grant])
+    keep_grant(grant)
     print(f"fable-loop may now {grant.describe()}. To undo this, edit {config}.")
 
 

@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from cyclopts import Parameter
 
-from fable_loop.fronts.startup import open_service, revive
-
 if TYPE_CHECKING:
-    from fable_loop.service import Service
+    from fable_loop.api.service import Service
 
 T = TypeVar("T")
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON and nothing else.")]
@@ -21,8 +19,10 @@ _SUBCOMMANDS = {"run_loop": "run", "read_log": "log", "create_monitor": "monitor
 
 def with_service(work: Callable[["Service"], Awaitable[T]]) -> T:
     """A signal only detaches: the loop keeps its deadline, and `fable-loop run ID` resumes it."""
-    import asyncio
+    import anyio
 
+    from fable_loop.api.overview import revive
+    from fable_loop.api.wiring import open_service
     from fable_loop.fronts.signals import Interrupted, until_signal
 
     async def opened() -> T:
@@ -31,7 +31,7 @@ def with_service(work: Callable[["Service"], Awaitable[T]]) -> T:
 
     revive()
     try:
-        return asyncio.run(until_signal(opened()))
+        return anyio.run(until_signal, opened())
     except Interrupted as interrupted:
         sys.exit(128 + interrupted.number)
 

@@ -1,53 +1,42 @@
 """`fable-loop demo`: a small local build, waited on through a real MCP server."""
 
-import asyncio
 import json
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from typing import Any
+
+import anyio
 
 from fable_loop.core.stops import EXIT_CODES
-
-if TYPE_CHECKING:
-    from aiohttp import web
 
 
 def demo() -> int:
     """Wait on a small local build through MCP, and print the record."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        return asyncio.run(_demo(home))
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, HTTPServer(("127.0.0.1", 0), _Build) as build:
+        threading.Thread(target=build.serve_forever, daemon=True).start()
+        return anyio.run(_wait_through_mcp, f"http://127.0.0.1:{build.server_port}/builds/1", home)
 
 
-def _build() -> Iterator["web.Response"]:
-    from aiohttp import web
+class _Build(BaseHTTPRequestHandler):
+    replies = [
+        (200, '{"status": "queued", "percent": 0}'),
+        (200, '{"status": "running", "percent": 20}'),
+        (503, "the build server is restarting"),
+        (200, '{"status": "running", "percent": 55}'),
+        (429, "slow down"),
+        (200, '{"status": "running", "percent": 90}'),
+    ]
 
-    yield web.json_response({"status": "queued", "percent": 0})
-    yield web.json_response({"status": "running", "percent": 20})
-    yield web.Response(status=503, text="the build server is restarting")
-    yield web.json_response({"status": "running", "percent": 55})
-    yield web.Response(status=429, headers={"Retry-After": "2"}, text="slow down")
-    yield web.json_response({"status": "running", "percent": 90})
-    while True:
-        yield web.json_response({"status": "done", "percent": 100})
-
-
-async def _demo(home: str) -> int:
-    from aiohttp import web
-
-    replies = _build()
-
-    async def answer(request: web.BaseRequest) -> web.Response:
-        return next(replies)
-
-    build = web.ServerRunner(web.Server(answer))
-    await build.setup()
-    try:
-        await web.TCPSite(build, "127.0.0.1", 0).start()
-        return await _wait_through_mcp(f"http://127.0.0.1:{build.addresses[0][1]}/builds/1", home)
-    finally:
-        await build.cleanup()
+    def do_GET(self) -> None:
+        status, body = self.replies.pop(0) if self.replies else (200, '{"status": "done", "percent": 100}')
+        self.send_response_only(status)
+        if status == 429:
+            self.send_header("Retry-After", "2")
+        self.end_headers()
+        self.wfile.write(body.encode())
 
 
 async def _wait_through_mcp(url: str, home: str) -> int:

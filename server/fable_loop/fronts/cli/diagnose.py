@@ -1,16 +1,13 @@
 """`fable-loop diagnose`."""
 
-import os
 import sys
 from contextlib import nullcontext
-from dataclasses import asdict
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from fable_loop.admission.secrets import Secrets
-from fable_loop.diagnosis.analysis import analyse_stream
-from fable_loop.errors import Refusal
+from fable_loop.api.diagnosis import diagnose_log
+from fable_loop.core.errors import Refusal
 from fable_loop.fronts.cli.common import AsJson, print_json
 
 
@@ -32,15 +29,10 @@ def diagnose(
     """
     try:
         with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:
-            found = analyse_stream(stream, max_chars)
+            packet = diagnose_log(stream, max_chars)
     except OSError as error:
         raise Refusal(f"Cannot read {file}: {error.strerror}.") from None
-    redact = Secrets(os.environ).redact
-    packet = {
-        name: redact(value) if isinstance(value, str) else list(map(redact, value))
-        for name, value in asdict(found).items()
-    }
-    excerpt = packet["excerpt"] = packet["excerpt"][:max_chars]
+    excerpt = packet["excerpt"]
     if as_json:
         print_json(packet)
     else:

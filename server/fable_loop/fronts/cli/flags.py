@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from fable_loop.errors import Refusal
+from fable_loop.core.errors import Refusal
 
 Values = Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)]
 

@@ -1,26 +1,18 @@
 """`fable-loop monitor`, `worker`, `channel` and `dashboard`."""
 
-import os
 import sys
-import time
-from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, Parameter
 
+from fable_loop.api.overview import start_worker, stop_worker, worker_status
+from fable_loop.core.errors import Refusal
 from fable_loop.core.stops import EXIT_CODES
-from fable_loop.errors import Refusal
 from fable_loop.fronts.cli.common import AsJson, Idempotent, command_line, print_json, with_service
-from fable_loop.fronts.monitor_text import created_text, worker_text
-from fable_loop.monitors.launch import start_worker, stop_worker
-from fable_loop.monitors.overview import worker_health
-from fable_loop.paths import Paths
-from fable_loop.store.database import Database
+from fable_loop.render.monitor import created_text, worker_text
 
 if TYPE_CHECKING:
-    from fable_loop.monitors.install import SystemService
-    from fable_loop.service import Service
+    from fable_loop.api.service import Service
 
 worker = App(name="worker", help="The process that runs monitors. Alone, this runs it in the foreground.")
 channel = App(name="channel", help="Where monitors send their news.")
@@ -59,9 +51,9 @@ def monitor(
     every_time
         Tell after every run.
     """
-    from fable_loop.admission.policy import NeedsGrant
+    from fable_loop.api.service import NeedsGrant
+    from fable_loop.core.monitor_request import MonitorRequest
     from fable_loop.fronts.cli.waits import loop_from
-    from fable_loop.monitors.request import MonitorRequest
 
     schedule = {"expires": expires, "every": every, "cron": cron, "timezone": timezone, "repeat": repeat}
     request = MonitorRequest.parse({"loop_id": "-", **schedule, "notify": notify, "every_time": every_time})
@@ -86,33 +78,28 @@ def monitor(
 
 @worker.default
 def foreground() -> int:
-    from fable_loop.monitors.worker import run_worker
+    from fable_loop.api.worker import run_worker
 
-    return run_worker(Paths.of_user(), resident=True)
+    return run_worker(resident=True)
 
 
 @worker.command
 def start(*, as_json: AsJson = False) -> int:
     """Start it in the background. It exits when it has nothing to do."""
-    paths = Paths.of_user()
-    with closing(Database(paths.store)) as database:
-        start_worker(database, paths)
+    start_worker()
     return status(as_json=as_json)
 
 
 @worker.command
 def stop() -> None:
     """Stop it. While monitors are live, the next server or command starts it again."""
-    with closing(Database(Paths.of_user().store)) as database:
-        print("The worker has stopped." if stop_worker(database) else "No worker was running.")
+    print("The worker has stopped." if stop_worker() else "No worker was running.")
 
 
 @worker.command
 def status(*, as_json: AsJson = False) -> int:
     """Show its health. The exit code is 1 if it is needed and not running."""
-    paths = Paths.of_user()
-    with closing(Database(paths.store)) as database:
-        health = worker_health(database, paths, time.time(), remote=False)
+    health = worker_status()
     if as_json:
         print_json(health)
     else:
@@ -124,9 +111,10 @@ def status(*, as_json: AsJson = False) -> int:
 @worker.command
 def install() -> None:
     """Make it survive a reboot: a systemd user unit, a launchd agent or a scheduled task."""
-    from fable_loop.monitors import install as services
+    from fable_loop.install import system_service
 
-    services.install(service := _system_service(), Paths.of_user())
+    service, paths = system_service.users_service()
+    system_service.install(service, paths)
     print(f"Installed {service.file}. The worker now starts when you log in. {service.note}".strip())
     print("It does not have this shell's variables: name each secret's source under [secrets] in config.toml.")
 
@@ -134,16 +122,10 @@ def install() -> None:
 @worker.command
 def uninstall() -> None:
     """Undo install. The worker then starts on demand again."""
-    from fable_loop.monitors import install as services
+    from fable_loop.install import system_service
 
-    service = _system_service()
-    print(f"Removed {service.file}." if services.uninstall(service, Paths.of_user()) else "It was not installed.")
-
-
-def _system_service() -> "SystemService":
-    from fable_loop.monitors.install import service_for
-
-    return service_for(sys.platform, Paths.of_user(), os.environ, Path.home())
+    service, paths = system_service.users_service()
+    print(f"Removed {service.file}." if system_service.uninstall(service, paths) else "It was not installed.")
 
 
 @channel.command
@@ -157,27 +139,25 @@ def add(name: str, url: str | None = None, /) -> None:
     """
     import getpass
 
-    from fable_loop.monitors.channels import add_channel
+    from fable_loop.api.settings import config_path
 
     address = url or (getpass.getpass("Apprise URL: ") if sys.stdin.isatty() else sys.stdin.readline())
-    added = with_service(lambda service: add_channel(service.world, name, address))
-    print(f"Added {added} to {Paths.of_user().config}. Try it: `fable-loop channel test {added}`")
+    added = with_service(lambda service: service.monitors.add_channel(name, address))
+    print(f"Added {added} to {config_path()}. Try it: `fable-loop channel test {added}`")
 
 
 @channel.command
 def test(name: str, /) -> None:
     """Send a test message."""
-    from fable_loop.monitors.channels import try_channel
-
-    print(f"Sent a test message to {with_service(lambda service: try_channel(service.world, name))}.")
+    print(f"Sent a test message to {with_service(lambda service: service.monitors.try_channel(name))}.")
 
 
 @channel.command(name="list")
 def list_channels() -> None:
     """Show the channels' names."""
-    from fable_loop.config import load_config
+    from fable_loop.api.settings import user_config
 
-    print("\n".join(load_config(Paths.of_user().config).channels) or "No channels.")
+    print("\n".join(user_config().channels) or "No channels.")
 
 
 def dashboard(*, port: int = 0, open_browser: Annotated[bool, Parameter(name="--open")] = False) -> None:
@@ -190,8 +170,9 @@ def dashboard(*, port: int = 0, open_browser: Annotated[bool, Parameter(name="--
     open_browser
         Open it in your browser.
     """
-    import asyncio
     import webbrowser
+
+    import anyio
 
     from fable_loop.fronts.web.server import serving
 
@@ -199,7 +180,7 @@ def dashboard(*, port: int = 0, open_browser: Annotated[bool, Parameter(name="--
         async with serving(service, port) as address:
             print(f"{address}\nThe address holds this run's token. Ctrl-C stops the dashboard.", flush=True)
             if open_browser:
-                await asyncio.to_thread(webbrowser.open, address)
-            await asyncio.Event().wait()
+                await anyio.to_thread.run_sync(webbrowser.open, address, abandon_on_cancel=True)
+            await anyio.sleep_forever()
 
     with_service(work)

@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from fable_loop.fronts import monitor_text, text
+from fable_loop.api.service import Service, is_monitor
 from fable_loop.fronts.cli.common import AsJson, command_line, print_json, with_service
 from fable_loop.fronts.cli.waits import show
-from fable_loop.fronts.record_text import record_text
-from fable_loop.service import Service, is_monitor
+from fable_loop.render import monitor as monitor_text
+from fable_loop.render import result as text
+from fable_loop.render.record import record_text
 
 
 def poll(loop_id: str, /, *, as_json: AsJson = False) -> int:
@@ -31,7 +32,7 @@ def record(
 
     async def work(service: Service) -> None:
         if is_monitor(loop_id):
-            _show_monitor(service.monitor_record(loop_id), as_json)
+            _show_monitor(service.monitors.record(loop_id), as_json)
             return
         await service.settle(loop_id)
         if as_json:
@@ -45,7 +46,7 @@ def record(
 def cancel(loop_id: str, /, *, as_json: AsJson = False) -> None:
     """Stop a loop or a monitor. The job that it watches is not touched."""
     if is_monitor(loop_id):
-        _show_monitor(with_service(lambda service: service.cancel_monitor(loop_id)), as_json)
+        _show_monitor(with_service(lambda service: service.monitors.cancel(loop_id)), as_json)
     else:
         found = with_service(lambda service: service.cancel(loop_id))
         show(found, as_json, text.cancelled(found, command_line))

@@ -1,11 +1,11 @@
 """`fable-loop serve`."""
 
-import asyncio
 from typing import Annotated
 
+import anyio
 from cyclopts import Parameter
 
-from fable_loop.errors import Refusal
+from fable_loop.core.errors import Refusal
 
 
 def serve(
@@ -18,10 +18,10 @@ def serve(
     if http:
         from fable_loop.fronts.mcp.http import serve_http
 
-        asyncio.run(serve_http((host or "127.0.0.1").strip().strip("[]"), 8765 if port is None else port))
+        anyio.run(serve_http, (host or "127.0.0.1").strip().strip("[]"), 8765 if port is None else port)
     elif port is not None or host is not None:
         raise Refusal("--port and --host need --http.")
     else:
         from fable_loop.fronts.mcp.stdio import serve_stdio
 
-        asyncio.run(serve_stdio())
+        anyio.run(serve_stdio)

@@ -7,7 +7,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from fable_loop.fronts.cli.common import AsJson, print_json
-from fable_loop.paths import Paths
 
 
 def install(
@@ -24,17 +23,17 @@ def install(
     client
         claude-code, codex, gemini, opencode, cursor, vscode or claude-desktop.
     """
-    from fable_loop.config import load_config
-    from fable_loop.setup.clients import CLIENTS
-    from fable_loop.setup.entries import places
-    from fable_loop.setup.install import client_key, installation, removal, secret_variables
+    from fable_loop.api.settings import user_config
+    from fable_loop.install.changes import client_key, installation, removal, secret_variables
+    from fable_loop.install.clients import CLIENTS
+    from fable_loop.install.entries import places
 
     key, others = client_key(client), places(Path.home(), os.environ)
     place = others.pop(key)
     if remove:
         changes = list(removal(place, list(others.values())))
     else:
-        passed = [*(name.strip() for name in env), *secret_variables(load_config(Paths.of_user().config))]
+        passed = [*(name.strip() for name in env), *secret_variables(user_config())]
         changes = list(installation(key, place, passed, os.environ))
     for change in changes:
         if not dry_run:
@@ -51,12 +50,13 @@ def install(
 
 def doctor(*, as_json: AsJson = False) -> int:
     """Check the config, store, worker, tokens, channels and clients, and say how to mend each. Exits 1 on a problem."""
-    import asyncio
     from dataclasses import asdict
 
-    from fable_loop.setup.doctor import examine
+    import anyio
 
-    findings = asyncio.run(examine(Paths.of_user(), Path.home(), os.environ))
+    from fable_loop.install.doctor import examine
+
+    findings = anyio.run(examine)
     if as_json:
         print_json([asdict(finding) for finding in findings])
     else:

@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from fable_loop.core.durations import show_duration
+from fable_loop.core.errors import Refusal
 from fable_loop.core.stops import EXIT_CODES
 from fable_loop.core.text import count
-from fable_loop.errors import Refusal
-from fable_loop.files import read_table
-from fable_loop.fronts import text
 from fable_loop.fronts.cli.common import AsJson, Idempotent, command_line, print_json, with_service
 from fable_loop.fronts.cli.flags import CiFlags, Limits, StateFlags, stated
+from fable_loop.render import result as text
 
 if TYPE_CHECKING:
-    from fable_loop.service import Service
+    from fable_loop.api.service import Service
 
 _NO_LIMITS, _NO_STATES, _NO_CHOICE = Limits(), StateFlags(), CiFlags()
 _COLOURS = {"success": "green", "failure": "red", "error": "red"}
@@ -146,13 +145,7 @@ async def loop_from(service: "Service", file_or_id: str, idempotent: bool, *, un
     path = Path(file_or_id)
     if re.fullmatch(r"\s*(loop|monitor)_\w+\s*", file_or_id, re.IGNORECASE) and not path.exists():
         return file_or_id
-    # A file may hold a whole `define_loop` call.
-    definition = {key: value for key, value in read_table(path).items() if key.lower() != "run"}
-    try:
-        return await service.define(definition, service.asker(vouched=idempotent, unattended=unattended))
-    except Refusal as refusal:
-        refusal.args = (f"{path}: {refusal}",)
-        raise
+    return await service.define_file(path, service.asker(vouched=idempotent, unattended=unattended))
 
 
 def _define_and_wait(definition: dict[str, Any], idempotent: bool, as_json: bool) -> int:
@@ -160,16 +153,15 @@ def _define_and_wait(definition: dict[str, Any], idempotent: bool, as_json: bool
 
 
 def _wait(define: Callable[["Service"], Awaitable[str]], as_json: bool, window: float | None = None) -> int:
-    from fable_loop.admission.policy import NeedsGrant
-    from fable_loop.service import TooLongForChat
+    from fable_loop.api.service import NeedsGrant, TooLongForChat
 
     async def work(service: "Service") -> dict[str, Any]:
-        import asyncio
+        import anyio
 
         loop_id = await define(service)
         try:
             await (_run_with_progress if sys.stderr.isatty() else type(service).run)(service, loop_id, window)
-        except asyncio.CancelledError:
+        except anyio.get_cancelled_exc_class():
             again = command_line("run_loop", {"loop_id": loop_id})
             print(f"Interrupted, with no verdict. {again} resumes under the same deadline.", file=sys.stderr)
             raise
@@ -187,7 +179,7 @@ async def _run_with_progress(service: "Service", loop_id: str, window: float | N
     from rich.console import Console
     from rich.text import Text
 
-    from fable_loop.fronts.watching import watch
+    from fable_loop.api.watching import watch
 
     with Console(stderr=True).status(loop_id) as status:
 

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
 
 from mcp_types import Tool, ToolAnnotations
 
+from fable_loop.api.service import target_models
 from fable_loop.core.model import Model
+from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.fronts.mcp import arguments
-from fable_loop.fronts.mcp.schemas import compact_schema
-from fable_loop.monitors.request import MonitorRequest
+from fable_loop.fronts.mcp.schemas import Schema, compact_schema, with_probes
 
 _DURATION = 'Seconds, "90s", "20m" or "1h30m".'
 _WAIT = "Longest that this call blocks. Leave it out: the default is the most that your client allows."
@@ -58,14 +60,7 @@ CATALOG = {
         '"pending":["queued","running"],"failure":["failed"]},"budget":{"timeout":"10m"},"run":true}',
         _ACTS,
         {
-            "probe": "By type. http: url, method, headers, body. command: argv (no shell), cwd. tcp: host, port. "
-            "file: path, since. process: pid, log, since. kubernetes: resource, namespace, context, image, "
-            "condition. github, gitlab: as wait_for_ci.",
             "probe.timeout": "For one look. Default 30s.",
-            "probe.headers": "Write secrets as ${NAME}, never as values.",
-            "probe.since": "now: only what is written from now on. start: old lines count too.",
-            "probe.resource": 'Such as "deployment/web" or "job/migrate".',
-            "probe.image": "The image that must be live.",
             "states": "Needed for http and command unless until is given; optional for file and a process's log; "
             "not for other probes. The value comes from field or pattern, else it is the HTTP status or exit code. "
             "A value in no list is unknown, and stops the loop.",
@@ -149,13 +144,23 @@ CATALOG = {
 }
 
 
+def _schema(entry: Entry) -> Schema:
+    if "probe" not in entry.arguments.model_fields:
+        return compact_schema(entry.arguments.model_json_schema(), entry.fields)
+    targets = target_models()
+    alike = groupby(targets, lambda kind: targets[kind].help)
+    fields = {"probe": "By type. " + " ".join(f"{', '.join(kinds)}: {words}." for words, kinds in alike)}
+    fields |= {f"probe.{name}": words for model in targets.values() for name, words in model.field_help.items()}
+    return compact_schema(with_probes(entry.arguments, targets), fields | entry.fields)
+
+
 @cache
 def tool_list() -> list[Tool]:
     return [
         Tool(
             name=name,
             description=entry.description,
-            input_schema=compact_schema(entry.arguments, entry.fields),
+            input_schema=_schema(entry),
             annotations=entry.hints,
             # Claude Code spends a model turn on finding any other tool. This one is small, and the most used.
             _meta={"anthropic/alwaysLoad": True} if name == "wait_for_ci" else None,

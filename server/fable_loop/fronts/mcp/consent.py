@@ -12,9 +12,9 @@ from mcp_types import (
 )
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from fable_loop.admission.policy import NeedsGrant
+from fable_loop.api.service import NeedsGrant
+from fable_loop.core.errors import Refusal
 from fable_loop.core.text import digest
-from fable_loop.errors import Refusal
 
 _ANSWER = "grant"
 _FORM = {

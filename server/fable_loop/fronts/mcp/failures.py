@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from mcp.shared.exceptions import MCPError
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
 
-from fable_loop.errors import FableLoopError, Refusal
+from fable_loop.core.errors import FableLoopError, Refusal
 
 
 @contextmanager

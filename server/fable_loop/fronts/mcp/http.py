@@ -1,62 +1,35 @@
 """Serving a team over Streamable HTTP. Whoever has the bearer token shares its loops."""
 
-import asyncio
 import hmac
-import logging
-import re
-import secrets
 import socket
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
-import filelock
-import uvicorn
+import anyio
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fable_loop.config import load_config
+from fable_loop.api.overview import revive
+from fable_loop.api.service import Service
+from fable_loop.api.settings import bearer_token, config_path, token_path, user_config
+from fable_loop.api.wiring import open_service
 from fable_loop.core.addresses import is_loopback
+from fable_loop.core.errors import Refusal
 from fable_loop.core.text import quote
-from fable_loop.errors import Refusal
-from fable_loop.files import write_private
-from fable_loop.fronts.mcp.server import build_server
+from fable_loop.fronts.asgi import serving_app
+from fable_loop.fronts.mcp.server import OpenService, build_server
 from fable_loop.fronts.signals import Interrupted, until_signal
-from fable_loop.fronts.startup import open_service, revive
-from fable_loop.paths import Paths
-
-if TYPE_CHECKING:
-    from fable_loop.service import Service
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _EVERY_ADDRESS = ("0.0.0.0", "::")
-_SHORTEST_TOKEN = 32
-# A call can block for hours. Its loop is in the store, so the client loses nothing by being cut off.
-_SHUTDOWN_SECONDS = 1
 _WORKER_CHECK = 60.0
 
 
-def bearer_token(path: Path) -> str:
-    """Made on the first start."""
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with filelock.FileLock(path.with_suffix(".lock")):
-            if not path.exists():
-                write_private(path, secrets.token_urlsafe(32) + "\n")
-        token = path.read_text("utf-8-sig", errors="replace").strip()
-    except OSError as error:
-        raise Refusal(f"Cannot use {path}: {error.strerror}.") from None
-    if len(token) < _SHORTEST_TOKEN or not re.fullmatch(r"[!-~]+", token):
-        raise Refusal(f"{path} must hold {_SHORTEST_TOKEN} or more ASCII characters. Delete it to get a new token.")
-    return token
-
-
-def http_app(open_remote: Callable[[], "Service"], token: str, hosts: Sequence[str]) -> ASGIApp:
+def http_app(open_remote: OpenService, token: str, hosts: Sequence[str]) -> ASGIApp:
     """`hosts` are the names that clients may use, besides those of loopback."""
     names = [_in_url(_bare(host)) for host in (*_LOOPBACK, *hosts)]
     allowed = [name + port for name in names for port in ("", ":*")]
@@ -76,41 +49,32 @@ def http_app(open_remote: Callable[[], "Service"], token: str, hosts: Sequence[s
 
 
 async def serve_http(host: str, port: int) -> None:
-    paths = Paths.of_user()
-    hosts = load_config(paths.config).http.hosts
-    token_file = paths.state / "http-token"
-    token = bearer_token(token_file)
+    hosts, token = user_config().http.hosts, bearer_token(token_path())
 
-    def open_remote() -> "Service":
-        service = open_service(remote=True)
-        service.world.secrets.remember(token)
-        return service
+    @asynccontextmanager
+    async def open_remote() -> AsyncIterator[Service]:
+        async with open_service(remote=True) as service:
+            service.secrets.remember(token)
+            yield service
 
     app = http_app(open_remote, token, hosts if host in _EVERY_ADDRESS else (host, *hosts))
-    settings = uvicorn.Config(
-        app, lifespan="on", ws="none", log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
-    )
-    server = uvicorn.Server(settings)
-    # It reports each call that a shutdown cuts off as a crash.
-    logging.getLogger("uvicorn.error").addFilter(lambda record: not server.should_exit)
-    with _listen(host, port) as listener:
-        print(f"Serving MCP at http://{_in_url(host)}:{listener.getsockname()[1]}/mcp", file=sys.stderr)
-        print(f"The bearer token is in {token_file}", file=sys.stderr)
-        if not is_loopback(host):
-            print("This is plain HTTP: put a proxy with TLS in front, or use a private network.", file=sys.stderr)
-        if host in _EVERY_ADDRESS and not hosts:
-            print(f"Only localhost is accepted as Host until http.hosts in {paths.config} names more.", file=sys.stderr)
-        keeper = asyncio.create_task(_keep_worker())
-        # uvicorn takes a signal, shuts down in good order, and then raises it again.
-        with suppress(Interrupted):
-            await until_signal(server.serve([listener]))
-        keeper.cancel()
+    listener = _listen(host, port)
 
+    async def serve() -> None:
+        async with serving_app(app, listener, lifespan="on"):
+            print(f"Serving MCP at http://{_in_url(host)}:{listener.getsockname()[1]}/mcp", file=sys.stderr)
+            print(f"The bearer token is in {token_path()}", file=sys.stderr)
+            if not is_loopback(host):
+                print("This is plain HTTP: put a proxy with TLS in front, or use a private network.", file=sys.stderr)
+            if host in _EVERY_ADDRESS and not hosts:
+                accepted = f"Only localhost is accepted as Host until http.hosts in {config_path()} names more."
+                print(accepted, file=sys.stderr)
+            while True:
+                revive()
+                await anyio.sleep(_WORKER_CHECK)
 
-async def _keep_worker() -> None:
-    while True:
-        revive()
-        await asyncio.sleep(_WORKER_CHECK)
+    with suppress(Interrupted):
+        await until_signal(serve())
 
 
 def _listen(host: str, port: int) -> socket.socket:

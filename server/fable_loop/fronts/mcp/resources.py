@@ -4,10 +4,9 @@ import json
 
 import mcp_types as types
 
+from fable_loop.api.service import Service, is_monitor
+from fable_loop.core.errors import Refusal
 from fable_loop.core.text import quote
-from fable_loop.errors import Refusal
-from fable_loop.service import Service, is_monitor
-from fable_loop.store.listing import list_loops
 
 _PREFIX = "fable-loop://records/"
 _JSON = "application/json"
@@ -20,8 +19,6 @@ TEMPLATE = types.ResourceTemplate(
 
 
 def listed(service: Service) -> list[types.Resource]:
-    # Not through the service, whose listing marks the monitors' news as read.
-    loops = list_loops(service.world.database, service.world.clock.wall(), remote=service.remote)["loops"]
     return [
         types.Resource(
             uri=_PREFIX + loop["loop_id"],
@@ -29,7 +26,7 @@ def listed(service: Service) -> list[types.Resource]:
             description=f"{loop['label']}: {loop['stop_reason'] or loop['status']}",
             mime_type=_JSON,
         )
-        for loop in loops
+        for loop in service.own_loops()
     ]
 
 
@@ -44,7 +41,7 @@ async def read(service: Service, uri: str) -> types.TextResourceContents:
 
 async def record_json(service: Service, some_id: str, page: int) -> str:
     if is_monitor(some_id):
-        record = service.monitor_record(some_id)
+        record = service.monitors.record(some_id)
     else:
         await service.settle(some_id)
         record = service.record(some_id, page)

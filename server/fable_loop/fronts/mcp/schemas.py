@@ -9,9 +9,20 @@ Schema = dict[str, Any]
 _KEPT = ("type", "enum", "required")
 
 
-def compact_schema(model: type[BaseModel], descriptions: Mapping[str, str]) -> Schema:
+def with_probes(model: type[BaseModel], targets: Mapping[str, type[BaseModel]]) -> Schema:
+    """The types of probe become one object: a union would repeat what they share, at three times the size."""
+    full, properties = model.model_json_schema(), dict[str, Schema]()
+    for target in dict.fromkeys(targets.values()):
+        schema = target.model_json_schema()
+        properties |= schema["properties"]
+        full["$defs"] |= schema.get("$defs", {})
+    properties["type"] = {"type": "string", "enum": list(targets)}
+    full["properties"]["probe"] = {"type": "object", "properties": properties, "required": ["type"]}
+    return full
+
+
+def compact_schema(full: Schema, descriptions: Mapping[str, str]) -> Schema:
     """`descriptions` is keyed by dotted path."""
-    full = model.model_json_schema()
     schema = _compact(full, full.get("$defs", {}))
     for path, description in descriptions.items():
         part = schema
@@ -24,8 +35,8 @@ def compact_schema(model: type[BaseModel], descriptions: Mapping[str, str]) -> S
 def _compact(schema: Schema, shared: Schema) -> Schema:
     if "$ref" in schema:
         return _compact(shared[schema["$ref"].rpartition("/")[2]], shared)
-    if choices := schema.get("anyOf") or schema.get("oneOf"):
-        return _merged([_compact(choice, shared) for choice in choices if choice.get("type") != "null"])
+    if choices := schema.get("anyOf"):
+        return _compact(next(choice for choice in choices if choice.get("type") != "null"), shared)
     compact = {key: schema[key] for key in _KEPT if key in schema}
     if isinstance(kinds := compact.get("type"), list):
         # Some clients and model APIs do not take a list of types.
@@ -37,13 +48,3 @@ def _compact(schema: Schema, shared: Schema) -> Schema:
     if "properties" in schema:
         compact["properties"] = {name: _compact(part, shared) for name, part in schema["properties"].items()}
     return compact
-
-
-def _merged(choices: list[Schema]) -> Schema:
-    """The probe types become one object: a union would repeat what they share, at three times the size."""
-    if len(choices) == 1 or "properties" not in choices[0]:
-        return choices[0]
-    kinds = [kind for choice in choices for kind in choice["properties"]["type"]["enum"]]
-    properties = {name: part for choice in choices for name, part in choice["properties"].items()}
-    properties["type"] = {"type": "string", "enum": kinds}
-    return {"type": "object", "properties": properties, "required": ["type"]}

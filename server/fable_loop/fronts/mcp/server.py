@@ -1,25 +1,27 @@
 """The MCP server over a service. The rest of the package is imported at the first request that needs it."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import anyio
 import mcp_types as types
+from anyio.abc import TaskStatus
 from mcp.extensions.skills.catalog import SkillCatalog
 from mcp.extensions.skills.server import Skills
 from mcp.server import Server, ServerRequestContext, apply_extensions
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
 from fable_loop import __version__
-from fable_loop.errors import FableLoopError, Refusal
+from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.fronts.mcp.failures import as_protocol_error
 from fable_loop.fronts.mcp.tasks import Tasks
-from fable_loop.setup.clients import Client, client_named
-from fable_loop.setup.skill import NAME, skill_files
+from fable_loop.install.clients import Client, client_named
+from fable_loop.install.skill import NAME, skill_files
 
 if TYPE_CHECKING:
-    from fable_loop.service import Service
+    from fable_loop.api.service import Service
 
 INSTRUCTIONS = (
     "Use these tools instead of sleeping and polling. After a push, call wait_for_ci. For anything else that is "
@@ -33,27 +35,32 @@ _DIAGNOSE = types.Prompt(
     arguments=[types.PromptArgument(name="loop_id", description="Such as loop_1a2b3c4d5e6f", required=True)],
 )
 Context = ServerRequestContext[Any]
+OpenService = Callable[[], AbstractAsyncContextManager["Service"]]
 
 
 class Handlers:
-    def __init__(self, open_service: Callable[[], "Service"]) -> None:
+    def __init__(self, open_service: OpenService) -> None:
         self._open_service = open_service
         self._service: Service | None = None
-        self._closing = AsyncExitStack()
-        self.tasks = Tasks(lambda: self.service)
+        self._opening = anyio.Lock()
+        self.tasks = Tasks(self.service)
 
-    @property
-    def service(self) -> "Service":
+    async def service(self) -> "Service":
         """Opened late, so that a broken store or config is an error that the model can read."""
-        if not self._service:
-            self._service = self._closing.push_async_exit(self._open_service())
-            self._closing.push_async_callback(self.tasks.close)
-        return self._service
+        async with self._opening:
+            self._service = self._service or await self._lifetime.start(self._keep_open)
+            return self._service
+
+    async def _keep_open(self, task_status: TaskStatus["Service"]) -> None:
+        async with self._open_service() as service:
+            task_status.started(service)
+            await anyio.sleep_forever()
 
     @asynccontextmanager
     async def lifespan(self, server: Server[Any]) -> AsyncIterator[None]:
-        async with self._closing:
+        async with anyio.create_task_group() as self._lifetime:
             yield
+            self._lifetime.cancel()
         self._service = None
 
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
@@ -64,25 +71,26 @@ class Handlers:
     async def call_tool(self, context: Context, call: types.CallToolRequestParams) -> Any:
         from fable_loop.fronts.mcp.consent import MustAsk
         from fable_loop.fronts.mcp.tools import GoesOnAsTask, ToolCall
-        from fable_loop.fronts.text import error_text
+        from fable_loop.render.result import error_text
 
         try:
-            text, is_error = await ToolCall(self.service, context, call, self._client(context)).answer(), False
+            service = await self.service()
+            text, is_error = await ToolCall(service, context, call, _client(service, context)).answer(), False
         except MustAsk as question:
             return question.result
         except GoesOnAsTask as task:
-            return self.tasks.create(task.loop_id)
+            return self.tasks.create(service, task.loop_id)
         except FableLoopError as error:
             text, is_error = error_text(error), True
             if self._service:
-                text = self._service.world.secrets.hide_known(text)
+                text = self._service.secrets.hide_known(text)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
 
     async def list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
         from fable_loop.fronts.mcp import resources
 
         try:
-            return types.ListResourcesResult(resources=resources.listed(self.service))
+            return types.ListResourcesResult(resources=resources.listed(await self.service()))
         except FableLoopError:
             # Clients ask this as they connect. The first tool call says what is wrong with the store.
             return types.ListResourcesResult(resources=[])
@@ -98,7 +106,7 @@ class Handlers:
         from fable_loop.fronts.mcp import resources
 
         with as_protocol_error():
-            return types.ReadResourceResult(contents=[await resources.read(self.service, params.uri)])
+            return types.ReadResourceResult(contents=[await resources.read(await self.service(), params.uri)])
 
     async def skills(self, context: Context) -> SkillCatalog:
         return self._skills
@@ -107,28 +115,30 @@ class Handlers:
         return types.ListPromptsResult(prompts=[_DIAGNOSE])
 
     async def get_prompt(self, context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
-        from fable_loop.fronts.text import diagnosis_prompt
+        from fable_loop.render.result import diagnosis_prompt
 
         with as_protocol_error():
             if params.name != _DIAGNOSE.name:
                 raise Refusal(f"The only prompt is {_DIAGNOSE.name}.")
-            text = diagnosis_prompt(self.service.record((params.arguments or {}).get("loop_id", "")))
+            service = await self.service()
+            text = diagnosis_prompt(service.record((params.arguments or {}).get("loop_id", "")))
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=types.TextContent(text=text))])
 
     @cached_property
     def _skills(self) -> SkillCatalog:
         return SkillCatalog({f"{NAME}/{path}": content for path, content in skill_files().items()})
 
-    def _client(self, context: Context) -> Client:
-        about = context.session.client_params
-        client = client_named(about.client_info.name if about else "")
-        # Over HTTP the environment is the server's own, and no client has a say in it.
-        if not self.service.remote:
-            self.service.world.secrets.withheld_hint = client.withheld_hint
-        return client
+
+def _client(service: "Service", context: Context) -> Client:
+    about = context.session.client_params
+    client = client_named(about.client_info.name if about else "")
+    # Over HTTP the environment is the server's own, and no client has a say in it.
+    if not service.remote:
+        service.secrets.withheld_hint = client.withheld_hint
+    return client
 
 
-def build_server(open_service: Callable[[], "Service"]) -> Server[Any]:
+def build_server(open_service: OpenService) -> Server[Any]:
     handlers = Handlers(open_service)
     server = Server(
         NAME,

@@ -1,14 +1,18 @@
 """Serving one client over standard input and output."""
 
-import asyncio
 import os
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING
 
+import anyio
 from mcp.server.stdio import stdio_server
 
 from fable_loop.fronts.mcp.server import build_server
 from fable_loop.fronts.signals import Interrupted, until_signal
-from fable_loop.fronts.startup import open_service, revive
-from fable_loop.setup.clients import unexpanded
+from fable_loop.install.clients import unexpanded
+
+if TYPE_CHECKING:
+    from fable_loop.api.service import Service
 
 _AFTER_FIRST_REPLY = 0.2
 
@@ -16,12 +20,26 @@ _AFTER_FIRST_REPLY = 0.2
 async def serve_stdio() -> None:
     for name in unexpanded(os.environ):
         del os.environ[name]
-    server = build_server(open_service)
-    asyncio.get_running_loop().call_later(_AFTER_FIRST_REPLY, revive)
-    async with stdio_server() as (incoming, outgoing):
+    server = build_server(_open_service)
+    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
+        tasks.start_soon(_revive, _AFTER_FIRST_REPLY)
         try:
             await until_signal(server.run(incoming, outgoing, server.create_initialization_options()))
         except Interrupted:
             # All of ours is closed, but the thread that reads stdin cannot be cancelled.
             os._exit(0)
+        tasks.cancel()
+    await _revive(0)
+
+
+def _open_service() -> AbstractAsyncContextManager["Service"]:
+    from fable_loop.api.wiring import open_service
+
+    return open_service()
+
+
+async def _revive(after: float) -> None:
+    await anyio.sleep(after)
+    from fable_loop.api.overview import revive
+
     revive()

@@ -1,8 +1,6 @@
 """The MCP Tasks extension. A task is a started loop under the same id, so any later server can answer for it."""
 
-import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mcp import Method
@@ -13,12 +11,11 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ConfigDict
 
 from fable_loop.core.durations import show_instant
-from fable_loop.errors import Refusal
 from fable_loop.fronts.mcp.failures import as_protocol_error
+from fable_loop.render import result as text
 
 if TYPE_CHECKING:
-    from fable_loop.service import Service
-    from fable_loop.store.loops import StoredLoop
+    from fable_loop.api.service import Service
 
 TASKS = "io.modelcontextprotocol/tasks"
 _POLL_MILLISECONDS = 1000
@@ -42,9 +39,8 @@ def accepts_tasks(context: Context) -> bool:
 class Tasks(Extension):
     identifier = TASKS
 
-    def __init__(self, service: Callable[[], "Service"]) -> None:
+    def __init__(self, service: Callable[[], Awaitable["Service"]]) -> None:
         self._service = service
-        self._attached: dict[str, asyncio.Task[object]] = {}
 
     def methods(self) -> Sequence[MethodBinding]:
         handlers = {"tasks/get": self._get, "tasks/update": self._update, "tasks/cancel": self._cancel}
@@ -53,83 +49,57 @@ class Tasks(Extension):
             for name, handler in handlers.items()
         ]
 
-    def create(self, loop_id: str) -> dict[str, Any]:
-        self._attach(loop_id)
-        return {"resultType": "task", **self._describe(self._service().find(loop_id))}
-
-    async def close(self) -> None:
-        for waiting in (attached := list(self._attached.values())):
-            waiting.cancel()
-        await asyncio.gather(*attached, return_exceptions=True)
+    def create(self, service: "Service", loop_id: str) -> dict[str, Any]:
+        service.keep_attached(loop_id)
+        return {"resultType": "task", **_describe(service, loop_id)}
 
     async def _get(self, context: Context, params: TaskParams) -> TaskResult:
         with as_protocol_error():
-            loop = self._find(context, params)
-            if not loop.finished and loop.id not in self._attached:
+            service = await self._service_of(context, params)
+            answer = _describe(service, params.task_id)
+            if answer["status"] == "working":
                 # Resumed within the request first, so that what stands in its way is this request's error.
-                await self._service().run(loop.id, 0)
-                self._attach(loop.id)
-            return TaskResult.model_validate(self._describe(loop) | self._ending(loop))
+                await service.run(params.task_id, 0)
+                service.keep_attached(params.task_id)
+            return TaskResult.model_validate(answer)
 
     async def _update(self, context: Context, params: TaskParams) -> TaskResult:
         """Grants are asked for before a task exists, so there is never a question to answer."""
         with as_protocol_error():
-            self._find(context, params)
+            await self._service_of(context, params)
         return TaskResult()
 
     async def _cancel(self, context: Context, params: TaskParams) -> TaskResult:
         with as_protocol_error():
-            await self._service().cancel(self._find(context, params).id)
+            await (await self._service_of(context, params)).cancel(params.task_id)
         return TaskResult()
 
-    def _find(self, context: Context, params: TaskParams) -> "StoredLoop":
+    async def _service_of(self, context: Context, params: TaskParams) -> "Service":
+        """Once the request is known to name a task."""
         if not accepts_tasks(context):
             needed: dict[str, Any] = {"requiredCapabilities": {"extensions": {TASKS: {}}}}
             raise MCPError(MISSING_REQUIRED_CLIENT_CAPABILITY, f"This request must declare {TASKS}.", needed)
-        loop = self._service().find(params.task_id)
-        if loop.state.started_at is None:
-            raise MCPError(INVALID_PARAMS, f"{loop.id} is not a task: it has not been run.")
-        return loop
+        service = await self._service()
+        if service.lifetime(params.task_id).started_at is None:
+            raise MCPError(INVALID_PARAMS, f"{params.task_id} is not a task: it has not been run.")
+        return service
 
-    def _attach(self, loop_id: str) -> None:
-        """Like a call that stays open, this keeps a paid or granted loop from pausing."""
 
-        def detach(waiting: asyncio.Task[object]) -> None:
-            del self._attached[loop_id]
-            if not waiting.cancelled():
-                # The engine has logged it, and the next tasks/get tries again.
-                waiting.exception()
-
-        if loop_id not in self._attached:
-            self._attached[loop_id] = asyncio.create_task(self._service().run(loop_id))
-            self._attached[loop_id].add_done_callback(detach)
-
-    def _describe(self, loop: "StoredLoop") -> dict[str, Any]:
-        from fable_loop.fronts import text
-
-        service, state = self._service(), loop.state
-        summary = service.summary(loop.id)
-        lifetime = loop.definition["budget"]["timeout"]
-        # A slip in config.toml must not end a task that is running well.
-        with suppress(Refusal):
-            lifetime += service.world.config.keep_records
-        return {
-            "taskId": loop.id,
-            "status": "working",
-            "statusMessage": text.headline(summary) if loop.finished else text.progress(summary),
-            "createdAt": show_instant(state.started_at or 0),
-            "lastUpdatedAt": show_instant(state.updated_at),
-            "ttlMs": round(lifetime * 1000),
-            "pollIntervalMs": _POLL_MILLISECONDS,
-        }
-
-    def _ending(self, loop: "StoredLoop") -> dict[str, Any]:
-        from fable_loop.fronts import text
-
-        if not loop.finished:
-            return {}
-        if loop.state.stop_reason == "user_cancelled":
-            return {"status": "cancelled"}
-        # "failed" is for protocol errors: a red build is a result.
-        content = [{"type": "text", "text": text.result(self._service().record(loop.id))}]
-        return {"status": "completed", "result": {"resultType": "complete", "content": content, "isError": False}}
+def _describe(service: "Service", loop_id: str) -> dict[str, Any]:
+    lifetime, summary = service.lifetime(loop_id), service.summary(loop_id)
+    task = {
+        "taskId": summary["loop_id"],
+        "status": "working",
+        "statusMessage": text.headline(summary) if lifetime.finished else text.progress(summary),
+        "createdAt": show_instant(lifetime.started_at or 0),
+        "lastUpdatedAt": show_instant(lifetime.updated_at),
+        "ttlMs": round(lifetime.seconds_kept * 1000),
+        "pollIntervalMs": _POLL_MILLISECONDS,
+    }
+    if not lifetime.finished:
+        return task
+    if summary["stop_reason"] == "user_cancelled":
+        return task | {"status": "cancelled"}
+    # "failed" is for protocol errors: a red build is a result.
+    content = [{"type": "text", "text": text.result(service.record(loop_id))}]
+    return task | {"status": "completed", "result": {"resultType": "complete", "content": content, "isError": False}}

@@ -1,27 +1,27 @@
 """One tool call: arguments in, a call on the service, text out."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+import anyio
 from mcp.server import ServerRequestContext
 from mcp_types import CallToolRequestParams
 
-from fable_loop.admission.policy import Asker, NeedsGrant
-from fable_loop.admission.saving import save_grants
+from fable_loop.api.service import Asker, NeedsGrant, Service, is_monitor, target_model
+from fable_loop.api.watching import watch
+from fable_loop.core.errors import Refusal
+from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.text import count, quote
-from fable_loop.errors import Refusal
-from fable_loop.fronts import monitor_text, record_text, text
 from fable_loop.fronts.mcp import arguments
 from fable_loop.fronts.mcp.catalog import CATALOG
 from fable_loop.fronts.mcp.consent import ask_for_grants
 from fable_loop.fronts.mcp.resources import record_json
 from fable_loop.fronts.mcp.tasks import accepts_tasks
-from fable_loop.fronts.watching import watch
-from fable_loop.monitors.request import MonitorRequest
-from fable_loop.service import Service, is_monitor
-from fable_loop.setup.clients import Client, window_for
+from fable_loop.install.clients import Client, window_for
+from fable_loop.render import monitor as monitor_text
+from fable_loop.render import record as record_text
+from fable_loop.render import result as text
 
 T = TypeVar("T")
 # A wait that ends this soon is answered directly, which spares the agent the turn that a task costs.
@@ -35,17 +35,13 @@ class GoesOnAsTask(Exception):
         self.loop_id = loop_id
 
 
-def _timer() -> float:
-    return asyncio.get_running_loop().time()
-
-
 @dataclass
 class ToolCall:
     service: Service
     context: ServerRequestContext[Any]
     call: CallToolRequestParams
     client: Client
-    began: float = field(default_factory=_timer)
+    began: float = field(default_factory=anyio.current_time)
 
     async def answer(self) -> str:
         if not (entry := CATALOG.get(self.call.name)):
@@ -54,7 +50,7 @@ class ToolCall:
             # A mistyped window is refused before a loop is defined.
             self._window()
         handler: Callable[[Any], Awaitable[str]] = getattr(self, self.call.name)
-        return await handler(entry.arguments.parse(self.call.arguments or {}))
+        return await handler(entry.arguments.parse(self.call.arguments or {}, target_model))
 
     async def define_loop(self, given: arguments.DefineLoop) -> str:
         definition = given.definition()
@@ -79,13 +75,13 @@ class ToolCall:
         if given.format == "json":
             return await record_json(service, given.loop_id, given.page)
         if is_monitor(given.loop_id):
-            return monitor_text.monitor_text(service.monitor_record(given.loop_id))
+            return monitor_text.monitor_text(service.monitors.record(given.loop_id))
         await service.settle(given.loop_id)
         return record_text.record_text(service.record(given.loop_id), service.folded_iterations(given.loop_id))
 
     async def cancel_loop(self, given: arguments.OneLoop) -> str:
         if is_monitor(given.loop_id):
-            return monitor_text.monitor_text(await self.service.cancel_monitor(given.loop_id))
+            return monitor_text.monitor_text(await self.service.monitors.cancel(given.loop_id))
         return text.cancelled(await self.service.cancel(given.loop_id))
 
     async def list_loops(self, given: arguments.NoArguments) -> str:
@@ -110,13 +106,13 @@ class ToolCall:
             if self.service.remote:
                 raise
             if await ask_for_grants(self.context, self.call, needed, how_often()):
-                save_grants(self.service.world.paths.config, needed.grants)
+                self.service.keep_grants(needed.grants)
             return await act(replace(asker, granted=needed.grants))
 
     async def _wait(self, loop_id: str, wait: float | None) -> str:
         if wait is None and accepts_tasks(self.context):
             record = await self.service.run(loop_id, _BEFORE_TASK)
-            if not self.service.find(loop_id).finished:
+            if not self.service.lifetime(loop_id).finished:
                 raise GoesOnAsTask(record["loop_id"])
             return text.result(record)
         window = self._window() if wait is None else wait
@@ -131,6 +127,6 @@ class ToolCall:
 
     def _window(self) -> float:
         """What is left of it: the client's clock has run since the call began."""
-        world, has_progress = self.service.world, (self.context.meta or {}).get("progress_token") is not None
-        window = window_for(self.client, world.environ, world.config.window, has_progress=has_progress)
-        return max(0.0, self.began + window - _timer())
+        service, has_progress = self.service, (self.context.meta or {}).get("progress_token") is not None
+        window = window_for(self.client, service.environ, service.config.window, has_progress=has_progress)
+        return max(0.0, self.began + window - anyio.current_time())

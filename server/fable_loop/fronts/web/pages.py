@@ -4,13 +4,12 @@ from datetime import datetime
 
 import jinja2
 
+from fable_loop.api.service import Service, is_monitor
 from fable_loop.core.durations import show_duration
 from fable_loop.core.text import count
-from fable_loop.fronts import monitor_text, text
 from fable_loop.fronts.web.timeline import meters_of, timeline_of
-from fable_loop.monitors.overview import overview
-from fable_loop.service import Service, is_monitor
-from fable_loop.store.listing import list_loops
+from fable_loop.render import monitor as monitor_text
+from fable_loop.render import result as text
 
 _POLLS_DRAWN = 300
 
@@ -30,7 +29,7 @@ class Pages:
         if not name:
             return self._index()
         if is_monitor(name):
-            monitor = self._service.monitor_record(name)
+            monitor = self._service.monitors.record(name)
             return self._render("monitor.html", monitor=monitor, live=not monitor["stop_reason"])
         return self._loop(name)
 
@@ -38,31 +37,23 @@ class Pages:
         return self._render("problem.html", why=why)
 
     def _index(self) -> str:
-        world = self._service.world
-        database, now = world.database, world.clock.wall()
-        # This machine's user may also see what holders of the HTTP token have made.
-        own, served = (
-            list_loops(database, now, remote=remote)
-            | overview(database, world.paths, now, remote=remote, mark_read=False)
-            for remote in (False, True)
-        )
-        merged = {key: value if key == "worker" else value + served[key] for key, value in own.items()}
+        merged = self._service.peek()
         # A loop that was defined only to be handed off has nothing to show.
         merged["loops"] = [loop for loop in merged["loops"] if loop["polls"] or loop["stop_reason"] != "handed_off"]
         return self._render("index.html", live=True, **merged)
 
     def _loop(self, loop_id: str) -> str:
         service = self._service
-        loop, record = service.find(loop_id), service.summary(loop_id)
-        polls = service.world.loops.iterations(loop.key, max(0, loop.state.polls - _POLLS_DRAWN))
+        record = service.summary(loop_id)
+        polls = service.latest_iterations(loop_id, _POLLS_DRAWN)
         return self._render(
             "loop.html",
             record=record,
-            live=not loop.finished,
+            live=not service.lifetime(loop_id).finished,
             headline=text.headline(record),
             evidence=list(text.evidence(record)),
             timeline=polls and timeline_of(record, polls),
-            meters=meters_of(record, loop.given["budget"]),
+            meters=meters_of(record, service.given(loop_id)["budget"]),
             runs=service.folded_iterations(loop_id),
         )
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from fable_loop.core.durations import show_duration
-from fable_loop.fronts.text import Record
+from fable_loop.render.result import Record
 
 
 @dataclass(frozen=True)

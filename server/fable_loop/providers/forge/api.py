@@ -12,9 +12,11 @@ from fable_loop.core.durations import show_duration
 from fable_loop.core.http_rules import Reply, is_rate_limited, requested_wait
 from fable_loop.core.observation import LookFailed, probe_error, retryable, unknown
 from fable_loop.core.text import digest
-from fable_loop.probes.look import Look, Request, origin
+from fable_loop.probing.context import Request
+from fable_loop.probing.look import Look, origin
 from fable_loop.providers.checkout import output_of
 from fable_loop.providers.forge.hosts import TOKEN_VARIABLES, Endpoint
+from fable_loop.providers.forge.memory import ForgeMemory
 from fable_loop.providers.forge.replies import Denied, Garbled, adapter, failure_of, next_page, parse, skew_of
 
 T = TypeVar("T")
@@ -54,7 +56,7 @@ class Api:
     """Serves one look. Asking for the same thing twice sends one request."""
 
     session: Session
-    look: Look
+    look: Look[ForgeMemory]
     transport: str = "shared reply"
     setback: str = ""
     wait_at_least: float = 0.0
@@ -81,7 +83,7 @@ class Api:
             return
         if self.session.token is None:
             self.session.token = await self._find_token()
-        if seconds := self.look.around.shared.paused_for(self._account):
+        if seconds := self.look.context.shared.paused_for(self._account):
             detail = (
                 f"The rate limit is spent or nearly so, and loops that share it pause for {show_duration(seconds)}."
             )
@@ -94,15 +96,15 @@ class Api:
 
     @property
     def token_advice(self) -> str:
-        around, endpoint = self.look.around, self.session.endpoint
+        context, endpoint = self.look.context, self.session.endpoint
         if self.session.token:
             return ""
-        if not around.may_use_credentials:
+        if not context.may_use_credentials:
             return "No token was used, as this server's config has no http.allow_credentials."
         program, host = endpoint.login[0], endpoint.login[-1]
         login = f"run `{program} auth login --hostname {host}`"
         if endpoint.token_names:
-            return f"No token was found: {login}, or: {around.secrets.how_to_supply(endpoint.token_names[0])}"
+            return f"No token was found: {login}, or: {context.secrets.how_to_supply(endpoint.token_names[0])}"
         variable = "GITHUB_API_URL" if program == "gh" else "GITLAB_HOST"
         return f"No token belongs to {host}: {login}, or name that host in {variable} beside its token."
 
@@ -126,11 +128,11 @@ class Api:
         try:
             return await self.maybe(path, shape, lazily=lazily)
         except Garbled as failed:
-            retries = self.look.memory.get("optional_retries", 0)
+            retries = self.look.memory.values.get("optional_retries", 0)
             is_outage = failed.observation.classification == "retryable_error" and not failed.observation.failure
             if not is_outage or retries >= _OPTIONAL_RETRIES:
                 return None
-            self.look.memory["optional_retries"] = retries + 1
+            self.look.memory.values["optional_retries"] = retries + 1
             raise
 
     async def pages(self, path: str, shape: type[T], *, lazily: bool = False) -> list[T]:
@@ -159,26 +161,26 @@ class Api:
             return cast(T, {self.hidden(key): self.hidden(item) for key, item in value.items()})
         if isinstance(value, list | tuple):
             return cast(T, [self.hidden(item) for item in value])
-        return cast(T, self.look.around.secrets.hide_known(value)) if isinstance(value, str) else value
+        return cast(T, self.look.context.secrets.hide_known(value)) if isinstance(value, str) else value
 
     @property
     def _account(self) -> str:
         return digest(f"{self.session.endpoint.api} {self.session.token}")
 
     async def _find_token(self) -> str:
-        around, endpoint = self.look.around, self.session.endpoint
-        if not around.may_use_credentials:
+        context, endpoint = self.look.context, self.session.endpoint
+        if not context.may_use_credentials:
             return ""
         for name in endpoint.token_names:
-            if token := await around.secret(name):
+            if token := await context.secret(name):
                 return token
-        environ = {name: value for name, value in around.environ.items() if name not in TOKEN_VARIABLES}
+        environ = {name: value for name, value in context.environ.items() if name not in TOKEN_VARIABLES}
         token = await output_of(endpoint.login, None, environ)
         if not re.fullmatch(r"[!-~]+", token):
             return ""
         if endpoint.any_login and token == await output_of(endpoint.any_login, None, environ):
             return ""
-        around.secrets.remember(token)
+        context.secrets.remember(token)
         return token
 
     async def _page(self, url: str, shape: Any, lazily: bool) -> Page:
@@ -207,20 +209,20 @@ class Api:
                 return theirs
             if lazily and own and look.now() - own.at < (_REST_IF_COSTLY if own.costly else _REST_IF_FREE):
                 return own
-            if look.around.shared.claim(f"reading:{key}", _CLAIM_SECONDS):
+            if look.context.shared.claim(f"reading:{key}", _CLAIM_SECONDS):
                 break
             await asyncio.sleep(_CLAIM_POLL)
         try:
             page = await self._fetch(url, shape, theirs or own, is_first=own is None)
             data = self.hidden(adapter(shape).dump_python(page.data, mode="json", by_alias=True))
-            look.around.shared.put(key, {**asdict(replace(page, data=None)), "data": data}, _KEEP_SECONDS)
+            look.context.shared.put(key, {**asdict(replace(page, data=None)), "data": data}, _KEEP_SECONDS)
         finally:
-            look.around.shared.drop(f"reading:{key}")
+            look.context.shared.drop(f"reading:{key}")
         self._read.add(url)
         return page
 
     def _shared(self, key: str, shape: Any, own: Page | None) -> Page | None:
-        stored = self.look.around.shared.get(key)
+        stored = self.look.context.shared.get(key)
         try:
             # One from the future was stored before the clock was set back, and may be of any age.
             if not stored or stored["at"] > self.look.now() or (own and stored["at"] <= own.at):
@@ -257,12 +259,12 @@ class Api:
         if reply.status == 401 and (token := await self._find_token()) and token != self.session.token:
             self.session.token = token
             reply = await self._exchange(request)
-        now, memory = self.look.now(), self.look.memory
+        now, memory = self.look.now(), self.look.memory.values
         self.transport = reply.transport
         if is_rate_limited(reply):
             memory["times_limited"] = times = memory.get("times_limited", 0) + 1
             seconds = requested_wait(reply, now) or min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(times - 1, 10))
-            self.look.around.shared.pause(self._account, seconds)
+            self.look.context.shared.pause(self._account, seconds)
             self._is_open = False
             raise LookFailed(retryable(f"Rate limited. {self.token_advice}".strip(), reply.transport, seconds))
         self._ration(reply, now)
@@ -289,7 +291,7 @@ class Api:
         renewed_in = min(3600.0, reset - now - skew_of(reply, now))
         reserve = max(_LEAST_RESERVE, limit * _RESERVED_SHARE)
         if left <= reserve:
-            self.look.around.shared.pause(self._account, renewed_in)
+            self.look.context.shared.pause(self._account, renewed_in)
             self.wait_at_least, self.at_reserve = max(self.wait_at_least, renewed_in), True
         elif not self.session.token or left < 2 * reserve:
             self.spacing = renewed_in / max(1.0, left - reserve)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from fable_loop.core.addresses import is_loopback
+from fable_loop.core.errors import Refusal
 from fable_loop.core.targets.ci import Forge
-from fable_loop.errors import Refusal
 
 Environ = Mapping[str, str]
 NAMES: dict[Forge, str] = {"github": "GitHub", "gitlab": "GitLab"}

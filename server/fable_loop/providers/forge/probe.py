@@ -2,19 +2,25 @@
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Literal
+from urllib.parse import urlsplit
 
+from fable_loop.admission.credentials import refuse_in_address
+from fable_loop.admission.policy import Admission
+from fable_loop.core.errors import Refusal
 from fable_loop.core.evidence import Evidence, Subject
 from fable_loop.core.observation import LookFailed, Observation, probe_error
+from fable_loop.core.permit import Permit
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import digest, quote
-from fable_loop.errors import Refusal
-from fable_loop.probes.base import Memory, Probe
-from fable_loop.probes.look import Look, Surroundings
+from fable_loop.probing.base import Probe
+from fable_loop.probing.context import Context
+from fable_loop.probing.look import Look
 from fable_loop.providers.checkout import pin_target
 from fable_loop.providers.forge.api import Api, Session
 from fable_loop.providers.forge.hosts import NAMES, endpoint
 from fable_loop.providers.forge.judge import LAG, QUIET, Verdict, judge, timing
 from fable_loop.providers.forge.marks import Marks
+from fable_loop.providers.forge.memory import ForgeMemory
 from fable_loop.providers.forge.merging import Queue, judge_merge, judge_pull
 from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit
 
@@ -42,8 +48,8 @@ class Reader:
     headers: ClassVar[dict[str, str]] = {}
 
     @property
-    def memory(self) -> Memory:
-        return self.api.look.memory
+    def memory(self) -> dict[str, Any]:
+        return self.api.look.memory.values
 
     @property
     def known(self) -> dict[str, Any]:
@@ -76,12 +82,27 @@ class Reader:
         raise NotImplementedError
 
 
-class ForgeProbe(Probe[CiTarget]):
+class ForgeProbe(Probe[CiTarget, ForgeMemory]):
+    target_model = CiTarget
+    memory_model = ForgeMemory
     reader: ClassVar[type[Reader]]
     _session: Session | None = None
 
-    async def pin(self, around: Surroundings) -> CiTarget:
-        target = await pin_target(self.target, around)
+    def admit(self, admission: Admission) -> tuple[CiTarget, Permit]:
+        target = self.target
+        for address in filter(None, (target.url, target.repo, target.host and f"//{target.host}")):
+            try:
+                refuse_in_address(address, admission.secrets)
+                admission.check_host(urlsplit(address).hostname or "")
+            except ValueError:
+                raise Refusal(f"{quote(address)} is not a valid address.") from None
+        if target.cwd:
+            admission.check_remote("allow_files", "read a checkout: give repo and ref in place of cwd")
+            target = target.changed(cwd=admission.absolute(target.cwd))
+        return target, admission.permit(f"the {target.type} provider only reads")
+
+    async def pin(self, context: Context) -> CiTarget:
+        target = await pin_target(self.target, context)
         if self.definition.until and target.run_id:
             raise Refusal('until "merged" waits on a pull request: give pr in place of run_id.')
         if target.type == "gitlab" and target.required_only:
@@ -94,7 +115,10 @@ class ForgeProbe(Probe[CiTarget]):
         target = self.target
         return target.changed(sha=None, local=None) if target.branch or target.pr else target.changed(local=None)
 
-    def subject(self, memory: Memory) -> Subject:
+    def subject(self, memory: ForgeMemory) -> Subject:
+        return self._subject(memory.values)
+
+    def _subject(self, memory: dict[str, Any]) -> Subject:
         target, known = self.target, memory.get("commit", {})
         repo, sha = memory.get("repo") or target.repo or "", memory.get("sha") or target.sha or ""
         branch, pr = memory.get("branch") or target.branch or "", memory.get("pr") or target.pr
@@ -107,7 +131,7 @@ class ForgeProbe(Probe[CiTarget]):
             link=known.get("link", ""),
         )
 
-    async def look(self, look: Look) -> Observation:
+    async def look(self, look: Look[ForgeMemory]) -> Observation:
         reader = self._reader(look)
         api = reader.api
         try:
@@ -115,7 +139,7 @@ class ForgeProbe(Probe[CiTarget]):
         except LookFailed as failed:
             seen = failed.observation
         finally:
-            look.memory.update(api.hidden(look.memory))
+            look.memory.values.update(api.hidden(look.memory.values))
         # A verdict that only awaits confirmation is worth the few requests that it takes, and so is a short wait.
         confirming = seen.look_again_in is not None and seen.look_again_in <= QUIET
         longest = min(self.definition.budget.timeout / 4, (look.deadline - look.now()) * 0.9)
@@ -131,17 +155,17 @@ class ForgeProbe(Probe[CiTarget]):
             read_ago=api.read_ago,
         )
 
-    async def evidence(self, look: Look, output: str) -> Evidence:
+    async def evidence(self, look: Look[ForgeMemory], output: str) -> Evidence:
         reader = self._reader(look)
         # Under a rate-limit pause nothing is sent, but what the last look saw is still told.
         return await reader.evidence([Unit(**fields) for fields in reader.known.get("culprits", ())])
 
-    def _reader(self, look: Look) -> Reader:
+    def _reader(self, look: Look[ForgeMemory]) -> Reader:
         target = self.target
         if not self._session:
             try:
                 self._session = Session(
-                    endpoint(target.type, target.host or "", look.around.environ), self.reader.headers
+                    endpoint(target.type, target.host or "", look.context.environ), self.reader.headers
                 )
             except Refusal as refusal:
                 raise LookFailed(probe_error(str(refusal), "not sent")) from None
@@ -258,7 +282,7 @@ class ForgeProbe(Probe[CiTarget]):
         )
         return [(sentence, ()) for sentence in sentences]
 
-    def _unpushed(self, memory: Memory, waited: float) -> Observation:
+    def _unpushed(self, memory: dict[str, Any], waited: float) -> Observation:
         what = f"Commit {memory['sha'][:7]}" if memory.get("sha") else quote(self.target.ref or self.target.branch, 80)
         detail = (
             f"{what} is not in {memory['repo']} on {NAMES[self.target.type]}: it is not pushed. Push it, then wait."

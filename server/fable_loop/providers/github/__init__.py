@@ -6,6 +6,3 @@ from fable_loop.providers.github.reader import GitHubReader
 
 class GitHubProbe(ForgeProbe):
     reader = GitHubReader
-
-
-PROBE = GitHubProbe

@@ -36,7 +36,7 @@ class GitHubReader(RepositoryReader):
         runs = units.run_units(facts)
         if target.run_id:
             return Snapshot(tuple(await self._timed(runs)))
-        own_id = self.api.look.around.environ.get("GITHUB_RUN_ID")
+        own_id = self.api.look.context.environ.get("GITHUB_RUN_ID")
         counted = [run for run in runs if units.counts(run, bool(memory["pr"])) and str(run.id) != own_id]
         left_out = [run for run in runs if run not in counted and run.event != "workflow_run"]
         left_out += await self._chained(runs, counted)

@@ -6,6 +6,3 @@ from fable_loop.providers.gitlab.reader import GitLabReader
 
 class GitLabProbe(ForgeProbe):
     reader = GitLabReader
-
-
-PROBE = GitLabProbe

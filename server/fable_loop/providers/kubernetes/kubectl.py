@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from fable_loop.core.classify import MAX_BODY, Content, Unreadable
 from fable_loop.core.command_rules import Completed, trouble_in
 from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
-from fable_loop.core.targets.kubernetes import KubernetesTarget
 from fable_loop.core.text import digest, quote
-from fable_loop.probes.look import Look, read_content
+from fable_loop.probing.look import Look, read_content
+from fable_loop.providers.kubernetes.memory import KubernetesMemory
 from fable_loop.providers.kubernetes.objects import Object
+from fable_loop.providers.kubernetes.target import KubernetesTarget
 
 _LOG_LINES = 2000
 _SERVER_REASON = re.compile(r"^Error from server \((\w+)\)", re.MULTILINE)
@@ -29,7 +30,7 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class Kubectl:
-    look: Look
+    look: Look[KubernetesMemory]
     target: KubernetesTarget
 
     async def get(self) -> Object | None:
@@ -39,7 +40,7 @@ class Kubectl:
             return None
         # An object goes with its namespace, but a namespace that was never there is a typing mistake.
         namespace = self._namespace
-        if done.code and namespace and "uid" in self.look.memory and says_missing(done, namespace):
+        if done.code and namespace and self.look.memory.uid and says_missing(done, namespace):
             return None
         return await _parsed(done)
 
@@ -60,12 +61,12 @@ class Kubectl:
 
     @property
     def _namespace(self) -> str | None:
-        return self.target.namespace or self.look.memory.get("namespace")
+        return self.target.namespace or self.look.memory.namespace
 
     async def _run(self, *arguments: str) -> Completed:
         place = {"context": self.target.context, "namespace": self._namespace}
         flags = [f"--{name}={value}" for name, value in place.items() if value]
-        return await self.look.run([self.look.around.permit.resolved, *arguments, *flags])
+        return await self.look.run([self.look.context.permit.resolved, *arguments, *flags])
 
 
 def says_missing(done: Completed, name: str) -> bool:

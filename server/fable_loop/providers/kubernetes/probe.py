@@ -1,21 +1,27 @@
 """The Kubernetes provider: pins one object and one pod template, and follows them to the end."""
 
 import asyncio
+import os
 from contextlib import suppress
 from dataclasses import replace
 
+from fable_loop.admission.policy import Admission
+from fable_loop.admission.programs import find_program
+from fable_loop.config.grants import Grant
 from fable_loop.core.durations import show_duration
+from fable_loop.core.errors import Refusal
 from fable_loop.core.evidence import Evidence, Subject
 from fable_loop.core.observation import LookFailed, Observation, probe_error, unknown
-from fable_loop.core.targets.kubernetes import KubernetesTarget
+from fable_loop.core.permit import Permit
 from fable_loop.core.text import quote
-from fable_loop.errors import Refusal
-from fable_loop.probes.base import Memory, Probe
-from fable_loop.probes.look import Look, Surroundings
-from fable_loop.probes.spawn import spawn
+from fable_loop.probing.base import Probe
+from fable_loop.probing.context import Context
+from fable_loop.probing.look import Look
+from fable_loop.probing.spawn import spawn
 from fable_loop.providers.kubernetes import revisions
 from fable_loop.providers.kubernetes.evidence import failed_parts
 from fable_loop.providers.kubernetes.kubectl import Kubectl
+from fable_loop.providers.kubernetes.memory import KubernetesMemory
 from fable_loop.providers.kubernetes.objects import (
     ROLLOUTS,
     Object,
@@ -30,6 +36,7 @@ from fable_loop.providers.kubernetes.objects import (
     template_digest,
 )
 from fable_loop.providers.kubernetes.pods import with_trouble, worst_trouble
+from fable_loop.providers.kubernetes.target import KubernetesTarget
 from fable_loop.providers.kubernetes.verdicts import GRACE, judge_status
 
 _PIN_SECONDS = 10
@@ -38,8 +45,22 @@ _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError, O
 _STALE = Observation("pending", "new spec not yet observed", detail="Its status still describes the previous spec.")
 
 
-class KubernetesProbe(Probe[KubernetesTarget]):
-    async def pin(self, around: Surroundings) -> KubernetesTarget:
+class KubernetesProbe(Probe[KubernetesTarget, KubernetesMemory]):
+    target_model = KubernetesTarget
+    memory_model = KubernetesMemory
+
+    def admit(self, admission: Admission) -> tuple[KubernetesTarget, Permit]:
+        admission.check_remote("allow_commands", "run kubectl")
+        target, asker = self.target, admission.asker
+        cwd = os.path.realpath(asker.project)
+        program = find_program("kubectl", cwd, asker.project, admission.environ)
+        if not program.doubt:
+            return target, admission.permit("the kubernetes provider only reads", program.path)
+        grant = Grant(command=(program.path, "get", target.resource), cwd=cwd, unattended=asker.unattended)
+        reason = f"{quote(program.path)} {program.doubt}, so it is not taken for kubectl."
+        return target, admission.granted({grant: reason}, program.path)
+
+    async def pin(self, context: Context) -> KubernetesTarget:
         """Fix the context and namespace, so that `kubectl config use-context` cannot move the wait elsewhere."""
         target = self.target
         if self.definition.until and (target.image or target.condition):
@@ -48,20 +69,20 @@ class KubernetesProbe(Probe[KubernetesTarget]):
             raise Refusal("A CronJob never completes. Wait on one of its Jobs, as job/NAME.")
         if target.context and target.namespace:
             return target
-        argv = [around.permit.resolved, "config", "view", "--minify", _PLACE]
+        argv = [context.permit.resolved, "config", "view", "--minify", _PLACE]
         # With no kubeconfig, as inside a cluster, there is nothing to pin. Other faults show at the first look.
         with suppress(LookFailed, TimeoutError, Refusal):
             async with asyncio.timeout(_PIN_SECONDS):
                 done = await spawn(
-                    [*argv, *[f"--context={target.context}"] * bool(target.context)], None, around.environ
+                    [*argv, *[f"--context={target.context}"] * bool(target.context)], None, context.environ
                 )
             if done.code == 0:
-                context, _, namespace = done.stdout.decode(errors="replace").partition("\n")
-                place = {"context": context.strip() or None, "namespace": namespace.strip() or None}
+                current, _, namespace = done.stdout.decode(errors="replace").partition("\n")
+                place = {"context": current.strip() or None, "namespace": namespace.strip() or None}
                 return KubernetesTarget.parse(place | target.as_json())
         return target
 
-    async def look(self, look: Look) -> Observation:
+    async def look(self, look: Look[KubernetesMemory]) -> Observation:
         kubectl = Kubectl(look, self.target)
         item = await kubectl.get()
         if item is None:
@@ -71,43 +92,43 @@ class KubernetesProbe(Probe[KubernetesTarget]):
         except _MALFORMED:
             return unknown("kubectl printed JSON that does not have the form of this kind of object.", "exit 0")
 
-    def subject(self, memory: Memory) -> Subject:
+    def subject(self, memory: KubernetesMemory) -> Subject:
         target = self.target
         scope = target.changed(image=None, condition=None).family
-        run = f"{memory.get('uid') or target.key}/{memory.get('template', '')}"
+        run = f"{memory.uid or target.key}/{memory.template}"
         return Subject(target.describe(), scope=scope, run=run)
 
-    async def evidence(self, look: Look, output: str) -> Evidence:
+    async def evidence(self, look: Look[KubernetesMemory], output: str) -> Evidence:
         kubectl = Kubectl(look, self.target)
         with suppress(LookFailed, *_MALFORMED):
-            if "uid" in look.memory and (item := await kubectl.get()):
+            if look.memory.uid and (item := await kubectl.get()):
                 return Evidence(await failed_parts(kubectl, item, await _current_pods(kubectl, item) or []))
         return await super().evidence(look, output)
 
-    def _missing(self, look: Look) -> Observation:
+    def _missing(self, look: Look[KubernetesMemory]) -> Observation:
         if self.definition.until:
             return Observation("success", "gone")
-        if look.memory.get("expires"):
+        if look.memory.expires:
             detail = "The job was deleted between looks, perhaps by ttlSecondsAfterFinished: its outcome is unknown."
             return Observation("unknown", "deleted", detail=detail, stop="unknown_state")
-        if look.memory.get("followed"):
+        if look.memory.followed:
             return Observation("cancelled", "deleted", detail="It was deleted.")
         now = look.now()
-        if (left := GRACE - (now - look.memory.setdefault("missing_since", now))) > 0:
+        look.memory.missing_since = look.memory.missing_since or now
+        if (left := GRACE - (now - look.memory.missing_since)) > 0:
             return Observation("pending", "not found yet", look_again_in=left)
         return probe_error(f"It did not appear within {show_duration(GRACE)}. Check its name, namespace and context.")
 
     async def _present(self, kubectl: Kubectl, item: Object) -> Observation:
         look, memory, metadata = kubectl.look, kubectl.look.memory, item["metadata"]
-        if memory.get("followed") and metadata["uid"] != memory["uid"]:
+        if memory.followed and metadata["uid"] != memory.uid:
             return _superseded("replaced", "It was deleted, and another object now has its name.")
-        memory.update(uid=metadata["uid"], namespace=metadata.get("namespace"))
-        memory.pop("missing_since", None)
-        if not (seen_before := memory.get("followed")):
+        memory.uid, memory.namespace, memory.missing_since = metadata["uid"], metadata.get("namespace"), None
+        if not (seen_before := memory.followed):
             # Until the image shows, this may be the object that the awaited one will replace.
             if self.target.image and not has_image(item.get("spec"), self.target.image):
                 return await self._without_image(kubectl, item, self.target.image)
-            memory.update(followed=True, since=look.now())
+            memory.followed, memory.since = True, look.now()
         if self.definition.until:
             waits_for = f"Finalizers: {quote(', '.join(metadata['finalizers']))}." if metadata.get("finalizers") else ""
             state = "terminating" if metadata.get("deletionTimestamp") else "present"
@@ -117,12 +138,12 @@ class KubernetesProbe(Probe[KubernetesTarget]):
         if metadata.get("deletionTimestamp") and not just_ended:
             return Observation("cancelled", "terminating", detail="It is being deleted.")
         if kind_of(item) == "Job":
-            memory["expires"] = "ttlSecondsAfterFinished" in item["spec"]
+            memory.expires = "ttlSecondsAfterFinished" in item["spec"]
         if changed := await self._changed(kubectl, item):
             return changed
         if is_stale(item):
             return _STALE
-        seen = judge_status(item, self.target.condition, look.now() - memory["since"])
+        seen = judge_status(item, self.target.condition, look.now() - memory.since)
         if seen.classification == "pending" or (seen.classification == "success" and kind_of(item) != "Job"):
             seen = await _with_pods(kubectl, item, seen)
         if seen.classification == "success" and kind_of(item) in ROLLOUTS:
@@ -131,13 +152,13 @@ class KubernetesProbe(Probe[KubernetesTarget]):
 
     async def _without_image(self, kubectl: Kubectl, item: Object, image: str) -> Observation:
         memory = kubectl.look.memory
-        memory["earlier_set"] = revisions.named_set(item)
+        memory.earlier_set = revisions.named_set(item)
         if kind_of(item) in ROLLOUTS and not is_stale(item):
-            checked = [memory["uid"], item["metadata"].get("generation")]
-            if memory.get("checked") != checked:
+            checked = item["metadata"]["uid"], item["metadata"].get("generation")
+            if memory.checked != checked:
                 if revisions.went_back_from(image, item, await _history(kubectl, item) or []):
                     return _rolled_back(item)
-                memory["checked"] = checked
+                memory.checked = checked
         detail = f"It has {_version(item)}, not {quote(image, 120)}."
         return Observation("pending", "image not in the spec", detail=detail)
 
@@ -149,21 +170,22 @@ class KubernetesProbe(Probe[KubernetesTarget]):
             lost = image and not keeps_image
             return _superseded("image replaced", f"It now has {_version(item)}.") if lost else None
         template = template_digest(item)
-        if memory.setdefault("template", template) == template:
+        memory.template = memory.template or template
+        if memory.template == template:
             # A stale status still names the rollout before ours.
-            if is_stale(item) and not memory.get("observed"):
-                memory["earlier_set"] = revisions.named_set(item)
+            if is_stale(item) and not memory.observed:
+                memory.earlier_set = revisions.named_set(item)
             elif not is_stale(item):
-                memory["observed"] = True
-                if memory.get("earlier_set") == revisions.named_set(item):
-                    memory["earlier_set"] = None
+                memory.observed = True
+                if memory.earlier_set == revisions.named_set(item):
+                    memory.earlier_set = None
             return None
         # Only a ReplicaSet can be matched to a template before its controller has numbered it.
         if is_stale(item) and kind_of(item) != "Deployment":
             return _STALE
         history = await _history(kubectl, item)
         if not history:
-            if (earlier := memory.get("earlier_set")) and is_stale(item):
+            if (earlier := memory.earlier_set) and is_stale(item):
                 return _STALE
             if earlier and earlier == revisions.named_set(item):
                 return _rolled_back(item)
@@ -173,7 +195,7 @@ class KubernetesProbe(Probe[KubernetesTarget]):
             return _rolled_back(item)
         if not keeps_image:
             return _superseded("superseded", f"A newer rollout replaced this one. It now has {_version(item)}.")
-        memory["template"] = template
+        memory.template = template
         return None
 
 
@@ -184,9 +206,10 @@ async def _with_pods(kubectl: Kubectl, item: Object, seen: Observation) -> Obser
         return replace(seen, detail=f"{seen.detail} Its pods could not be listed, so crashes go unseen.".strip())
     trouble = worst_trouble(pods, now, may_retry=kind_of(item) == "Job")
     if not (trouble and trouble.severity == "may_heal"):
-        memory.pop("stuck_since", None)
+        memory.stuck_since = None
         return with_trouble(seen, trouble, 0) if trouble else seen
-    return with_trouble(seen, trouble, now - memory.setdefault("stuck_since", now))
+    memory.stuck_since = memory.stuck_since or now
+    return with_trouble(seen, trouble, now - memory.stuck_since)
 
 
 async def _current_pods(kubectl: Kubectl, item: Object) -> list[Object] | None:
@@ -198,13 +221,13 @@ async def _current_pods(kubectl: Kubectl, item: Object) -> list[Object] | None:
     if kind == "StatefulSet":
         terms.append(f"controller-revision-hash={at(item, 'status', 'updateRevision')}")
     elif kind != "Job":
-        template, label = memory.get("pods", (None, None))
+        template, label = memory.pods
         if template != template_digest(item):
             if (history := await _history(kubectl, item)) is None:
                 return None
-            if not (label := revisions.pod_label(item, history)):
+            if not (label := revisions.pod_label(item, history) or ""):
                 return []
-            memory["pods"] = [template_digest(item), label]
+            memory.pods = template_digest(item), label
         terms.append(label)
     return await kubectl.list("pods", f"--selector={','.join(terms)}")
 

@@ -1,0 +1,193 @@
+"""Making, reading and cancelling monitors: what the fronts call."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+
+from fable_loop.admission.policy import Admission, Asker
+from fable_loop.config.paths import Paths
+from fable_loop.core.cron import read_timezone
+from fable_loop.core.errors import Refusal
+from fable_loop.core.events import Halt
+from fable_loop.core.monitor_request import MonitorRequest
+from fable_loop.core.monitor_state import Monitor, MonitorState, Plan
+from fable_loop.core.targets.ci import CiTarget
+from fable_loop.core.text import count, quote
+from fable_loop.monitors import alerts
+from fable_loop.monitors.channels import add_channel, try_channel
+from fable_loop.monitors.launch import START_SECONDS, ensure_worker
+from fable_loop.monitors.planning import budget_left, plan_of
+from fable_loop.monitors.record import record_of, spending
+from fable_loop.probing.context import Environment
+from fable_loop.providers.registry import admit, read_definition
+from fable_loop.runtime.engine import Engine
+from fable_loop.runtime.records import summary_of
+from fable_loop.store.loops import Json, StoredLoop
+from fable_loop.store.store import Store
+
+MOST_LIVE = 1000
+# Longer than a look's default timeout, and shorter than any known client waits for a call.
+FIRST_LOOK_SECONDS = 40.0
+# A loop that ended so has nothing for a monitor to carry on from.
+_VERDICTS = ("condition_met", "terminal_failure", "target_cancelled", "superseded", "sample_complete")
+
+
+class MonitorService:
+    def __init__(self, store: Store, environment: Environment, engine: Engine, paths: Paths, *, remote: bool) -> None:
+        self._store, self._environment, self._engine = store, environment, engine
+        self._paths, self._remote = paths, remote
+
+    async def create(self, source: StoredLoop, request: MonitorRequest, asker: Asker) -> Json:
+        """Returns after the worker's first look. Raises `Refusal`, or `NeedsGrant`, before anything is changed."""
+        store, environment = self._store, self._environment
+        source_id, given = self._origin(source)
+        asker = replace(asker, project=Path(source.permit.project), remote=source.permit.remote, unattended=True)
+        definition, permit = admit(
+            read_definition(given), Admission(asker, environment.config, environment.environ, environment.secrets)
+        )
+        timezone = request.timezone or _machine_timezone(needed=bool(request.cron))
+        # The worker keeps to the wall clock, which this process's own is ahead of once it has been set back.
+        plan = plan_of(request, source_id, definition, permit, self.channels(), timezone, store.clock.wall())
+        monitor = self._twin(plan) or await self._take_over(plan, source)
+        first_look = await self._first_look(monitor.id)
+        return self.record(monitor.id) | {
+            "first_look": first_look,
+            "channels": self.channels(),
+            "other_monitors": [other.id for other in self._live_of(plan) if other.id != monitor.id],
+        }
+
+    async def cancel(self, monitor_id: str) -> Json:
+        store = self._store
+        with store.database.transaction():
+            monitor = self._find(monitor_id)
+            if not monitor.state.stop_reason:
+                store.monitors.save(monitor.id, alerts.stopped(monitor.state, "user_cancelled", store.clock.now()))
+        if monitor.state.loop and (loop := store.loops.get(monitor.state.loop)):
+            await self._engine.halt(loop, Halt("user_cancelled"))
+        return self.record(monitor.id)
+
+    def record(self, monitor_id: str) -> Json:
+        return record_of(self._store, self._paths, self._find(monitor_id), remote=self._remote)
+
+    def _find(self, monitor_id: str) -> Monitor:
+        monitor = self._store.monitors.get(monitor_id.strip().lower())
+        if not monitor or (self._remote and not monitor.plan.permit["remote"]):
+            raise Refusal(f"There is no monitor {quote(monitor_id, 60)}. list_loops shows the live and recent ones.")
+        return monitor
+
+    def _origin(self, source: StoredLoop) -> tuple[str, Json]:
+        """The loop that the user defined, and its definition: a monitor's own loops have theirs adapted."""
+        if not source.monitor:
+            return source.id, source.given
+        earlier = self._find(source.monitor)
+        if not source.finished:
+            raise Refusal(f"{source.id} is already run by {earlier.id}. To change that monitor, cancel it first.")
+        return earlier.plan.source, earlier.plan.definition
+
+    def _live_of(self, plan: Plan) -> list[Monitor]:
+        return [other for other in self._store.monitors.of_source(plan.source) if not other.state.stop_reason]
+
+    def _twin(self, plan: Plan) -> Monitor | None:
+        """The live monitor that this same request made before, so that a repeated call does not double the news."""
+
+        def asked(plan: Plan) -> tuple[object, ...]:
+            return plan.schedule, plan.every, plan.repeat, plan.every_time, plan.notify
+
+        for other in self._live_of(plan):
+            lasts = other.plan.expires_at - other.plan.created
+            same_expiry = (
+                min(abs(plan.expires_at - plan.created - lasts), abs(plan.expires_at - other.plan.expires_at)) < 1
+            )
+            if asked(other.plan) == asked(plan) and same_expiry:
+                return other
+        return None
+
+    def _check_room(self, plan: Plan, source: StoredLoop) -> None:
+        monitors, budget = self._store.monitors, read_definition(plan.definition).budget
+        if monitors.live_count(source.permit.remote) >= MOST_LIVE:
+            raise Refusal(f"There are {MOST_LIVE} live monitors, which is the limit. Cancel one first.")
+        if (rivals := self._live_of(plan)) and (budget.max_polls or budget.request_limit):
+            raise Refusal(f"{rivals[0].id} is already spending the budget of {plan.source}. Cancel it first.")
+        if not budget_left(budget, spent := self._first_state(plan, source)):
+            raise Refusal(
+                f"{plan.source} has spent its budget ({count(spent.polls, 'poll')}, "
+                f"{count(spent.requests, 'request')}), and a monitor shares it. "
+                "Ask the user whether to spend more, then define a new loop."
+            )
+
+    def _first_state(self, plan: Plan, source: StoredLoop) -> MonitorState:
+        store = self._store
+        # Each earlier monitor of this loop began with what those before it had spent.
+        earlier = [spending(store, other) for other in store.monitors.of_source(plan.source)]
+        polls = max([source.state.polls, *(state.polls for state in earlier)])
+        requests = max([source.state.requests, *(state.requests for state in earlier)])
+        state = MonitorState(plan.created, polls=polls, requests=requests)
+        if source.state.stop_reason in _VERDICTS:
+            return state
+        resolves_anew = plan.repeat and isinstance(read_definition(plan.definition).probe, CiTarget)
+        return replace(state, baseline=source.state.baseline, memory={} if resolves_anew else source.memory)
+
+    async def _take_over(self, plan: Plan, source: StoredLoop) -> Monitor:
+        store = self._store
+        was_running = not source.state.stop_reason
+        self._check_room(plan, source)
+        # A caller that goes away must not leave the loop stopped with no monitor to follow it.
+        with anyio.CancelScope(shield=True):
+            await self._engine.halt(source, Halt("handed_off"))
+        with store.database.transaction():
+            if twin := self._twin(plan):
+                return twin
+            source = store.loops.get(source.id) or source
+            if was_running and source.state.stop_reason in _VERDICTS and not plan.repeat:
+                raise Refusal(f"{source.id} has just ended, so it needs no monitor. get_record has its verdict.")
+            monitor = Monitor(store.new_id("monitor"), plan, self._first_state(plan, source))
+            store.monitors.add(monitor)
+        self._ensure_worker()
+        return monitor
+
+    def _ensure_worker(self) -> None:
+        # The reply says so if no worker is running.
+        with suppress(OSError):
+            ensure_worker(self._store, self._paths, self._environment.environ)
+
+    async def _first_look(self, monitor_id: str) -> Json | None:
+        """The summary of the monitor's latest loop, once the worker has looked or is known not to look soon."""
+        store, monitors, timer = self._store, self._store.monitors, anyio.current_time
+        began = timer()
+        while True:
+            # Each time round, as a worker that has hung is known for dead only when its heartbeat is old.
+            self._ensure_worker()
+            monitor = self._find(monitor_id)
+            state = monitor.state
+            # On a quick schedule the next run may be open already.
+            latest = monitors.latest_loops(monitor, 2 if state.loop and state.occurrences else 1)[-1:]
+            stored = store.loops.get(latest[0]) if latest else None
+            loop = stored and stored.state
+            answered = loop and not loop.stop_reason and (loop.look_ended or loop.floor_until > store.clock.now())
+            holder, waited = store.worker_lease.holder(), timer() - began
+            is_late = waited > (FIRST_LOOK_SECONDS if holder and holder.alive else START_SECONDS)
+            if answered or state.stop_reason or state.occurrences or state.trouble or is_late:
+                return summary_of(store, stored) if stored else None
+            await anyio.sleep(0.05)
+
+    def channels(self) -> list[str]:
+        return list(self._environment.config.channels)
+
+    async def add_channel(self, name: str, address: str) -> str:
+        return await add_channel(self._environment, self._store.outbox, name, address)
+
+    async def try_channel(self, name: str) -> str:
+        return await try_channel(self._environment, self._store.outbox, name)
+
+
+def _machine_timezone(*, needed: bool) -> str:
+    import tzlocal
+
+    try:
+        return read_timezone(tzlocal.get_localzone_name() or "UTC")
+    except (LookupError, ValueError, OSError):
+        if needed:
+            raise Refusal('This machine\'s time zone has no IANA name. Give timezone, such as "Asia/Tokyo".') from None
+        return "UTC"

@@ -1,0 +1,53 @@
+"""What needs only the store. It is apart from the service, so that these commands start quickly."""
+
+from contextlib import closing, suppress
+
+from fable_loop.config.paths import Paths
+from fable_loop.core.errors import FableLoopError
+from fable_loop.monitors import launch
+from fable_loop.monitors.overview import overview, revive_worker, worker_health
+from fable_loop.store.database import Database
+from fable_loop.store.listing import list_loops
+from fable_loop.store.loops import Json
+from fable_loop.store.store import Store
+
+
+def open_store(paths: Paths) -> Store:
+    return Store(Database(paths.store))
+
+
+def everything(store: Store, paths: Paths, *, remote: bool) -> Json:
+    """All that `list_loops` shows. The news in it is marked as read."""
+    # Look first, so that a worker that had died is reported and not only replaced.
+    monitors = overview(store, paths, remote=remote, mark_read=True)
+    revive_worker(store, paths)
+    return {**list_loops(store.database, store.clock.wall(), remote=remote), **monitors}
+
+
+def listing() -> Json:
+    with closing(open_store(paths := Paths.of_user())) as store:
+        return everything(store, paths, remote=False)
+
+
+def revive() -> None:
+    """Restart the worker if monitors need it. A store that is broken is reported by whatever uses it next."""
+    paths = Paths.of_user()
+    with suppress(FableLoopError, OSError):
+        if paths.store.exists():
+            with closing(open_store(paths)) as store:
+                revive_worker(store, paths)
+
+
+def worker_status() -> Json:
+    with closing(open_store(paths := Paths.of_user())) as store:
+        return worker_health(store, paths, remote=False)
+
+
+def start_worker() -> None:
+    with closing(open_store(paths := Paths.of_user())) as store:
+        launch.start_worker(store, paths)
+
+
+def stop_worker() -> bool:
+    with closing(open_store(Paths.of_user())) as store:
+        return launch.stop_worker(store)

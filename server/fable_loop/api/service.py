@@ -1,0 +1,240 @@
+"""The one API that fronts call."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from fable_loop.admission.policy import Admission
+from fable_loop.admission.policy import Asker as Asker
+from fable_loop.admission.policy import NeedsGrant as NeedsGrant
+from fable_loop.admission.secrets import Secrets
+from fable_loop.api.monitors import MonitorService
+from fable_loop.api.overview import everything
+from fable_loop.config.files import read_table
+from fable_loop.config.grants import Grant
+from fable_loop.config.paths import Paths
+from fable_loop.config.settings import Config, save_grants
+from fable_loop.core.advice import monitor_call
+from fable_loop.core.definition import LONGEST_IN_CHAT
+from fable_loop.core.durations import show_duration
+from fable_loop.core.enforce import check_pace, enforce
+from fable_loop.core.errors import Refusal
+from fable_loop.core.events import Halt
+from fable_loop.core.monitor_request import MonitorRequest
+from fable_loop.core.permit import Permit
+from fable_loop.core.record import Record
+from fable_loop.core.targets.ci import CiChoice
+from fable_loop.core.text import quote
+from fable_loop.diagnosis.paging import piece_of
+from fable_loop.monitors.overview import overview
+from fable_loop.probing.context import Environment
+from fable_loop.providers.presets import with_preset
+from fable_loop.providers.registry import admit, read_definition
+from fable_loop.providers.registry import target_model as target_model
+from fable_loop.providers.registry import target_models as target_models
+from fable_loop.runtime.engine import Engine
+from fable_loop.runtime.records import folded, record_of, summary_of
+from fable_loop.store.listing import list_loops
+from fable_loop.store.loops import Json, StoredLoop
+from fable_loop.store.store import Store
+
+
+class TooLongForChat(Refusal):
+    def __init__(self, reason: str, arguments: Json) -> None:
+        super().__init__(f"{reason} create_monitor {json.dumps(arguments)}")
+        self.reason = reason
+        self.arguments = arguments
+
+
+def is_monitor(some_id: str) -> bool:
+    return some_id.strip().lower().startswith("monitor_")
+
+
+@dataclass(frozen=True)
+class Lifetime:
+    # It has stopped, and its diagnosis is stored.
+    finished: bool
+    started_at: float | None
+    updated_at: float
+    # From its start until its record may be pruned.
+    seconds_kept: float
+
+
+class Service:
+    def __init__(self, store: Store, environment: Environment, engine: Engine, paths: Paths, asker: Asker) -> None:
+        self._store, self._environment, self._engine = store, environment, engine
+        self._paths, self._asker = paths, asker
+        # Serving holders of the HTTP token, who see only their own loops and are bound by `[http]`.
+        self.remote = asker.remote
+        self.monitors = MonitorService(store, environment, engine, paths, remote=asker.remote)
+
+    @property
+    def config(self) -> Config:
+        return self._environment.config
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        return self._environment.environ
+
+    @property
+    def secrets(self) -> Secrets:
+        return self._environment.secrets
+
+    def asker(self, **granted: Any) -> Asker:
+        return replace(self._asker, **granted)
+
+    def keep_grants(self, grants: Iterable[Grant]) -> None:
+        save_grants(self._paths.config, grants)
+
+    async def define(self, arguments: object, asker: Asker | None = None) -> str:
+        """Admit a definition and store it. Raises `Refusal`, or `NeedsGrant` if a person could allow it."""
+        definition = read_definition(arguments)
+        if definition.cron:
+            raise Refusal("cron belongs to a monitor: define the loop without it, then call create_monitor.")
+        # Again through the checks, since a preset brings states of its own.
+        definition = read_definition(with_preset(definition, self.config.presets).as_json())
+        check_pace(definition)
+        definition, permit = admit(definition, Admission(asker or self._asker, self.config, self.environ, self.secrets))
+        return self._engine.add(await self._engine.pinned(definition, permit), permit)
+
+    async def define_file(self, path: Path, asker: Asker | None = None) -> str:
+        # A file may hold a whole `define_loop` call.
+        definition = {key: value for key, value in read_table(path).items() if key.lower() != "run"}
+        try:
+            return await self.define(definition, asker)
+        except Refusal as refusal:
+            refusal.args = (f"{path}: {refusal}",)
+            raise
+
+    def most_looks(self, arguments: object) -> int:
+        """How many times a definition's probe may run, for a person who is asked to grant it."""
+        definition = enforce(read_definition(arguments))
+        budget, sample = definition.budget, definition.sample
+        return min(filter(None, (budget.max_polls, budget.request_limit, sample.runs if sample else None)))
+
+    async def define_ci(self, choice: CiChoice, rest: Json) -> str:
+        """`rest` is the other parts of the definition."""
+        from fable_loop.providers.checkout import forge_of
+
+        permit = Permit("", str(self._asker.project), remote=self.remote)
+        forge = await forge_of(choice, self._environment.context(permit))
+        stated = choice.model_dump(mode="json", exclude_unset=True, include=set(CiChoice.model_fields))
+        return await self.define({**rest, "probe": {**rest.get("probe", {}), "type": forge, **stated}})
+
+    def find(self, loop_id: str) -> StoredLoop:
+        loop = self._store.loops.get(loop_id.strip().lower())
+        if not loop or (self.remote and not loop.permit.remote):
+            raise Refusal(f"There is no loop {quote(loop_id, 60)}. list_loops shows the live and recent ones.")
+        return loop
+
+    async def run(self, loop_id: str, window: float | None = None) -> Record:
+        """Until it has finished or the window closes. It keeps running in this process afterwards."""
+        loop = self._runnable(loop_id)
+        attending = self._engine.attend(loop, window)
+        del loop
+        await attending
+        return self.record(loop_id)
+
+    def keep_attached(self, loop_id: str) -> None:
+        """Like a call that stays open, this keeps a paid or granted loop from pausing."""
+        self._engine.attend_in_background(self._runnable(loop_id))
+
+    async def poll_once(self, loop_id: str, window: float | None = None) -> tuple[Record, bool]:
+        """The record, and whether this call looked."""
+        loop = self._runnable(loop_id)
+        await self._engine.step_once(loop, window)
+        record = self.record(loop_id)
+        return record, record["polls"] > loop.state.polls
+
+    async def cancel(self, loop_id: str) -> Record:
+        await self._engine.halt(self._of_no_monitor(loop_id), Halt("user_cancelled"))
+        return self.record(loop_id)
+
+    async def settle(self, loop_id: str) -> None:
+        """Close a loop that ran out of time, or stopped, while no process had it. It makes no look."""
+        loop = self.find(loop_id)
+        state = loop.state
+        lapsed = state.started_at is not None and self._store.clock.now() >= state.deadline
+        if not loop.finished and not loop.monitor and (lapsed or state.stop_reason):
+            await self._engine.step_once(loop, None)
+
+    def summary(self, loop_id: str) -> Record:
+        return summary_of(self._store, self.find(loop_id))
+
+    def record(self, loop_id: str, page: int | None = 1) -> Record:
+        loop = self.find(loop_id)
+        record = record_of(self._store, loop, page)
+        return record if loop.state.stop_reason else {**record, "polling": self._engine.is_running(loop)}
+
+    def folded_iterations(self, loop_id: str) -> list[Json]:
+        return folded(self._store, self.find(loop_id))
+
+    def latest_iterations(self, loop_id: str, most: int) -> list[Json]:
+        loop = self.find(loop_id)
+        return self._store.loops.iterations(loop.key, max(0, loop.state.polls - most))
+
+    def given(self, loop_id: str) -> Json:
+        """The definition as it was admitted, with no defaults filled in."""
+        return self.find(loop_id).given
+
+    def lifetime(self, loop_id: str) -> Lifetime:
+        loop = self.find(loop_id)
+        seconds = loop.definition["budget"]["timeout"]
+        # A slip in config.toml must not end a task that is running well.
+        with suppress(Refusal):
+            seconds += self.config.keep_records
+        return Lifetime(loop.finished, loop.state.started_at, loop.state.updated_at, seconds)
+
+    def list_loops(self) -> Json:
+        return everything(self._store, self._paths, remote=self.remote)
+
+    def peek(self) -> Json:
+        """As `list_loops`, but news stays unread. This machine's user also sees what was made over HTTP."""
+        served = self._listing(remote=True)
+        own = None if self.remote else self._listing(remote=False)
+        return {key: value if key == "worker" else value + served[key] for key, value in own.items()} if own else served
+
+    def own_loops(self) -> list[Json]:
+        return list(list_loops(self._store.database, self._store.clock.wall(), remote=self.remote)["loops"])
+
+    def _listing(self, *, remote: bool) -> Json:
+        monitors = overview(self._store, self._paths, remote=remote, mark_read=False)
+        return list_loops(self._store.database, self._store.clock.wall(), remote=remote) | monitors
+
+    def read_log(self, loop_id: str, job: str | None, search: str | None, lines: str | int | None) -> Json:
+        loop = self.find(loop_id)
+        names = self._store.loops.log_names(loop.key)
+        if not names:
+            raise Refusal(f"{loop.id} has no stored log: one is kept only when a loop ends badly with output.")
+        wanted = (job or "").strip().casefold()
+        matches = [name for name in names if name.casefold() == wanted] or [n for n in names if wanted in n.casefold()]
+        if not matches:
+            raise Refusal(f"No log is named like {quote(job, 60)}. There are: {quote(names, 600)}.")
+        about, text = piece_of(self._store.loops.log(loop.key, matches[0]), search, lines)
+        return {"job": matches[0], "about": about, "text": text, "others": [n for n in names if n != matches[0]]}
+
+    async def create_monitor(self, request: MonitorRequest, asker: Asker | None = None) -> Json:
+        await self.settle(request.loop_id)
+        return await self.monitors.create(self.find(request.loop_id), request, asker or self._asker)
+
+    def _of_no_monitor(self, loop_id: str) -> StoredLoop:
+        if is_monitor(loop_id):
+            raise Refusal("A monitor runs by itself: use get_record to read it, or cancel_loop to stop it.")
+        loop = self.find(loop_id)
+        if loop.monitor and not loop.finished:
+            raise Refusal(f"{loop.id} is run by {loop.monitor}: use get_record to read it, or cancel that monitor.")
+        return loop
+
+    def _runnable(self, loop_id: str) -> StoredLoop:
+        loop = self._of_no_monitor(loop_id)
+        if (timeout := loop.definition["budget"]["timeout"]) > LONGEST_IN_CHAT and not loop.finished:
+            call = monitor_call(loop.id, read_definition(loop.definition), "")
+            raise TooLongForChat(
+                f"{loop.id} is defined, but a wait of {show_duration(timeout)} is longer than a chat can last "
+                f"({show_duration(LONGEST_IN_CHAT)}). Hand it to a monitor:",
+                call["arguments"],
+            )
+        return loop

@@ -1,0 +1,55 @@
+"""The one place that puts the parts together."""
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from pathlib import Path
+
+from fable_loop.admission.policy import Asker
+from fable_loop.api.overview import open_store
+from fable_loop.api.service import Service
+from fable_loop.config.paths import Paths
+from fable_loop.config.settings import ConfigFile
+from fable_loop.monitors.runner import MonitorRunner
+from fable_loop.monitors.worker import Worker
+from fable_loop.probing.context import Environment, Network
+from fable_loop.runtime.engine import Engine
+from fable_loop.store.store import Store
+
+
+def environment_of(store: Store, paths: Paths, environ: Mapping[str, str]) -> Environment:
+    def open_network() -> Network:
+        from fable_loop.probing.network import HttpNetwork
+
+        return HttpNetwork(environ)
+
+    return Environment(ConfigFile(paths.config), environ, store.shared, open_network)
+
+
+@asynccontextmanager
+async def _running(store: Store, paths: Paths, environ: Mapping[str, str]) -> AsyncIterator[tuple[Environment, Engine]]:
+    with closing(store):
+        async with environment_of(store, paths, environ) as environment, Engine(store, environment) as engine:
+            yield environment, engine
+
+
+@asynccontextmanager
+async def service_on(
+    store: Store, paths: Paths, environ: Mapping[str, str], project: Path, *, remote: bool = False
+) -> AsyncIterator[Service]:
+    """It closes the store."""
+    async with _running(store, paths, environ) as (environment, engine):
+        yield Service(store, environment, engine, paths, Asker(project, remote=remote))
+
+
+@asynccontextmanager
+async def worker_on(store: Store, paths: Paths, environ: Mapping[str, str], *, resident: bool) -> AsyncIterator[Worker]:
+    """It closes the store."""
+    async with _running(store, paths, environ) as (environment, engine):
+        yield Worker(store, environment, MonitorRunner(store, engine, environment), resident=resident)
+
+
+def open_service(project: Path | None = None, *, remote: bool = False) -> AbstractAsyncContextManager[Service]:
+    """On this user's store and settings."""
+    paths = Paths.of_user()
+    return service_on(open_store(paths), paths, os.environ, project or Path.cwd(), remote=remote)

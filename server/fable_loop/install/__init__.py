@@ -1,0 +1,1 @@
+"""Client set-up, service files and the doctor."""

@@ -1,0 +1,1 @@
+"""A look and its means, and the plain probes."""

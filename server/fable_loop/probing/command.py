@@ -1,0 +1,120 @@
+"""One run of a program, judged by the definition's states."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+
+from fable_loop.admission.policy import Admission
+from fable_loop.admission.readers import scrub
+from fable_loop.core.classify import MAX_BODY, NO_STATES, Content, classify
+from fable_loop.core.command_rules import Completed, says_gone, shows, trouble_in
+from fable_loop.core.evidence import Evidence, Subject
+from fable_loop.core.machine import TERMINAL
+from fable_loop.core.model import Memory
+from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
+from fable_loop.core.permit import Permit
+from fable_loop.core.targets.plain import CommandTarget
+from fable_loop.core.text import digest
+from fable_loop.diagnosis.signature import stable_text
+from fable_loop.probing.base import Probe
+from fable_loop.probing.look import Look, read_content
+
+_KEPT_OUTPUT, _COMPARED = 2**20, 4000
+_CANNOT_LOOK = {"authentication": "Authentication or permission failed", "certificate": "A certificate was refused"}
+
+
+class CommandMemory(Memory):
+    # Each loop runs a granted command anew, while a reader only watches one run of something else.
+    run: str = ""
+
+
+class CommandProbe(Probe[CommandTarget, CommandMemory]):
+    target_model = CommandTarget
+    memory_model = CommandMemory
+
+    def admit(self, admission: Admission) -> tuple[CommandTarget, Permit]:
+        admission.check_remote("allow_commands", "run commands")
+        cwd = os.path.realpath(admission.absolute(self.target.cwd or "."))
+        return self.target.changed(cwd=cwd), admission.command(self.target.argv, cwd)
+
+    async def look(self, look: Look[CommandMemory]) -> Observation:
+        target, permit = self.target, look.context.permit
+        if not permit.reader:
+            look.memory.run = look.memory.run or str(look.started_at)
+
+        def keep(printed: Completed) -> None:
+            look.partial_output = _output(printed, reader=permit.reader)
+
+        done = await look.run((permit.resolved or target.argv[0], *target.argv[1:]), target.cwd, keep)
+        output = _output(done, reader=permit.reader)
+        states, sample = self.definition.states or NO_STATES, self.definition.sample
+        printed = done.stdout
+        if not permit.reader and (states.pattern or (sample and sample.pattern and not states.field)):
+            # Many tools report on standard error.
+            printed = b"\n".join(filter(None, (done.stdout, done.stderr)))
+
+        def judge(content: Content) -> Observation:
+            if permit.reader:
+                content = replace(content, data=scrub(target.argv, content.data))
+            return classify(self.definition, content, done.code)
+
+        seen = await read_content(Content(printed, errors="replace"), judge)
+        if done.truncated and (states.reads_content or self.definition.until == "changed"):
+            seen = unknown(f"It printed more than {MAX_BODY // 2**20} MB, so its output was not read.")
+        if done.code != 0:
+            seen = self._after_error_exit(seen, done, output, reader=permit.reader)
+        return seen.changed(transport=done.transport, output="" if seen.classification == "success" else output)
+
+    def _after_error_exit(self, seen: Observation, done: Completed, output: str, *, reader: bool) -> Observation:
+        states, until = self.definition.states or NO_STATES, self.definition.until
+        by_code = not states.reads_content
+        listed = states.listed_as(done.code) if by_code else None
+        if self.definition.sample:
+            return seen if listed else seen.changed(classification="terminal_failure", detail="", state=str(done.code))
+        trouble = trouble_in(done.errors)
+        said = f" It said {done.said}." if done.stderr.strip() else ""
+        # A job's own output may speak of logins or sockets: if the command says that it failed, it failed.
+        if seen.classification in TERMINAL and not (reader and by_code):
+            return seen
+        if trouble in _CANNOT_LOOK:
+            return probe_error(f"{_CANNOT_LOOK[trouble]} ({done.transport}).{said}")
+        waiting = done.code in states.pending_codes or (by_code and not until and seen.classification == "pending")
+        if trouble == "rate_limit" or (trouble == "network" and not waiting and (reader or not listed)):
+            return retryable(f"It could not get an answer.{said}", done.transport)
+        failure = digest(f"{done.code} {stable_text(output[-_COMPARED:])}")
+        cannot_run = shows("cannot_run", output)
+        if waiting:
+            detail = f"It cannot run at all.{said}" if cannot_run else ""
+            return Observation("pending", str(done.code), detail=detail, absent=True, failure=failure * cannot_run)
+        if until == "gone" and (trouble == "not_found" if reader else says_gone(done, self.target.argv)):
+            return Observation("success", "gone", absent=True)
+        if listed and not (cannot_run and (reader or listed == "success")):
+            return seen
+        if not by_code and not until and seen.classification not in ("success", "unknown") and not seen.absent:
+            # Some tools exit non-zero to mirror the state that they print.
+            return seen.changed(failure=failure * cannot_run)
+        if trouble == "not_found" and reader:
+            return probe_error(f"Not found ({done.transport}).{said} If it is yet to appear, add pending_codes.")
+        detail = f"It ended with {done.transport}, which no list names.{said}"
+        if by_code and not until:
+            return Observation("unknown", str(done.code), detail=detail, failure=failure)
+        return retryable(detail, done.transport).changed(failure=failure)
+
+    def subject(self, memory: CommandMemory) -> Subject:
+        target = self.target
+        return Subject(target.describe(), scope=target.family, run=memory.run or target.key)
+
+    async def evidence(self, look: Look[CommandMemory], output: str) -> Evidence:
+        evidence = await super().evidence(look, output)
+        commit = ""
+        if not look.context.permit.reader:
+            with suppress(LookFailed):
+                head = await look.run(("git", "rev-parse", "--verify", "--quiet", "HEAD"), self.target.cwd)
+                commit = head.stdout.decode(errors="replace").strip()[:64]
+        return Evidence(evidence.jobs, commit=commit)
+
+
+def _output(done: Completed, *, reader: bool) -> str:
+    """Of a status reader only the error text is kept: its output may hold more than was selected."""
+    streams = (done.stderr,) if reader else (done.stdout, done.stderr)
+    return "\n".join(stream[-_KEPT_OUTPUT:].decode(errors="replace").rstrip() for stream in streams if stream.strip())

@@ -1,0 +1,97 @@
+"""Everything that a probe may use. Whatever leaves this process is charged to the budget first."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Container, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+from urllib.parse import urljoin, urlsplit
+
+from fable_loop.admission.requests import starts_work
+from fable_loop.core.classify import Content
+from fable_loop.core.command_rules import Completed
+from fable_loop.core.expressions import TooCostly
+from fable_loop.core.http_rules import Reply
+from fable_loop.core.model import Memory
+from fable_loop.core.observation import LookFailed, probe_error, unknown
+from fable_loop.core.text import quote
+from fable_loop.probing.context import Context, Request
+from fable_loop.probing.spawn import OnCut, spawn
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Memory)
+MAX_REDIRECTS = 5
+_REDIRECTS = (301, 302, 303, 307, 308)
+_QUICK_BYTES, _QUICK_SECONDS = 64 * 1024, 0.01
+# One at a time, so that large documents cannot add up in memory.
+_SLOW_LANE = ThreadPoolExecutor(1, "fable-loop-parse")
+
+
+@dataclass
+class Look(Generic[M]):
+    context: Context
+    memory: M
+    # Durably spends one request. It does not return if the budget is gone or the loop has stopped.
+    charge: Callable[[], Awaitable[None]]
+    started_at: float
+    deadline: float
+    # When this loop's previous look ended; for the first look, when the loop started.
+    previous_at: float
+    # What a program had printed when the look was cut short.
+    partial_output: str = ""
+
+    def now(self) -> float:
+        return self.context.now()
+
+    async def fetch(self, request: Request, stop_at: Container[int] = ()) -> Reply:
+        """Send, and follow redirects other than those in `stop_at`. Each hop is charged and checked."""
+        for _ in range(MAX_REDIRECTS + 1):
+            await self.charge()
+            reply = await self.context.network().send(request, public_only=self.context.public_only)
+            if reply.status not in _REDIRECTS or reply.status in stop_at or "location" not in reply.headers:
+                return reply
+            request = self._redirected(request, reply)
+        raise LookFailed(probe_error(f"It redirects more than {MAX_REDIRECTS} times.", reply.transport))
+
+    def _redirected(self, request: Request, reply: Reply) -> Request:
+        try:
+            url = urljoin(request.url, reply.headers["location"])
+            crosses = origin(url) != origin(request.url)
+        except ValueError:
+            raise LookFailed(probe_error("It redirects to an invalid address.", reply.transport)) from None
+        if request.method == "POST" and reply.status < 307:
+            request = replace(request, method="GET", body=None)
+        if request.method == "POST" or (crosses and self.context.secrets.appears_in(url)):
+            detail = f"It redirects to {quote(urlsplit(url).hostname)}, which would pass on a POST or a secret."
+            raise LookFailed(probe_error(detail, reply.transport))
+        if reason := starts_work(url):
+            raise LookFailed(probe_error(f"It redirects to an address that is not read: {reason}", reply.transport))
+        headers = {name: value for name, value in request.headers.items() if not crosses or name.lower() == "accept"}
+        return replace(request, url=url, headers=headers)
+
+    async def run(self, argv: Sequence[str], cwd: str | None = None, on_cut: OnCut = None) -> Completed:
+        """Run a program with no shell and no input. It and its children end when the look does."""
+        await self.charge()
+        return await spawn(argv, cwd, self.context.environ, on_cut)
+
+
+def origin(url: str) -> tuple[str, str, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+
+
+async def in_slow_lane(work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_SLOW_LANE, work)
+
+
+async def read_content(content: Content, judge: Callable[[Content], T]) -> T:
+    """Judge small content on the spot, and anything large or slow where it delays no other loop."""
+    if len(content.data) <= _QUICK_BYTES:
+        try:
+            return judge(replace(content, pattern_seconds=_QUICK_SECONDS))
+        except TooCostly:
+            pass
+    try:
+        return await in_slow_lane(lambda: judge(replace(content)))
+    except TooCostly as error:
+        raise LookFailed(unknown(f"No value could be read: {error}.")) from None

@@ -1,0 +1,52 @@
+"""Every type of probe. Its class supplies the rest: the target's model and help, the admission rule and the look."""
+
+import pkgutil
+from functools import cache
+from typing import Any, cast
+
+from fable_loop.admission.policy import Admission
+from fable_loop.core.definition import Definition
+from fable_loop.core.permit import Permit
+from fable_loop.core.targets.base import Target
+from fable_loop.probing.base import Probe
+
+# By name, so that a wait imports only the one that it uses.
+PROBES = {
+    "http": "fable_loop.probing.http:HttpProbe",
+    "command": "fable_loop.probing.command:CommandProbe",
+    "tcp": "fable_loop.probing.tcp:TcpProbe",
+    "file": "fable_loop.probing.file:FileProbe",
+    "process": "fable_loop.probing.process:ProcessProbe",
+    "github": "fable_loop.providers.github:GitHubProbe",
+    "gitlab": "fable_loop.providers.gitlab:GitLabProbe",
+    "kubernetes": "fable_loop.providers.kubernetes.probe:KubernetesProbe",
+}
+
+
+def target_model(kind: object) -> type[Target]:
+    if not isinstance(kind, str) or kind not in PROBES:
+        found = "is required" if kind is None else f"{str(kind)[:40]!r} is unknown"
+        raise ValueError(f"type {found}; choose one of {', '.join(PROBES)}")
+    return _probe_class(PROBES[kind]).target_model
+
+
+def target_models() -> dict[str, type[Target]]:
+    return {kind: target_model(kind) for kind in PROBES}
+
+
+def read_definition(given: object) -> Definition:
+    return Definition.parse(given, target_model)
+
+
+def probe_for(definition: Definition) -> Probe[Any, Any]:
+    return _probe_class(PROBES[definition.probe.type])(definition)
+
+
+def admit(definition: Definition, admission: Admission) -> tuple[Definition, Permit]:
+    target, permit = probe_for(definition).admit(admission)
+    return definition.changed(probe=target), permit
+
+
+@cache
+def _probe_class(name: str) -> type[Probe[Any, Any]]:
+    return cast(type[Probe[Any, Any]], pkgutil.resolve_name(name))

@@ -1,0 +1,1 @@
+"""The engine and the runner: leases, waking and commits."""

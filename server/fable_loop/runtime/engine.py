@@ -1,0 +1,226 @@
+"""The loops that this process runs: adding them, taking them up, attaching to them, and letting them go."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+import anyio
+
+from fable_loop.config.settings import Config
+from fable_loop.core.definition import Definition
+from fable_loop.core.durations import MINUTE
+from fable_loop.core.enforce import enforce
+from fable_loop.core.errors import FableLoopError, StoreError
+from fable_loop.core.events import Event, Halt
+from fable_loop.core.permit import Permit
+from fable_loop.core.text import one_line
+from fable_loop.probing.context import Environment
+from fable_loop.probing.tasks import background_tasks
+from fable_loop.providers.registry import probe_for
+from fable_loop.runtime.runner import Runner
+from fable_loop.runtime.writer import Writer
+from fable_loop.store.leases import HEARTBEAT, LeaseLost
+from fable_loop.store.loops import Json, StoredLoop
+from fable_loop.store.store import Store
+
+# A loop that costs money or runs a granted command pauses when nobody has asked about it for this long.
+UNATTENDED = 2 * MINUTE
+# How soon we notice what other processes did: a cancel, a finish or a free lease.
+_TICK = 0.5
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Running:
+    fence: int
+    # It returns the error that stopped it, so that one loop's trouble does not cancel the others.
+    task: anyio.TaskHandle[Exception | None]
+
+    async def join(self, seconds: float | None) -> None:
+        """A caller that goes away does not cancel the runner."""
+        with anyio.move_on_after(seconds):
+            await self.task.wait()
+        if self.task.status is anyio.TaskHandle.Status.FINISHED and (error := self.task.return_value):
+            raise error
+
+
+class Engine(anyio.AsyncContextManagerMixin):
+    """Loops run while it is entered. Leaving it cuts their looks short and frees their leases."""
+
+    def __init__(self, store: Store, environment: Environment) -> None:
+        self._store, self._environment = store, environment
+        self._writer = Writer(store.database, store.loops)
+        self._running: dict[int, _Running] = {}
+        self._attached: Counter[int] = Counter()
+        self._in_background: set[int] = set()
+        self._keeper: anyio.TaskHandle[None] | None = None
+
+    @asynccontextmanager
+    async def __asynccontextmanager__(self) -> AsyncIterator["Engine"]:
+        try:
+            async with background_tasks() as self._tasks:
+                yield self
+        finally:
+            if self._keeper:
+                with suppress(StoreError):
+                    self._store.leases.retire()
+
+    async def pinned(self, definition: Definition, permit: Permit) -> Definition:
+        return definition.changed(probe=await probe_for(definition).pin(self._environment.context(permit)))
+
+    def add(
+        self,
+        definition: Definition,
+        permit: Permit,
+        *,
+        monitor: str | None = None,
+        baseline: str = "",
+        memory: Json | None = None,
+    ) -> str:
+        """Store an admitted, pinned definition. With `baseline` and `memory`, it carries on from what another saw."""
+        store, probe, now = self._store, definition.probe, self._store.clock.now()
+        loop_id = store.new_id("loop")
+        columns = {
+            "id": loop_id,
+            "created": now,
+            "label": one_line(definition.name or probe.describe(), 100),
+            "monitor": monitor,
+            "target": probe.key,
+            "family": probe.family,
+            "given": definition.as_json(),
+            "definition": enforce(definition).as_json(),
+        }
+        with store.database.transaction():
+            store.loops.add(columns, permit, baseline, memory)
+            if store.shared.claim("prune", MINUTE):
+                store.loops.prune(now, self._environment.config.keep_records)
+        return loop_id
+
+    def is_running(self, loop: StoredLoop) -> bool:
+        return loop.key in self._running or self._store.leases.is_held_elsewhere(loop.key)
+
+    async def attend(self, loop: StoredLoop, window: float | None) -> None:
+        """Keep the loop running, here or elsewhere, until it has finished or the window closes."""
+        store, key, loop_id, needs_care = self._store, loop.key, loop.id, _needs_care(loop)
+        del loop
+        closes_at, noted_at = math.inf if window is None else anyio.current_time() + window, -math.inf
+        self._attached[key] += 1
+        try:
+            while not store.loops.is_finished(key):
+                if needs_care and anyio.current_time() > noted_at + UNATTENDED / 8:
+                    store.loops.attend(key, store.clock.now())
+                    noted_at = anyio.current_time()
+                running = self._running.get(key) or self._take_up(key, loop_id)
+                if (left := closes_at - anyio.current_time()) <= 0:
+                    return
+                await (running.join(left) if running else anyio.sleep(min(_TICK / 2, left)))
+        finally:
+            self._attached[key] -= 1
+            if not self._attached[key]:
+                del self._attached[key]
+            if needs_care:
+                with suppress(StoreError):
+                    store.loops.attend(key, store.clock.now())
+
+    def attend_in_background(self, loop: StoredLoop) -> None:
+        async def attend() -> None:
+            try:
+                # Its runner has logged the error, and whoever asks next tries again.
+                with suppress(Exception):
+                    await self.attend(loop, None)
+            finally:
+                self._in_background.remove(loop.key)
+
+        if loop.key not in self._in_background:
+            self._in_background.add(loop.key)
+            self._tasks.start_soon(attend)
+
+    async def step_once(self, loop: StoredLoop, window: float | None) -> None:
+        """One look if it is due and nobody else is polling; past the deadline, the stop."""
+        if loop.key not in self._running and (running := self._take_up(loop.key, loop.id, once=True)):
+            await running.join(window)
+
+    async def halt(self, loop: StoredLoop, halt: Halt) -> None:
+        """Stop it now, whoever runs it. Its holder finds its lease gone and cuts the probe short."""
+        while not self._store.loops.is_finished(loop.key):
+            self._writer.flush()
+            current = self._store.loops.get(loop.id)
+            if current and current.state.stop_reason:
+                await self.attend(loop, None)
+                return
+            previous = self._running.get(loop.key)
+            running = self._take_up(loop.key, loop.id, halt=halt)
+            if previous:
+                previous.task.cancel()
+                await previous.task.wait()
+            if running:
+                await running.join(None)
+
+    def _take_up(self, key: int, loop_id: str, *, once: bool = False, halt: Halt | None = None) -> _Running | None:
+        store = self._store
+        if not halt and store.leases.is_held_elsewhere(key):
+            return None
+        # One transaction, so that a loop that we cannot run is not left leased to us.
+        with store.database.transaction():
+            loop = store.loops.get(loop_id)
+            claim = loop and not loop.finished and store.leases.claim(key, force=bool(halt))
+            if not loop or not claim:
+                return None
+            # Stopping uses no setting, so a broken config.toml cannot prevent it.
+            context = self._environment.context(loop.permit, Config() if halt else None)
+            runner = Runner(store, self._writer, context, loop, claim[0])
+            if halt:
+                runner.halt(halt)
+        opening = runner.resumption(abandoned=claim[1], once=once)
+        may_pause = _needs_care(loop) and not once and not halt
+
+        def may_go_on() -> bool:
+            if not may_pause or key in self._attached:
+                return True
+            return store.clock.now() < store.loops.attended_at(key) + UNATTENDED
+
+        task = self._tasks.start_soon(self._run, key, runner, opening, once, may_go_on)
+        self._running[key] = _Running(runner.fence, task)
+        if not self._keeper or self._keeper.status is anyio.TaskHandle.Status.FINISHED:
+            self._keeper = self._tasks.start_soon(self._keep_leases)
+        return self._running[key]
+
+    async def _run(
+        self, key: int, runner: Runner, opening: Event | None, once: bool, may_go_on: Callable[[], bool]
+    ) -> Exception | None:
+        try:
+            with suppress(LeaseLost):
+                await runner.run(opening, once=once, may_go_on=may_go_on)
+        except Exception as error:
+            _log.error("A loop could not go on: %s", error, exc_info=not isinstance(error, StoreError))
+            with suppress(StoreError):
+                self._store.leases.abandon(key, runner.fence)
+            return error
+        finally:
+            if self._under(key, runner.fence):
+                del self._running[key]
+        return None
+
+    def _under(self, key: int, fence: int) -> _Running | None:
+        running = self._running.get(key)
+        return running if running and running.fence == fence else None
+
+    async def _keep_leases(self) -> None:
+        leases, ticks = self._store.leases, 0
+        while self._running:
+            await anyio.sleep(_TICK)
+            ticks += 1
+            with suppress(FableLoopError):
+                for key, fence in leases.take_evictions():
+                    if running := self._under(key, fence):
+                        running.task.cancel()
+                if ticks % round(HEARTBEAT / _TICK) == 0:
+                    leases.beat()
+
+
+def _needs_care(loop: StoredLoop) -> bool:
+    runs_granted_command = loop.permit.granted and loop.definition["probe"]["type"] == "command"
+    return not loop.monitor and (runs_granted_command or "cost_per_request" in loop.definition["budget"])

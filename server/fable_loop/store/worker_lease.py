@@ -1,0 +1,55 @@
+"""The lease that makes a process the one worker. It is held by a heartbeat, and yielded to a newer release."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fable_loop import __version__
+from fable_loop.store.database import Database
+from fable_loop.store.leases import is_alive
+
+
+@dataclass(frozen=True)
+class Holder:
+    owner: str
+    version: str
+    # Run in the foreground or by a service manager, so it stays when there is nothing to do.
+    resident: bool
+    heartbeat: float
+    must_stop: bool
+    pid: int | None
+    alive: bool
+
+    def outranks(self, *, resident: bool) -> bool:
+        """Whether a worker of this release must leave the lease to it."""
+        is_staying = self.alive and not self.must_stop
+        return is_staying and (_release(self.version), self.resident) >= (_release(__version__), resident)
+
+
+class WorkerLease:
+    def __init__(self, database: Database, wall: Callable[[], float]) -> None:
+        self._database, self._wall = database, wall
+
+    def holder(self) -> Holder | None:
+        row = self._database.one(
+            "SELECT owner, version, resident, worker.heartbeat, must_stop, machine, pid"
+            " FROM worker LEFT JOIN owners ON id = owner"
+        )
+        if not row:
+            return None
+        owner, version, resident, heartbeat, must_stop, machine, pid = row
+        alive = pid is not None and is_alive(self._wall(), heartbeat, machine, pid)
+        return Holder(owner, version, bool(resident), heartbeat, bool(must_stop), pid, alive)
+
+    def hold(self, owner: str, *, resident: bool) -> None:
+        self._database.run("REPLACE INTO worker VALUES (1, ?, ?, ?, ?, 0)", owner, __version__, resident, self._wall())
+
+    def release(self, owner: str) -> None:
+        self._database.run("UPDATE worker SET owner = '' WHERE owner = ?", owner)
+
+    def ask_to_stop(self) -> None:
+        self._database.run("UPDATE worker SET must_stop = 1")
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:3]]
