@@ -11,7 +11,7 @@ from fable_loop.core.durations import HOUR, parse_duration, show_duration
 from fable_loop.core.model import Count, Duration, Folded, Model, Text, fold
 from fable_loop.core.states import Expression, Pattern, States, is_word
 from fable_loop.core.targets.base import Target
-from fable_loop.core.targets.plain import FileTarget, ProcessTarget
+from fable_loop.core.targets.local import FileTarget, ProcessTarget
 
 LONGEST_IN_CHAT = 6 * HOUR
 MAX_SAMPLE_RUNS = 10_000

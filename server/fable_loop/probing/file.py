@@ -9,7 +9,7 @@ from fable_loop.core.classify import MAX_BODY
 from fable_loop.core.evidence import Evidence, Subject
 from fable_loop.core.observation import Observation, probe_error
 from fable_loop.core.permit import Permit
-from fable_loop.core.targets.plain import FileTarget
+from fable_loop.core.targets.local import FileTarget
 from fable_loop.core.text import digest, quote
 from fable_loop.probing import logfile
 from fable_loop.probing.base import Probe

@@ -16,7 +16,7 @@ from fable_loop.core.errors import Refusal
 from fable_loop.core.model import Memory
 from fable_loop.core.observation import LookFailed, Observation, probe_error, unknown
 from fable_loop.core.permit import Permit
-from fable_loop.core.targets.plain import LogTarget
+from fable_loop.core.targets.local import LogTarget
 from fable_loop.core.text import digest, quote
 from fable_loop.probing.context import Context
 from fable_loop.probing.look import Look, read_content

@@ -7,7 +7,7 @@ from fable_loop.core.errors import Refusal
 from fable_loop.core.evidence import Evidence
 from fable_loop.core.observation import LookFailed, Observation, probe_error
 from fable_loop.core.permit import Permit
-from fable_loop.core.targets.plain import ProcessTarget
+from fable_loop.core.targets.local import ProcessTarget
 from fable_loop.core.text import quote
 from fable_loop.probing import logfile
 from fable_loop.probing.base import Probe

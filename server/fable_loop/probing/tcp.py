@@ -7,7 +7,7 @@ from fable_loop.admission.policy import Admission
 from fable_loop.core.model import Memory
 from fable_loop.core.observation import Observation
 from fable_loop.core.permit import Permit
-from fable_loop.core.targets.plain import TcpTarget
+from fable_loop.core.targets.local import TcpTarget
 from fable_loop.probing.base import Probe
 from fable_loop.probing.connecting import REFUSED, judge_connect_error, resolve
 from fable_loop.probing.look import Look
