@@ -1,3 +1,5 @@
 """fable-loop does an LLM agent's waiting."""
 
-__version__ = "0.1.0"
+from fable_loop.core.version import __version__
+
+__all__ = ["__version__"]

@@ -1,6 +1,8 @@
 """The one API that fronts call."""
 
 import json
+import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -23,6 +25,7 @@ from fable_loop.core.durations import show_duration
 from fable_loop.core.enforce import check_pace, enforce
 from fable_loop.core.errors import Refusal
 from fable_loop.core.events import Halt
+from fable_loop.core.model import fold
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.permit import Permit
 from fable_loop.core.record import Record
@@ -41,12 +44,20 @@ from fable_loop.store.listing import list_loops
 from fable_loop.store.loops import Json, StoredLoop
 from fable_loop.store.store import Store
 
+# A definition, the path of a file that holds one, or a loop's id.
+Source = Mapping[str, Any] | str | os.PathLike[str]
+
 
 class TooLongForChat(Refusal):
     def __init__(self, reason: str, arguments: Json) -> None:
         super().__init__(f"{reason} create_monitor {json.dumps(arguments)}")
         self.reason = reason
         self.arguments = arguments
+
+
+def _without_run(given: object) -> object:
+    """It may be a whole `define_loop` call."""
+    return {key: given[key] for key in given if fold(key) != "run"} if isinstance(given, Mapping) else given
 
 
 def is_monitor(some_id: str) -> bool:
@@ -100,11 +111,16 @@ class Service:
         definition, permit = admit(definition, Admission(asker or self._asker, self.config, self.environ, self.secrets))
         return self._engine.add(await self._engine.pinned(definition, permit), permit)
 
-    async def define_file(self, path: Path, asker: Asker | None = None) -> str:
-        # A file may hold a whole `define_loop` call.
-        definition = {key: value for key, value in read_table(path).items() if key.lower() != "run"}
+    async def loop_from(self, source: Source, asker: Asker) -> str:
+        """The id of the loop that it names or defines."""
+        if not isinstance(source, str | os.PathLike):
+            return await self.define(_without_run(source), asker)
+        path = Path(source)
+        if re.fullmatch(r"\s*(loop|monitor)_\w+\s*", str(source), re.IGNORECASE) and not path.exists():
+            return str(source)
+        table = read_table(path)
         try:
-            return await self.define(definition, asker)
+            return await self.loop_from(table, asker)
         except Refusal as refusal:
             refusal.args = (f"{path}: {refusal}",)
             raise

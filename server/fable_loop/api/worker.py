@@ -10,11 +10,11 @@ from pathlib import Path
 
 import anyio
 
-from fable_loop import __version__
 from fable_loop.api.overview import open_store
 from fable_loop.api.wiring import worker_on
 from fable_loop.config.paths import Paths
 from fable_loop.core.errors import FableLoopError
+from fable_loop.core.version import __version__
 from fable_loop.monitors.worker import Ending, Worker, work
 
 _log = logging.getLogger("fable_loop.worker")

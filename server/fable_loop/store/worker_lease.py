@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fable_loop import __version__
+from fable_loop.core.version import __version__
 from fable_loop.store.database import Database
 from fable_loop.store.leases import is_alive
 

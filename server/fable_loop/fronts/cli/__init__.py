@@ -4,9 +4,9 @@ import io
 import os
 import sys
 
-from fable_loop import __version__
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.stops import EXIT_CODES, EXIT_REFUSED
+from fable_loop.core.version import __version__
 
 _COMMANDS = {
     "ci": "waits:ci",

@@ -53,13 +53,12 @@ def monitor(
     """
     from fable_loop.api.service import NeedsGrant
     from fable_loop.core.monitor_request import MonitorRequest
-    from fable_loop.fronts.cli.waits import loop_from
 
     schedule = {"expires": expires, "every": every, "cron": cron, "timezone": timezone, "repeat": repeat}
     request = MonitorRequest.parse({"loop_id": "-", **schedule, "notify": notify, "every_time": every_time})
 
     async def work(service: "Service") -> dict[str, Any]:
-        loop_id = await loop_from(service, file_or_id, idempotent, unattended=True)
+        loop_id = await service.loop_from(file_or_id, service.asker(vouched=idempotent, unattended=True))
         return await service.create_monitor(request.changed(loop_id=loop_id), service.asker(vouched=idempotent))
 
     try:

@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -58,14 +57,14 @@ def run(file_or_id: str, /, *, wait: str | None = None, idempotent: Idempotent =
     from fable_loop.fronts.mcp.arguments import RunLoop
 
     window = RunLoop.parse({"loop_id": "-", "wait": wait}).wait
-    return _wait(lambda service: loop_from(service, file_or_id, idempotent), as_json, window)
+    return _wait(lambda service: service.loop_from(file_or_id, service.asker(vouched=idempotent)), as_json, window)
 
 
 def define(file: str, /, *, idempotent: Idempotent = False, as_json: AsJson = False) -> None:
     """Admit a definition file and print its loop id, without starting it."""
 
     async def work(service: "Service") -> dict[str, Any]:
-        return service.record(await loop_from(service, file, idempotent))
+        return service.record(await service.loop_from(file, service.asker(vouched=idempotent)))
 
     show(with_service(work), as_json)
 
@@ -139,13 +138,6 @@ def _command(argv: tuple[str, ...], cwd: str | None) -> dict[str, Any]:
     if not argv:
         raise Refusal("Give the command last, after --.")
     return {"type": "command", "argv": argv, "cwd": cwd}
-
-
-async def loop_from(service: "Service", file_or_id: str, idempotent: bool, *, unattended: bool = False) -> str:
-    path = Path(file_or_id)
-    if re.fullmatch(r"\s*(loop|monitor)_\w+\s*", file_or_id, re.IGNORECASE) and not path.exists():
-        return file_or_id
-    return await service.define_file(path, service.asker(vouched=idempotent, unattended=unattended))
 
 
 def _define_and_wait(definition: dict[str, Any], idempotent: bool, as_json: bool) -> int:

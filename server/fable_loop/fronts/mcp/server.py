@@ -13,8 +13,8 @@ from mcp.extensions.skills.server import Skills
 from mcp.server import Server, ServerRequestContext, apply_extensions
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
-from fable_loop import __version__
 from fable_loop.core.errors import FableLoopError, Refusal
+from fable_loop.core.version import __version__
 from fable_loop.fronts.mcp.failures import as_protocol_error
 from fable_loop.fronts.mcp.tasks import Tasks
 from fable_loop.install.clients import Client, client_named
