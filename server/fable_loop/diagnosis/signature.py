@@ -76,6 +76,14 @@ def signature(output: Sequence[Judged]) -> str:
 
 
 def _key_lines(output: Sequence[Judged]) -> list[str]:
+    keys = _statements(output)
+    if all(_HEARSAY.search(output[index].text) for index in keys):
+        said = {index for index, line in enumerate(output) if line.severity is not Severity.ROUTINE}
+        keys += sorted(said.difference(keys))[-_LAST_WORDS:] or [len(output) - 1]
+    return [output[index].text for index in keys]
+
+
+def _statements(output: Sequence[Judged]) -> list[int]:
     # Passing tests log errors too, so once a test has failed only the errors near it count.
     has_failed_test = any(level is Severity.FAILED_TEST for _, level in output)
     keys: list[int] = []
@@ -83,17 +91,14 @@ def _key_lines(output: Sequence[Judged]) -> list[str]:
     for index, (text, level) in enumerate(output):
         if level is Severity.FAILED_TEST:
             detail_end = index + _TEST_DETAIL_LINES
-        in_detail = index < detail_end
-        is_near = in_detail or index >= len(output) - _CLOSING_LINES
-        is_announced = bool(keys) and keys[-1] == index - 1 and output[index - 1].text.endswith(":")
-        if (
-            level >= (Severity.SUSPECT if is_near else Severity.ERROR + has_failed_test)
-            or (in_detail and _DIFF.match(text))
-            or (is_announced and level is not Severity.ROUTINE and not is_frame(text))
-            or (is_near and _HEARSAY.search(text))
-        ):
+        if index < detail_end or index >= len(output) - _CLOSING_LINES:
+            is_key = level >= Severity.SUSPECT or _HEARSAY.search(text) or (index < detail_end and _DIFF.match(text))
+        else:
+            is_key = level >= Severity.ERROR + has_failed_test
+        if is_key or (keys[-1:] == [index - 1] and _announces(output[index - 1], output[index])):
             keys.append(index)
-    if all(_HEARSAY.search(output[index].text) for index in keys):
-        said = {index for index, line in enumerate(output) if line.severity is not Severity.ROUTINE}
-        keys += sorted(said.difference(keys))[-_LAST_WORDS:] or [len(output) - 1]
-    return [output[index].text for index in keys]
+    return keys
+
+
+def _announces(line: Judged, following: Judged) -> bool:
+    return line.text.endswith(":") and following.severity is not Severity.ROUTINE and not is_frame(following.text)

@@ -41,38 +41,52 @@ class Layout(NamedTuple):
 def layout(lines: Sequence[Line]) -> Layout:
     """Failed steps come in order. Output that no runner framed is one failed step."""
     headers = _step_headers(lines)
-    boilerplate = {index for start, end in headers.items() for index in range(start + 1, end)}
-    steps: list[Step] = []
-    commands: dict[str, int] = {}
-    start, cleanup, annotation = 0, None, None
+    reader = _StepReader({index for start, end in headers.items() for index in range(start + 1, end)})
     for index, line in enumerate(lines):
-        text = line.text
-        is_cleanup = cleanup is None and _CLEANUP.match(text)
-        if annotation is not None and (index in headers or is_cleanup):
-            # An action that fails prints an error annotation and no exit code.
-            steps.append(Step(start, annotation, annotation))
-            start, annotation = annotation + 1, None
-        if index in headers or _PASSED.search(text[-20:]):
-            start, cleanup, annotation = index + (index not in headers), None, None
+        reader.read(index, line.text, is_header=index in headers)
+    reader.end_annotated_step()
+    if not reader.steps:
+        last = reader.cleanup - 1 if reader.cleanup else len(lines) - 1
+        return Layout([Step(0, last, last)], reader.boilerplate - {0})
+    return Layout(reader.steps, reader.boilerplate)
+
+
+class _StepReader:
+    def __init__(self, boilerplate: set[int]) -> None:
+        self.boilerplate = boilerplate
+        self.steps: list[Step] = []
+        self._commands: dict[str, int] = {}
+        self._begin(0)
+
+    def _begin(self, start: int) -> None:
+        self._start = start
+        self.cleanup: int | None = None
+        self._annotation: int | None = None
+
+    def read(self, index: int, text: str, *, is_header: bool) -> None:
+        begins_cleanup = self.cleanup is None and _CLEANUP.match(text)
+        if is_header or begins_cleanup:
+            self.end_annotated_step()
+        if is_header or _PASSED.search(text[-20:]):
+            self._begin(index + (not is_header))
         elif _FAILED.match(text) or _TRAVIS_FAILED.search(text[-60:]):
             command = text.removeprefix('The command "').partition('" ')[0][:_COMMAND_CHARS]
-            start = max(start, commands.get(command, 0))
-            steps.append(Step(start, max(start, cleanup - 1) if cleanup else index, index))
-            start, cleanup, annotation = index + 1, None, None
+            start = max(self._start, self._commands.get(command, 0))
+            self.steps.append(Step(start, max(start, self.cleanup - 1) if self.cleanup else index, index))
+            self._begin(index + 1)
         elif text.startswith("##[error]"):
-            annotation = index
-        elif is_cleanup or cleanup is not None:
-            cleanup = index if is_cleanup else cleanup
-            boilerplate.add(index)
+            self._annotation = index
+        elif begins_cleanup or self.cleanup is not None:
+            self.cleanup = index if begins_cleanup else self.cleanup
+            self.boilerplate.add(index)
         elif text.startswith("$ "):
-            commands[text[2 : 2 + _COMMAND_CHARS]] = index
-    if annotation is not None:
-        steps.append(Step(start, annotation, annotation))
-    if not steps:
-        last = cleanup - 1 if cleanup else len(lines) - 1
-        steps.append(Step(0, last, last))
-        boilerplate.discard(0)
-    return Layout(steps, boilerplate)
+            self._commands[text[2 : 2 + _COMMAND_CHARS]] = index
+
+    def end_annotated_step(self) -> None:
+        """An action that fails prints an error annotation and no exit code."""
+        if self._annotation is not None:
+            self.steps.append(Step(self._start, self._annotation, self._annotation))
+            self._start, self._annotation = self._annotation + 1, None
 
 
 def _step_headers(lines: Sequence[Line]) -> dict[int, int]:
