@@ -1,0 +1,75 @@
+"""Whether a named value is a secret, judged by each word of the name and by the value."""
+
+import re
+from typing import Literal
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# Names are also written without breaks, as PGPASSWORD is.
+_SURE = re.compile(
+    r"(?:token|secret|passw(?:or)?d|passphrase|passcode|credential|authorization|cookie|\b(?:db|ssh|pg)?pass|pwd"
+    r"|(?:api|access|account|admin|app|application|auth|client|encryption|functions|licen[cs]e|master|private|secret"
+    r"|service|signing|subscription) ?key)s?\b|\w (?:pat|pw|auth)$"
+)
+_MAYBE = re.compile(r"keys?\b|\b(?:auth|creds?|pat|salt|pepper|jwt|bearer|sig|signature|hmac|session|webhook)\b")
+# These say where a list left off, or name a thing, and open nothing.
+_HARMLESS = re.compile(
+    r"\b(?:page|next|continuation|sync|idempotency|max|min|num|total|input|output) ?tokens?\b"
+    r"|\b(?:cache|project|issue|public|publishable|partition|sort|row|foreign|idempotency|object|host|websocket)"
+    r" ?keys?\b"
+)
+# A name that ends so describes a secret, and does not hold one.
+_ABOUT = re.compile(
+    r"\b(?:file|path|dir|sock|store|helper|command|url|uri|endpoint|host|port|domain|region|arn|ref|name|user|username"
+    r"|email|type|mode|method|provider|backend|algorithm|format|header|prefix|scopes?|version|ttl|timeout|expiry"
+    r"|expiration|at|length|size|count|limit|rate|enabled|required|stdin|sha|commit|hash|digest|checksum|fingerprint"
+    r"|(?<!secret )(?<!access key )(?<!session )id)$"
+)
+_SPELLED = re.compile(r".{0,3}|\d+|[A-Z]{1,16}\d{0,8}|(?:[A-Z]{0,4}+[a-z]{2,20}+)++[A-Z]{0,4}\d{0,4}|[\dTZ]+")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]+=*")
+_PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:|/[\w.@ -]+)[/\\][\w.@~()+ /\\:-]*|[\w./@-]+\.[a-z]{2,5}")
+_SETTING = re.compile(r"|\d{1,5}|true|false|yes|no|on|off|none|null", re.IGNORECASE)
+
+Strength = Literal["sure", "maybe", "neutral", "no"]
+
+
+def judge_name(name: str) -> Strength:
+    """DB_PASSWORD is sure, STRIPE_KEY_LIVE maybe, TOKEN_FILE and CACHE_KEY no, and any other name neutral."""
+    words = " ".join(_WORD.findall(name)).lower()
+    rest = _HARMLESS.sub("", words)
+    if _ABOUT.search(words):
+        return "no"
+    if _SURE.search(rest):
+        return "sure"
+    if _MAYBE.search(rest):
+        return "maybe"
+    return "neutral" if rest == words else "no"
+
+
+def is_opaque(value: str) -> bool:
+    """Not made of words and numbers, as PROJ-12, a version and a test's name are."""
+    unspelled = sum(len(piece) for piece in re.split(r"[-_./:, ]", value) if not _SPELLED.fullmatch(piece))
+    return unspelled >= 8 and "://" not in value and not is_path(value)
+
+
+def is_random(value: str) -> bool:
+    """So plainly generated that it needs no name. Hexadecimal is not: it may be a commit id."""
+    pieces = re.split(r"[-_/]", value) if re.fullmatch(r"[\w+/-]{24,}=*", value) else []
+    return sum(len(piece) for piece in pieces if _is_jumbled(piece)) >= 20 and not is_path(value)
+
+
+def is_path(value: str) -> bool:
+    """One base64 key in 64 begins with a slash too."""
+    is_key = _BASE64.fullmatch(value) and any(map(_is_jumbled, value.split("/")))
+    return bool(_PATH.fullmatch(value)) and not is_key
+
+
+def holds_secret(name: str, value: str) -> bool:
+    """Whether the name says that the whole value is one, and the value could be."""
+    strength = judge_name(name)
+    if strength == "sure":
+        return not (_SETTING.fullmatch(value) or (re.search(r"[/\\]", value) and is_path(value)))
+    return strength == "maybe" and is_opaque(value)
+
+
+def _is_jumbled(piece: str) -> bool:
+    return piece not in (piece.lower(), piece.upper()) and not _SPELLED.fullmatch(piece)
