@@ -207,7 +207,7 @@ async def test_a_success_is_at_most_600_characters_however_many_polls_it_took(tm
     assert (record["outcome"], record["polls"]) == ("success", 501)
     assert len(text) <= 600
     assert "Transient errors: 166" in text
-    assert text.splitlines()[-1].startswith("Next:")
+    assert text.splitlines()[-1].startswith('> {"status": "done"')
 
 
 async def test_a_new_loop_does_not_end_the_wait_that_the_provider_asked_for(tmp_path):

@@ -12,7 +12,7 @@ from fable_loop.core.stops import StopReason
 NextAction = dict[str, Any]
 
 _FIXED: dict[StopReason | None, tuple[str, str]] = {
-    "condition_met": ("verify", "Go on, and check the result itself where it matters."),
+    "condition_met": ("verify", "Go on."),
     "target_cancelled": ("ask_user", "Find out who cancelled it and why before starting it again."),
     "superseded": ("none", "This work no longer matters; wait on the newer work if you need its result."),
     "user_cancelled": ("none", "Nothing. Only the waiting was cancelled; the job itself was not touched."),

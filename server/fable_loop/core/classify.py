@@ -9,8 +9,9 @@ from typing import Any
 
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import LONGEST, parse_duration
-from fable_loop.core.expressions import Undecidable, is_true, last_match, select
+from fable_loop.core.expressions import Undecidable, find_last, is_true, last_match, select
 from fable_loop.core.observation import Classification, Observation, unknown
+from fable_loop.core.results import line_around, view
 from fable_loop.core.states import ANY_OTHER, States
 from fable_loop.core.text import digest, one_line, quote, strip_controls
 
@@ -102,6 +103,14 @@ class Content:
         found = last_match(pattern, self._plain, self.pattern_seconds)
         return found if found and found.strip() else None
 
+    def matched_line(self, pattern: str) -> str:
+        found = find_last(pattern, self._plain, self.pattern_seconds)
+        return line_around(self._plain, *found.span()) if found else ""
+
+    @property
+    def looks_like_json(self) -> bool:
+        return self.data.lstrip(_BEFORE_JSON)[:1] in (b"{", b"[")
+
     @cached_property
     def _plain(self) -> str:
         return strip_controls(self.text)
@@ -192,14 +201,15 @@ def _explained(states: States, value: Any, source: str) -> Observation:
     items = value if isinstance(value, list) else [value]
     if classification != "unknown":
         skipped = classification == "cancelled" and all(map(states.means_skipped, items))
-        return Observation(classification, show(value), stop="nothing_ran" if skipped else None)
+        running = classification == "pending" and any(states.listed_as(item) == "pending" for item in items)
+        return Observation(classification, show(value), running=running, stop="nothing_ran" if skipped else None)
     odd = next(item for item in items if meaning(states, item) == "unknown")
     what = "has an item without a value" if odd is None else f"is {quote(odd, 80)}, which no list names"
     return Observation("unknown", show(value), detail=f"{source} {what}.")
 
 
 def _apply_require(states: States, test: str, content: Content, seen: Observation) -> Observation:
-    if not states.field and content.data.lstrip(_BEFORE_JSON)[:1] not in (b"{", b"["):
+    if not states.field and not content.looks_like_json:
         # The status is the observed value and there is no JSON, so every field is missing.
         content = Content(b"null")
     try:
@@ -225,9 +235,22 @@ def _with_extras(definition: Definition, states: States, content: Content, seen:
         seen = replace(seen, detail=f"{seen.detail} {note}".strip())
     if states.wait_hint and (hint := content.pick(states.wait_hint, by_pattern=by_pattern)) is not None:
         seen = replace(seen, wait_at_least=_seconds(hint))
+    if seen.classification == "success" and not sample:
+        seen = _with_result(states, content, seen)
     if sample and (source := sample.pattern or sample.field):
         seen = replace(seen, measure=_number(content.pick(source, by_pattern=bool(sample.pattern))))
     return seen
+
+
+def _with_result(states: States, content: Content, seen: Observation) -> Observation:
+    if (chosen := content.pick(states.result, by_pattern=bool(states.pattern))) is not None:
+        return replace(seen, result=view(chosen))
+    if states.result and not states.preset:
+        seen = replace(seen, detail=f"result {quote(states.result, 80)} found nothing.")
+    if states.pattern:
+        return replace(seen, result=content.matched_line(states.pattern))
+    document = content.pick("@", by_pattern=False) if content.looks_like_json else None
+    return replace(seen, result=view(document)) if document else seen
 
 
 def with_progress(seen: Observation, source: str, progress: object) -> Observation:

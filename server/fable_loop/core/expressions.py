@@ -125,6 +125,11 @@ def _unrolled_size(pattern: str) -> int:
 
 def last_match(pattern: str, text: str, seconds: float) -> str | None:
     """The last match's first group that took part, else the whole match."""
+    found = find_last(pattern, text, seconds)
+    return next((group for group in found.groups() if group is not None), found[0]) if found else None
+
+
+def find_last(pattern: str, text: str, seconds: float) -> regex.Match[str] | None:
     compiled, advice = compile_pattern(pattern), ""
     if len(text) * (compiled.groups + 1) > _MOST_TURNS and _REPEATED_GROUP.search(_ESCAPE.sub("e", pattern)):
         # Each turn of a repeated group is remembered, and time is the only handle on that memory.
@@ -134,9 +139,7 @@ def last_match(pattern: str, text: str, seconds: float) -> str | None:
         found = deque(filter(_has_text, compiled.finditer(text, concurrent=True, timeout=seconds)), maxlen=1)
     except (TimeoutError, MemoryError):
         raise TooCostly(f"the pattern ran for more than {seconds:g}s{advice}") from None
-    if not found:
-        return None
-    return next((group for group in found[0].groups() if group is not None), found[0][0])
+    return found[0] if found else None
 
 
 def _has_text(match: regex.Match[str]) -> bool:

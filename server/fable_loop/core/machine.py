@@ -190,6 +190,7 @@ def _follow_target(state: LoopState, seen: Observation, now: float) -> None:
         state.moved_at = now
         state.moves += state.value is not None
     state.value, state.progress, state.answered_at = seen.state, seen.progress, now
+    state.result, state.running = seen.result, seen.running
     state.ever_present |= seen.reached and not seen.absent
     if seen.age is not None:
         state.job_began = now - seen.age

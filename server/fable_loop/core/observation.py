@@ -19,6 +19,10 @@ class Observation:
     transport: str = ""
     # Our own sentences for the result. Outside text inside them has passed through `quote`.
     detail: str = ""
+    # What a success made or said, such as the reply or the matched line: see `core.results`.
+    result: str = ""
+    # The target itself showed that work is going on. Pending for want of other news is not that.
+    running: bool = False
     # A transient error that the look got past, as `transport` would name it.
     setback: str = ""
     # Stops the loop now, for a reason that the classification alone does not give.

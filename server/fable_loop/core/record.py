@@ -13,6 +13,7 @@ from fable_loop.core.text import quote
 
 Record = dict[str, Any]
 PAGE = 100
+_WITHOUT_VERDICT = (None, "deadline", "budget_exhausted", "rate_limited")
 
 
 def iteration_of(definition: Definition, state: LoopState, seen: Observation | None) -> dict[str, Any]:
@@ -73,7 +74,9 @@ def facts(definition: Definition, state: LoopState, earlier: Sequence[tuple[str,
     price = definition.budget.cost_per_request
     optional: Record = {
         "detail": state.detail or None,
+        "result": state.result or None,
         "progress": state.progress or None,
+        "seen_running": _seen_running(definition, state) or None,
         "cost": str(price * state.requests) if price else None,
         "last_classification": state.classification if state.look_ended else None,
         "last_transport": state.transport or None,
@@ -97,6 +100,12 @@ def facts(definition: Definition, state: LoopState, earlier: Sequence[tuple[str,
         "transient_error_count": state.errors,
         **{key: value for key, value in optional.items() if value is not None},
     }
+
+
+def _seen_running(definition: Definition, state: LoopState) -> bool:
+    """Whether its last answer said so. A provider knows its own states, so there any answer but "not there" does."""
+    by_provider = definition.probe.has_own_states and state.ever_present and state.classification != "unknown"
+    return state.outcome != "success" and (state.running or (by_provider and state.stop_reason in _WITHOUT_VERDICT))
 
 
 def _timing(definition: Definition, state: LoopState, now: float) -> Record:

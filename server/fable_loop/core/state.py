@@ -37,6 +37,8 @@ class LoopState:
     # The latest look that got an answer.
     value: str | None = None
     progress: str = ""
+    result: str = ""
+    running: bool = False
     answered_at: float | None = None
     reached: bool = False
     ever_present: bool = False

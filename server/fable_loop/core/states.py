@@ -71,6 +71,7 @@ class States(Model):
     pending_codes: Annotated[tuple[int, ...], Field(max_length=1000), OneOrMany] = ()
     progress: Source | None = None
     wait_hint: Source | None = None
+    result: Source | None = None
 
     @model_validator(mode="after")
     def _unambiguous(self) -> Self:
@@ -78,7 +79,7 @@ class States(Model):
             raise ValueError("give field or pattern, not both")
         if self.pattern and self.require:
             raise ValueError("require tests JSON, so it goes with field and not with pattern")
-        for source in filter(None, (self.progress, self.wait_hint)):
+        for source in filter(None, (self.progress, self.wait_hint, self.result)):
             (compile_pattern if self.pattern else compile_field)(source)
         homes: dict[str, str] = {}
         for name, value in self._listed():

@@ -23,7 +23,7 @@ HEADLINES = {
     "deadline": "TIMEOUT: condition not met.",
     "budget_exhausted": "BUDGET SPENT: condition not met.",
     "rate_limited": "RATE LIMITED: the wait that it asks for ends after the deadline.",
-    "stalled": "STALLED: nothing moves, though it has not failed.",
+    "stalled": "STALLED: nothing moves.",
     "blocked": "BLOCKED: a person must act.",
     "nothing_ran": "NOTHING RAN: this is not a pass.",
     "handed_off": "HANDED OFF: a monitor has taken over.",
@@ -59,12 +59,21 @@ def _success(record: Record) -> str:
     notes = [*(record.get("diagnosis") or {}).get("history", ()), *_incidents(record, brief=True)]
     if record.get("never_seen"):
         notes.insert(0, "It was never seen, so check the name if it should have been there.")
-    fixed = [HEADLINES["condition_met"], _tally(record, 110), *notes, next_step(record)]
-    room = MAX_SUCCESS - len("\n".join(fixed)) - 1
+    made = [_made(record)] if "result" in record else []
+    head = [HEADLINES["condition_met"], _tally(record, 110 if len(record.get("result", "")) < 300 else 50)]
+    if record["polls"] == 1:
+        head[0] += " It already held at the first look."
     said = record.get("detail") or f"Seen: {quote(record['final_state'], 80)}; wanted: {record['condition']}."
-    if record.get("detail") and record["definition"].get("until") == "changed":
+    if record.get("detail") and record["definition"].get("until") == "changed" and "result" not in record:
         said = f"{said} Now: {quote(record['final_state'], 120)}."
-    return shorten("\n".join([*fixed[:2], shorten(said, max(room, 40)), *fixed[2:]]), MAX_SUCCESS)
+    # What was made cannot be worked out from the call, so the other words give way to it.
+    room = MAX_SUCCESS - len("\n".join([*head, *notes, *made])) - 1
+    seen = [] if made and room < 40 else [shorten(said, max(room, 40))]
+    return shorten("\n".join([*head, *seen, *notes, *made]), MAX_SUCCESS)
+
+
+def _made(record: Record) -> str:
+    return f"Result (quoted data):\n{quote_block(record['result'])}"
 
 
 def headline(record: Record) -> str:
@@ -87,8 +96,10 @@ def headline(record: Record) -> str:
         why = "The job could not be seen, so its state is not known."
     elif "held_seconds" in record:
         why = "It looked right, but not yet for as long as hold_for asks."
-    else:
+    elif record.get("seen_running"):
         why = "The job has not failed; it was still running when last seen."
+    else:
+        why = "Nothing that was seen tells whether the job is alive."
     return f"{HEADLINES[reason]} {why}"
 
 
@@ -116,6 +127,8 @@ def evidence(record: Record) -> Iterator[str]:
     if "detail" in record and ("sample" not in record or record["outcome"] == "error"):
         failed_look = record.get("last_classification") == "retryable_error"
         yield f"Last look ({record['last_transport']}): {record['detail']}" if failed_look else record["detail"]
+    if "result" in record:
+        yield _made(record)
     if record["stop_reason"] == "deterministic_failure":
         yield f"The same on {record['identical_failures']} attempts in a row."
     if record["stop_reason"] == "budget_exhausted":

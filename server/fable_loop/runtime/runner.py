@@ -232,4 +232,4 @@ class Runner:
 
     def _hidden(self, seen: Observation) -> Observation:
         hide = self._context.secrets.hide_known
-        return seen.changed(state=hide(seen.state), detail=hide(seen.detail), progress=hide(seen.progress))
+        return seen.changed(**{name: hide(getattr(seen, name)) for name in ("state", "detail", "progress", "result")})

@@ -87,6 +87,8 @@ class StateFlags:
     "Where to find a value that should move."
     wait_hint: str | None = None
     "Where to find the seconds that the service says to wait."
+    result: str | None = None
+    "Where to find what a success should show. Default: a short view of the JSON, or the matched line."
     preset: str | None = None
     "A named table of states, such as jenkins or aws-batch."
     until: str | None = None
@@ -95,7 +97,7 @@ class StateFlags:
     def parts(self) -> dict[str, Any]:
         states = stated(self)
         until = states.pop("until", None)
-        if not (until or self.success or self.preset or self.pattern):
+        if not (until or self.success or self.preset or self.pattern or self.require):
             raise Refusal("No loop starts without a success condition: add --success VALUE, --preset or --until.")
         if self.pending:
             states["pending"] = [None if value.strip().lower() == "null" else value for value in self.pending]

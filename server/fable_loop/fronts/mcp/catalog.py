@@ -73,6 +73,7 @@ CATALOG = {
             "states.pending_codes": 'HTTP statuses or exit codes that mean "not yet", such as 404.',
             "states.progress": "JMESPath to a value that should move.",
             "states.wait_hint": "JMESPath to the seconds that the service says to wait.",
+            "states.result": "JMESPath to what a success shows.",
             "until": "In place of states.success: it is gone (404, port closed, deleted), or differs from the "
             "first look.",
             "budget.timeout": f"{_DURATION} Over 6h needs create_monitor.",
