@@ -1,6 +1,5 @@
 """Whether a file exists, has changed, or says what the states ask for."""
 
-import asyncio
 import os
 import stat
 
@@ -43,7 +42,7 @@ class FileProbe(Probe[FileTarget, logfile.LogMemory]):
         try:
             if self.definition.states:
                 return await logfile.judge_file(self.definition, target, target.path, look, final=False)
-            info = await asyncio.to_thread(os.stat, target.path)
+            info = await logfile.in_thread(os.stat, target.path)
             if until == "changed" and stat.S_ISREG(info.st_mode) and info.st_size <= MAX_BODY:
                 return await logfile.judge_file(self.definition, target, target.path, look, final=False)
         except logfile.MISSING:

@@ -1,12 +1,13 @@
 """Reading a file by the definition's states: a log as it grows, anything else whole."""
 
-import asyncio
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+import anyio
 
 from fable_loop.admission.files import check_file
 from fable_loop.core.classify import MAX_BODY, NO_STATES, Content, classify, classify_match, with_progress
@@ -21,6 +22,7 @@ from fable_loop.core.text import digest, quote
 from fable_loop.probing.context import Context
 from fable_loop.probing.look import Look, read_content
 
+T = TypeVar("T")
 MISSING = (FileNotFoundError, NotADirectoryError)
 ABSENT = Observation("pending", "absent", "no such file", absent=True, fingerprint="absent")
 _CHUNK, _MARKED, _KEPT_OUTPUT = 2**20, 256, 2**20
@@ -47,6 +49,11 @@ class _Piece:
     mark: str
     rewritten: bool
     at_end: bool
+
+
+async def in_thread(read: Callable[..., T], *args: object) -> T:
+    """A network drive can hang, and must not hold up the end of the look."""
+    return await anyio.to_thread.run_sync(read, *args, abandon_on_cancel=True)
 
 
 @contextmanager
@@ -126,12 +133,12 @@ async def starting_point(
     try:
         if not pattern:
             return version_of(os.stat(path))
-        data, info = await asyncio.to_thread(read_end, path, context.permit, MAX_BODY)
+        data, info = await in_thread(read_end, path, context.permit, MAX_BODY)
         # A last line that is not finished is read again whole, unless it already holds a match.
         unfinished = data[_whole_lines(data) :]
         content = Content(unfinished if target.since else data, errors="replace")
         old = await read_content(content, lambda content: content.match(pattern))
-        start = await asyncio.to_thread(_mark_at, path, context.permit, info.st_size - (0 if old else len(unfinished)))
+        start = await in_thread(_mark_at, path, context.permit, info.st_size - (0 if old else len(unfinished)))
     except OSError:
         return None
     except LookFailed:
@@ -153,7 +160,7 @@ async def judge_file(
     states = definition.states or NO_STATES
     if states.pattern:
         return await _follow(definition, target, path, look, final=final)
-    data, info = await asyncio.to_thread(read_end, path, look.context.permit, MAX_BODY)
+    data, info = await in_thread(read_end, path, look.context.permit, MAX_BODY)
     if target.offset == version_of(info):
         return Observation("pending", "not written since the start", "read")
     if info.st_size > MAX_BODY:
@@ -172,7 +179,7 @@ async def _follow(
     settled_before = float("inf") if final else look.now() - _SETTLED
     while True:
         offset, mark = memory.read_to or target.offset or (0, "")
-        piece = await asyncio.to_thread(_read_on, path, look.context.permit, offset, mark, settled_before)
+        piece = await in_thread(_read_on, path, look.context.permit, offset, mark, settled_before)
         if piece.rewritten:
             memory.begin_afresh()
         value, progress = await read_content(
@@ -192,7 +199,7 @@ async def _follow(
 
 async def ending_of(path: str, permit: Permit) -> str:
     try:
-        data, _ = await asyncio.to_thread(read_end, path, permit, _KEPT_OUTPUT)
+        data, _ = await in_thread(read_end, path, permit, _KEPT_OUTPUT)
     except (OSError, LookFailed):
         return ""
     return data.decode("utf-8-sig", errors="replace")

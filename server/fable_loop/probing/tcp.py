@@ -1,7 +1,9 @@
 """Whether a port accepts connections."""
 
-import asyncio
 import errno
+
+import anyio
+from anyio.abc import SocketAttribute
 
 from fable_loop.admission.policy import Admission
 from fable_loop.core.model import Memory
@@ -46,25 +48,27 @@ class TcpProbe(Probe[TcpTarget, Memory]):
 
 async def _connect_to_any(addresses: list[str], port: int) -> list[OSError]:
     """Empty as soon as one accepts; else the error of each."""
-    attempts = [asyncio.ensure_future(_connect(address, port)) for address in addresses]
     errors = []
-    try:
-        for attempt in asyncio.as_completed(attempts):
-            if not (error := await attempt):
-                return []
+
+    async def attempt(address: str) -> None:
+        if error := await _connect(address, port):
             errors.append(error)
-    finally:
-        for unfinished in attempts:
-            unfinished.cancel()
-    return errors
+        else:
+            attempts.cancel()
+
+    async with anyio.create_task_group() as attempts:
+        for address in addresses:
+            attempts.start_soon(attempt, address)
+    return errors if len(errors) == len(addresses) else []
 
 
 async def _connect(address: str, port: int) -> OSError | None:
     try:
-        transport, _ = await asyncio.get_running_loop().create_connection(asyncio.Protocol, address, port)
+        async with await anyio.connect_tcp(address, port) as stream:
+            # With nothing listening on a high loopback port, the system can connect a socket to itself.
+            to_itself = stream.extra(SocketAttribute.local_address) == stream.extra(
+                SocketAttribute.remote_address, None
+            )
     except OSError as error:
-        return error
-    # With nothing listening on a high loopback port, the system can connect a socket to itself.
-    to_itself = transport.get_extra_info("sockname") == transport.get_extra_info("peername")
-    transport.close()
+        return error.__cause__ if isinstance(error.__cause__, OSError) else error
     return ConnectionRefusedError() if to_itself else None
