@@ -23,6 +23,7 @@ _FIXED: dict[StopReason | None, tuple[str, str]] = {
     "handed_off": ("none", "Nothing. The monitor will tell how it ends."),
     "deterministic_failure": ("diagnose", "Fix this error; more looks would only repeat it."),
     "probe_error": ("fix_probe", "Fix the probe or its credentials, then define a new loop."),
+    "ended": ("diagnose", "Check what it left behind before you rely on it. This is not a pass."),
     "unknown_state": ("fix_probe", "Make the definition cover what was seen, then define a new loop."),
 }
 

@@ -18,6 +18,7 @@ StopReason = Literal[
     "deterministic_failure",
     "probe_error",
     "unknown_state",
+    "ended",
     "sample_complete",
 ]
 Outcome = Literal["running", "success", "failure", "cancelled", "incomplete", "error"]
@@ -39,6 +40,7 @@ OUTCOMES: dict[StopReason, Outcome] = {
     "deterministic_failure": "error",
     "probe_error": "error",
     "unknown_state": "error",
+    "ended": "error",
     "sample_complete": "success",
 }
 EXIT_REFUSED = 2

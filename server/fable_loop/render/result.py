@@ -29,6 +29,7 @@ HEADLINES = {
     "handed_off": "HANDED OFF: a monitor has taken over.",
     "deterministic_failure": "ERROR: the look fails the same way every time.",
     "probe_error": "ERROR: could not look, so the job's state is not known.",
+    "ended": "ENDED: the process is gone, and nothing shows whether it succeeded.",
     "unknown_state": "ERROR: what was seen is not a known state, so there is no verdict.",
 }
 _OUT_OF_BUDGET = ("deadline", "budget_exhausted", "rate_limited")
