@@ -26,6 +26,11 @@ class Wake:
 
 
 @dataclass(frozen=True)
+class News:
+    """Something says that the target has changed. It can bring the next look forward, and decides nothing."""
+
+
+@dataclass(frozen=True)
 class Charge:
     """The open look is about to send a request."""
 
@@ -60,12 +65,12 @@ class Stop:
     reason: StopReason
 
 
-Event = Start | Wake | Charge | Observed | Resume | Halt
+Event = Start | Wake | News | Charge | Observed | Resume | Halt
 Action = LookNow | Sleep | Stop
 # An event in the journal: [time, kind, fields].
 Entry = tuple[float, str, dict[str, Any]]
 
-_KINDS = {kind.__name__: kind for kind in (Start, Wake, Charge, Resume, Halt)}
+_KINDS = {kind.__name__: kind for kind in (Start, Wake, News, Charge, Resume, Halt)}
 _DEFAULTS = {field.name: field.default for field in fields(Observation)}
 
 

@@ -12,6 +12,7 @@ from fable_loop.core.events import (
     Event,
     Halt,
     LookNow,
+    News,
     Observed,
     Resume,
     Sleep,
@@ -22,7 +23,7 @@ from fable_loop.core.events import (
 )
 from fable_loop.core.forecast import stall_limit
 from fable_loop.core.observation import Classification, Observation, Repeatable
-from fable_loop.core.pacing import least_gap, next_wait
+from fable_loop.core.pacing import earliest_look, least_gap, next_wait
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import OUTCOMES, StopReason
 
@@ -52,6 +53,8 @@ def step(definition: Definition, state: LoopState, event: Event, now: float) -> 
     now = max(now, state.updated_at)
     if isinstance(event, Wake) and now < min(state.due_at, state.deadline):
         return state, Sleep(state.due_at)
+    if isinstance(event, News) and earliest_look(definition, state, now) >= state.due_at:
+        return state, Sleep(state.due_at)
     state = _copy(state)
     action = _decide(definition, state, event, now)
     state.steps, state.updated_at = state.steps + 1, now
@@ -76,6 +79,8 @@ def _decide(definition: Definition, state: LoopState, event: Event, now: float) 
     match event:
         case Wake():
             return _wake(definition, state, event, now)
+        case News():
+            state.due_at, state.wait_reason, state.on_last_look = earliest_look(definition, state, now), "news", False
         case Charge():
             return _charge(definition, state, now)
         case Observed(observation):

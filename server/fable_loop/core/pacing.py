@@ -1,4 +1,4 @@
-"""How long to wait before the next look, and why. Every wait lies between `interval` and `max_interval`."""
+"""How long to wait before the next look, and why. Only news shortens a wait to less than `interval`."""
 
 import math
 import random
@@ -22,6 +22,8 @@ _WORTH_OF_A_LOOK = 0.1
 _OVERDUE_STRETCH = 1.25
 _STRIDES = 4
 _CRON_RETRIES = 5
+# News may spend this many looks ahead of their even share of the time, and never the last few.
+_NEWS_AHEAD, _NEWS_LEAVES = 3, 2
 # These looks cost nothing, so there is nothing to save by guessing when to make them.
 _FREE_PROBES = ("file", "process", "tcp")
 
@@ -69,6 +71,17 @@ def next_wait(definition: Definition, state: LoopState, seen: Observation, now: 
     if state.errors_in_row:
         return max(wait, _doubled(state, steady, state.errors_in_row, most)), "error_backoff"
     return wait, reason
+
+
+def earliest_look(definition: Definition, state: LoopState, now: float) -> float:
+    """How far news may bring the next look forward. However much of it comes, the budget lasts as it would have."""
+    if definition.cron or definition.sample or state.look_open or not state.polls:
+        return math.inf
+    earliest = max(now, state.look_ended + pace_floor(definition), state.floor_until)
+    if (left := _looks_left(definition, state)) == math.inf:
+        return earliest
+    share = definition.budget.timeout / max(1.0, state.polls + left - _NEWS_AHEAD - _NEWS_LEAVES)
+    return max(earliest, state.deadline - (left - _NEWS_LEAVES) * share)
 
 
 def _doubled(state: LoopState, interval: float, times: int, most: float) -> float:

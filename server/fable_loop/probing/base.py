@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar, cast
 
+import anyio
+
 from fable_loop.admission.policy import Admission
 from fable_loop.core.definition import Definition
 from fable_loop.core.evidence import Evidence, FailedJob, Subject
@@ -48,6 +50,13 @@ class Probe(Generic[T, M]):
     async def look(self, look: Look[M]) -> Observation:
         """Read once and judge. May raise `LookFailed`."""
         raise NotImplementedError
+
+    async def news(self, memory: M, context: Context) -> None:
+        """Return once another look is worth making, at once if that has been so since the last look began.
+
+        It is awaited between looks and cancelled when one falls due. It spends no request and changes no memory.
+        """
+        await anyio.sleep_forever()
 
     def subject(self, memory: M) -> Subject:
         return Subject(self.target.describe(), scope=self.target.family, run=self.target.key)

@@ -17,6 +17,7 @@ from fable_loop.core.events import (
     Event,
     Halt,
     LookNow,
+    News,
     Observed,
     Resume,
     Sleep,
@@ -29,6 +30,7 @@ from fable_loop.core.machine import step
 from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
 from fable_loop.core.record import iteration_of
 from fable_loop.core.text import digest
+from fable_loop.probing.base import Probe
 from fable_loop.probing.context import Context
 from fable_loop.probing.look import Look
 from fable_loop.providers.registry import probe_for, read_definition
@@ -145,10 +147,28 @@ class Runner:
         await self._writer.commit(change)
 
     async def _sleep(self) -> None:
-        now = self._now()
         # The provider's wait is slept whole, so that a clock that jumps ahead cannot shorten it.
-        floor = min(self.state.floor_until, self.state.due_at) - now
-        await anyio.sleep(max(floor, min(self.state.due_at - now, _LONGEST_NAP), 0.0001))
+        floor_ends = anyio.current_time() + min(self.state.floor_until, self.state.due_at) - self._now()
+
+        def nap() -> float:
+            return max(floor_ends - anyio.current_time(), min(self.state.due_at - self._now(), _LONGEST_NAP), 0.0001)
+
+        # A plain sleep costs less than one that is cancelled.
+        if type(self._probe).news is not Probe.news:
+            with anyio.move_on_after(nap()) as quiet:
+                await self._news()
+            if quiet.cancelled_caught:
+                return
+            self._step(News())
+        await anyio.sleep(nap())
+
+    async def _news(self) -> None:
+        try:
+            await self._probe.news(self._memory, self._context)
+        except Exception:
+            # Polling goes on, and a look tells of any trouble that matters.
+            _log.debug("No news can be had for %s", self._id, exc_info=True)
+            await anyio.sleep_forever()
 
     def _memory_json(self) -> str:
         return self._memory.model_dump_json(exclude_defaults=True)
