@@ -43,15 +43,25 @@ class Shape:
                 return None
             values = [] if attached is None else [attached]
             if pattern != SWITCH and attached is None:
-                while rest and not rest[0].startswith("-") and (not values or name in self.lists):
-                    values.append(rest.pop(0))
+                values = _take_values(rest, several=name in self.lists)
             if bool(values) == (pattern == SWITCH) or not all(re.fullmatch(pattern, value) for value in values):
                 return None
             given[name] = " ".join(values)
+        return given if self._has_words(plain) else None
+
+    def _has_words(self, plain: list[str]) -> bool:
+        subcommands = self.words.split()[1:]
         operands = plain[len(subcommands) :]
         if plain[: len(subcommands)] != subcommands or not all(re.fullmatch(r"\S+", word) for word in operands):
-            return None
-        return given if re.fullmatch(self.operands, " ".join(operands)) else None
+            return False
+        return bool(re.fullmatch(self.operands, " ".join(operands)))
+
+
+def _take_values(rest: list[str], *, several: bool) -> list[str]:
+    values: list[str] = []
+    while rest and not rest[0].startswith("-") and (several or not values):
+        values.append(rest.pop(0))
+    return values
 
 
 def _split(word: str) -> tuple[str, str | None]:

@@ -187,19 +187,25 @@ def _commands_in(script: str) -> Iterator[Sequence[str]]:
 def _changing_request(name: str, arguments: Sequence[str]) -> Change | None:
     is_api = name in ("gh", "glab")
     what, instead = (f"{name} api", _WATCH_CI) if is_api else (name, _WATCH_URL)
-    found = re.search(r"(?:^| )(?:-[sSLfkiv]*X ?|--(?:request|method)[ =])(\w+)", " ".join(arguments))
-    method = found[1].upper() if found else ""
     if is_api and "graphql" in arguments:
         documents = (word.partition("query=")[2] for word in arguments)
         mutates = any(effect_of_document(document) == "mutates" for document in documents)
         return Change(f"{what} with a GraphQL mutation", instead) if mutates else None
     if any(word.startswith("http") and starts_work(word) for word in arguments):
         return Change(f"{what} of a URL that starts work", instead)
+    sends = r"-[fF].*|--(?:raw-field|field|input).*" if is_api else _CURL_SENDS if name == "curl" else r"--post-.*"
+    how = _how_it_writes(arguments, sends)
+    return Change(f"{what} {how}", instead) if how else None
+
+
+def _how_it_writes(arguments: Sequence[str], sends: str) -> str | None:
+    """`sends` matches the flags that give a request a body."""
+    found = re.search(r"(?:^| )(?:-[sSLfkiv]*X ?|--(?:request|method)[ =])(\w+)", " ".join(arguments))
+    method = found[1].upper() if found else ""
     if method in ("GET", "HEAD") or {"-G", "--get"} & set(arguments):
         return None
-    sends = r"-[fF].*|--(?:raw-field|field|input).*" if is_api else _CURL_SENDS if name == "curl" else r"--post-.*"
     if method in ("", "POST") and any(effect_of_body(word) == "reads" for word in arguments if "query" in word):
         return None
-    if method or any(re.fullmatch(sends, word, re.DOTALL) for word in arguments):
-        return Change(f"{what} -X {method}" if method else f"{what} with data to send", instead)
-    return None
+    if method:
+        return f"-X {method}"
+    return "with data to send" if any(re.fullmatch(sends, word, re.DOTALL) for word in arguments) else None

@@ -7,20 +7,17 @@ from dataclasses import replace
 from fable_loop.admission.policy import Admission
 from fable_loop.admission.readers import scrub
 from fable_loop.core.classify import MAX_BODY, NO_STATES, Content, classify
-from fable_loop.core.command_rules import Completed, says_gone, shows, trouble_in
+from fable_loop.core.command_rules import Completed
 from fable_loop.core.evidence import Evidence, Subject
-from fable_loop.core.machine import TERMINAL
 from fable_loop.core.model import Memory
-from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
+from fable_loop.core.observation import LookFailed, Observation, unknown
 from fable_loop.core.permit import Permit
 from fable_loop.core.targets.plain import CommandTarget
-from fable_loop.core.text import digest
-from fable_loop.diagnosis.signature import stable_text
 from fable_loop.probing.base import Probe
+from fable_loop.probing.exits import ErrorExit
 from fable_loop.probing.look import Look, read_content
 
-_KEPT_OUTPUT, _COMPARED = 2**20, 4000
-_CANNOT_LOOK = {"authentication": "Authentication or permission failed", "certificate": "A certificate was refused"}
+_KEPT_OUTPUT = 2**20
 
 
 class CommandMemory(Memory):
@@ -62,43 +59,8 @@ class CommandProbe(Probe[CommandTarget, CommandMemory]):
         if done.truncated and (states.reads_content or self.definition.until == "changed"):
             seen = unknown(f"It printed more than {MAX_BODY // 2**20} MB, so its output was not read.")
         if done.code != 0:
-            seen = self._after_error_exit(seen, done, output, reader=permit.reader)
+            seen = ErrorExit(self.definition, target.argv, done, output, seen, permit.reader).judge()
         return seen.changed(transport=done.transport, output="" if seen.classification == "success" else output)
-
-    def _after_error_exit(self, seen: Observation, done: Completed, output: str, *, reader: bool) -> Observation:
-        states, until = self.definition.states or NO_STATES, self.definition.until
-        by_code = not states.reads_content
-        listed = states.listed_as(done.code) if by_code else None
-        if self.definition.sample:
-            return seen if listed else seen.changed(classification="terminal_failure", detail="", state=str(done.code))
-        trouble = trouble_in(done.errors)
-        said = f" It said {done.said}." if done.stderr.strip() else ""
-        # A job's own output may speak of logins or sockets: if the command says that it failed, it failed.
-        if seen.classification in TERMINAL and not (reader and by_code):
-            return seen
-        if trouble in _CANNOT_LOOK:
-            return probe_error(f"{_CANNOT_LOOK[trouble]} ({done.transport}).{said}")
-        waiting = done.code in states.pending_codes or (by_code and not until and seen.classification == "pending")
-        if trouble == "rate_limit" or (trouble == "network" and not waiting and (reader or not listed)):
-            return retryable(f"It could not get an answer.{said}", done.transport)
-        failure = digest(f"{done.code} {stable_text(output[-_COMPARED:])}")
-        cannot_run = shows("cannot_run", output)
-        if waiting:
-            detail = f"It cannot run at all.{said}" if cannot_run else ""
-            return Observation("pending", str(done.code), detail=detail, absent=True, failure=failure * cannot_run)
-        if until == "gone" and (trouble == "not_found" if reader else says_gone(done, self.target.argv)):
-            return Observation("success", "gone", absent=True)
-        if listed and not (cannot_run and (reader or listed == "success")):
-            return seen
-        if not by_code and not until and seen.classification not in ("success", "unknown") and not seen.absent:
-            # Some tools exit non-zero to mirror the state that they print.
-            return seen.changed(failure=failure * cannot_run)
-        if trouble == "not_found" and reader:
-            return probe_error(f"Not found ({done.transport}).{said} If it is yet to appear, add pending_codes.")
-        detail = f"It ended with {done.transport}, which no list names.{said}"
-        if by_code and not until:
-            return Observation("unknown", str(done.code), detail=detail, failure=failure)
-        return retryable(detail, done.transport).changed(failure=failure)
 
     def subject(self, memory: CommandMemory) -> Subject:
         target = self.target

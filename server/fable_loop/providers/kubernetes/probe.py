@@ -1,9 +1,10 @@
 """The Kubernetes provider: pins one object and one pod template, and follows them to the end."""
 
-import asyncio
 import os
 from contextlib import suppress
 from dataclasses import replace
+
+import anyio
 
 from fable_loop.admission.policy import Admission
 from fable_loop.admission.programs import find_program
@@ -72,7 +73,7 @@ class KubernetesProbe(Probe[KubernetesTarget, KubernetesMemory]):
         argv = [context.permit.resolved, "config", "view", "--minify", _PLACE]
         # With no kubeconfig, as inside a cluster, there is nothing to pin. Other faults show at the first look.
         with suppress(LookFailed, TimeoutError, Refusal):
-            async with asyncio.timeout(_PIN_SECONDS):
+            with anyio.fail_after(_PIN_SECONDS):
                 done = await spawn(
                     [*argv, *[f"--context={target.context}"] * bool(target.context)], None, context.environ
                 )
@@ -130,20 +131,16 @@ class KubernetesProbe(Probe[KubernetesTarget, KubernetesMemory]):
                 return await self._without_image(kubectl, item, self.target.image)
             memory.followed, memory.since = True, look.now()
         if self.definition.until:
-            waits_for = f"Finalizers: {quote(', '.join(metadata['finalizers']))}." if metadata.get("finalizers") else ""
-            state = "terminating" if metadata.get("deletionTimestamp") else "present"
-            return Observation("pending", state, detail=waits_for)
-        # A job with a short ttlSecondsAfterFinished is deleted as it ends, and its result still counts.
-        just_ended = seen_before and kind_of(item) == "Job" and (holds(item, "Complete") or holds(item, "Failed"))
-        if metadata.get("deletionTimestamp") and not just_ended:
+            return _not_gone(metadata)
+        if _is_being_deleted(item, seen_before=seen_before):
             return Observation("cancelled", "terminating", detail="It is being deleted.")
-        if kind_of(item) == "Job":
-            memory.expires = "ttlSecondsAfterFinished" in item["spec"]
-        if changed := await self._changed(kubectl, item):
-            return changed
+        memory.expires = kind_of(item) == "Job" and "ttlSecondsAfterFinished" in item["spec"]
+        return await self._changed(kubectl, item) or await self._by_status(kubectl, item)
+
+    async def _by_status(self, kubectl: Kubectl, item: Object) -> Observation:
         if is_stale(item):
             return _STALE
-        seen = judge_status(item, self.target.condition, look.now() - memory.since)
+        seen = judge_status(item, self.target.condition, kubectl.look.now() - kubectl.look.memory.since)
         if seen.classification == "pending" or (seen.classification == "success" and kind_of(item) != "Job"):
             seen = await _with_pods(kubectl, item, seen)
         if seen.classification == "success" and kind_of(item) in ROLLOUTS:
@@ -172,31 +169,50 @@ class KubernetesProbe(Probe[KubernetesTarget, KubernetesMemory]):
         template = template_digest(item)
         memory.template = memory.template or template
         if memory.template == template:
-            # A stale status still names the rollout before ours.
-            if is_stale(item) and not memory.observed:
-                memory.earlier_set = revisions.named_set(item)
-            elif not is_stale(item):
-                memory.observed = True
-                if memory.earlier_set == revisions.named_set(item):
-                    memory.earlier_set = None
+            _note_earlier_set(memory, item)
             return None
         # Only a ReplicaSet can be matched to a template before its controller has numbered it.
         if is_stale(item) and kind_of(item) != "Deployment":
             return _STALE
         history = await _history(kubectl, item)
         if not history:
-            if (earlier := memory.earlier_set) and is_stale(item):
-                return _STALE
-            if earlier and earlier == revisions.named_set(item):
-                return _rolled_back(item)
-            detail = f"It now has {_version(item)}. Its history cannot be listed, so this may be a rollback."
-            return _superseded("template changed", detail)
+            return _changed_without_history(item, memory.earlier_set)
         if revisions.went_back(item, history):
             return _rolled_back(item)
         if not keeps_image:
             return _superseded("superseded", f"A newer rollout replaced this one. It now has {_version(item)}.")
         memory.template = template
         return None
+
+
+def _not_gone(metadata: Object) -> Observation:
+    waits_for = f"Finalizers: {quote(', '.join(metadata['finalizers']))}." if metadata.get("finalizers") else ""
+    return Observation("pending", "terminating" if metadata.get("deletionTimestamp") else "present", detail=waits_for)
+
+
+def _is_being_deleted(item: Object, *, seen_before: bool) -> bool:
+    # A job with a short ttlSecondsAfterFinished is deleted as it ends, and its result still counts.
+    just_ended = seen_before and kind_of(item) == "Job" and (holds(item, "Complete") or holds(item, "Failed"))
+    return bool(item["metadata"].get("deletionTimestamp")) and not just_ended
+
+
+def _note_earlier_set(memory: KubernetesMemory, item: Object) -> None:
+    """A stale status still names the rollout before ours."""
+    if not is_stale(item):
+        memory.observed = True
+        if memory.earlier_set == revisions.named_set(item):
+            memory.earlier_set = None
+    elif not memory.observed:
+        memory.earlier_set = revisions.named_set(item)
+
+
+def _changed_without_history(item: Object, earlier_set: str | None) -> Observation:
+    if earlier_set and is_stale(item):
+        return _STALE
+    if earlier_set and earlier_set == revisions.named_set(item):
+        return _rolled_back(item)
+    detail = f"It now has {_version(item)}. Its history cannot be listed, so this may be a rollback."
+    return _superseded("template changed", detail)
 
 
 async def _with_pods(kubectl: Kubectl, item: Object, seen: Observation) -> Observation:
