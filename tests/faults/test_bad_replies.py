@@ -41,7 +41,7 @@ BAD_REPLIES = {
     "bad chunk": (
         lambda: [head("Transfer-Encoding: chunked"), b"12\r\n%s\r\n" % DONE, 0.1, b"zz\r\n"],
         "deadline",
-        "could not be seen",
+        "broken reply",
     ),
     "torn JSON": (lambda: [head(), DONE[:-1]], "unknown_state", "JSON was expected"),
     "deep JSON": (lambda: whole(DONE[:-1] + b', "x": ' + b"[" * 200_000), "unknown_state", "nested too deeply"),
@@ -149,8 +149,6 @@ async def test_a_server_under_every_bad_reply_at_once_stays_under_300_mb_and_ser
     bodies["most objects"] = filled(b'{"ab": "c"}')[: 5 * MEGABYTE]
     scripts = {name: script for name, (script, _, _) in BAD_REPLIES.items()}
     scripts |= {name: lambda body=body: whole(body) for name, body in bodies.items()}
-    # aiohttp notices this one only when the look's time is up.
-    del scripts["bad chunk"]
     scripts["large drip"] = lambda: dripping(head() + DONE + b" " * MEGABYTE)
     crowd = [(name, STATES) for name in [*scripts, *["plain", "gzip bomb", "endless"] * 20, *["large drip"] * 8]]
     crowd += [("wide", {"field": "x[*].{a: @}", "success": ["done"]}), ("wide", {"pattern": "(.|\n)*done"})]

@@ -1,9 +1,10 @@
 """Finding a host, and what a failure to connect to it means."""
 
-import asyncio
 import errno
 import socket
 from dataclasses import replace
+
+import anyio
 
 from fable_loop.core.addresses import forbidden
 from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable
@@ -20,7 +21,9 @@ async def resolve(host: str, port: int, *, public_only: bool) -> list[str]:
         addresses = ["127.0.0.1", "::1"]
     else:
         try:
-            found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            # On a thread of its own, so that names that hang cannot queue up before the others.
+            question, alone = (host, port, 0, socket.SOCK_STREAM), anyio.CapacityLimiter(1)
+            found = await anyio.to_thread.run_sync(socket.getaddrinfo, *question, abandon_on_cancel=True, limiter=alone)
         except UnicodeError:
             raise LookFailed(probe_error(f"{quote(host)} is not a valid host name.", "not sent")) from None
         addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
@@ -36,7 +39,6 @@ def judge_connect_error(host: str, error: OSError) -> Observation:
         return replace(seen, failure=host, failure_kind="lookup") if error.errno in _NO_SUCH_NAME else seen
     if error.errno == errno.EACCES:
         return probe_error(f"Refused: {error.strerror}.", "not sent")
-    # When several addresses fail in different ways, only the message tells that one refused.
-    if isinstance(error, ConnectionRefusedError) or f"[Errno {errno.ECONNREFUSED}]" in str(error):
+    if isinstance(error, ConnectionRefusedError):
         return retryable(f"{quote(host)} refused the connection.", REFUSED)
     return retryable(f"Cannot connect to {quote(host)}: {quote(str(error), 120)}.", "connection failed")

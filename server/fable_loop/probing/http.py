@@ -1,11 +1,12 @@
 """One HTTP request, judged by the definition's states."""
 
-import asyncio
 import re
 from dataclasses import replace
 from functools import cached_property
 from urllib.parse import quote as percent_encode
 from urllib.parse import urlsplit
+
+import anyio
 
 from fable_loop.admission.policy import Admission
 from fable_loop.core.addresses import is_loopback
@@ -51,7 +52,7 @@ class HttpProbe(Probe[HttpTarget, Memory]):
         if paused := look.context.shared.paused_for(quota):
             if not self.definition.sample:
                 return retryable("It rate-limited another loop, and asked for a pause.", "not sent", paused)
-            await asyncio.sleep(paused)
+            await anyio.sleep(paused)
         try:
             reply = await look.fetch(request, self._verdict_redirects)
         except LookFailed as failed:

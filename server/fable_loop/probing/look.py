@@ -1,11 +1,13 @@
 """Everything that a probe may use. Whatever leaves this process is charged to the budget first."""
 
-import asyncio
+import threading
 from collections.abc import Awaitable, Callable, Container, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 from urllib.parse import urljoin, urlsplit
+
+import anyio
+from anyio.lowlevel import RunVar
 
 from fable_loop.admission.requests import starts_work
 from fable_loop.core.classify import Content
@@ -23,8 +25,8 @@ M = TypeVar("M", bound=Memory)
 MAX_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
 _QUICK_BYTES, _QUICK_SECONDS = 64 * 1024, 0.01
-# One at a time, so that large documents cannot add up in memory.
-_SLOW_LANE = ThreadPoolExecutor(1, "fable-loop-parse")
+# One at a time, so that large documents cannot add up in memory. The lock also covers abandoned work.
+_SLOW_QUEUE, _SLOW_LANE = RunVar[anyio.CapacityLimiter]("slow lane"), threading.Lock()
 
 
 @dataclass
@@ -81,7 +83,12 @@ def origin(url: str) -> tuple[str, str, int]:
 
 
 async def in_slow_lane(work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_SLOW_LANE, work)
+    def alone() -> T:
+        with _SLOW_LANE:
+            return work()
+
+    _SLOW_QUEUE.set(queue := _SLOW_QUEUE.get(None) or anyio.CapacityLimiter(1))
+    return await anyio.to_thread.run_sync(alone, abandon_on_cancel=True, limiter=queue)
 
 
 async def read_content(content: Content, judge: Callable[[Content], T]) -> T:
