@@ -10,7 +10,7 @@ import platform
 from importlib.metadata import version
 
 NAMES = ("excerpts", "pacing", "ci", "cpu", "scale", "startup", "big_store", "idle_worker", "gh")
-LIBRARIES = ("fable-loop", "mcp", "aiohttp", "apsw", "tenacity", "httpx")
+LIBRARIES = ("fable-loop", "mcp", "httpx2", "apsw", "tenacity", "httpx")
 
 
 def main():

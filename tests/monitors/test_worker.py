@@ -166,4 +166,4 @@ def test_paths_with_odd_characters_stay_one_argument_for_each_service_manager(tm
 def test_listing_monitors_imports_nothing_heavy():
     script = "import sys, fable_loop.monitors.overview, fable_loop.render.monitor; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "apsw" in loaded and not {"pydantic", "aiohttp", "asyncio", "apprise"} & set(loaded)
+    assert "apsw" in loaded and not {"pydantic", "httpx2", "asyncio", "apprise"} & set(loaded)
