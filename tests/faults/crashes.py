@@ -30,10 +30,12 @@ class Member:
 
     def __init__(self, name, paths, *, is_worker):
         self.name, self.is_worker, self._ids = name, is_worker, itertools.count(1)
+        (own_home := paths.state / name).mkdir()
+        (own_home / "poller").write_text(name)
         with (paths.state / "errors.log").open("ab") as errors:
             self.process = subprocess.Popen(
                 worker_command(paths, resident=True) if is_worker else (*COMMAND, "serve"),
-                env=environment(paths.state, {"POLLER": name}),
+                env=environment(paths.state, {"HOME": str(own_home)}),
                 cwd=paths.state,
                 bufsize=0,
                 stdin=subprocess.PIPE,
@@ -198,7 +200,8 @@ async def run_trial(home, *, kills, processes, seed, most_polls=400):
         async with fake_job(trial.answer) as job:
             channel = job.url.replace("http:", "json:")
             grant = '[[grants]]\nsecret = "POLLER"\nhost = "127.0.0.1"\n'
-            service.paths.config.write_text(f'{grant}[channels]\nteam = "{channel}"\n')
+            source = '[secrets]\nPOLLER = { file = "~/poller" }\n'
+            service.paths.config.write_text(f'{grant}{source}[channels]\nteam = "{channel}"\n')
             try:
                 for number in range(processes):
                     trial.start(is_worker=number == 0)

@@ -98,7 +98,7 @@ class Process:
         clock = Clock(self.machine.wall, lambda: self.machine.true_time)
         connection = _Connection(database, self)
         self.store = Store(connection, clock, seed)
-        environment = Environment(ConfigFile(_NOWHERE), environ, self.store.shared, lambda: network)
+        environment = Environment(ConfigFile(_NOWHERE), environ, self.store.shared, lambda _: network)
         engine = Engine(self.store, environment)
         self.service = Service(self.store, environment, engine, Paths.under(_NOWHERE), Asker(_NOWHERE))
         self._leaving = asyncio.Event()

@@ -18,7 +18,7 @@ from fable_loop.core.text import count, quote
 from fable_loop.monitors import alerts
 from fable_loop.monitors.channels import add_channel, try_channel
 from fable_loop.monitors.launch import START_SECONDS, ensure_worker
-from fable_loop.monitors.planning import budget_left, plan_of
+from fable_loop.monitors.planning import budget_left, is_same_request, plan_of
 from fable_loop.monitors.record import record_of, spending
 from fable_loop.probing.context import Environment
 from fable_loop.providers.registry import admit, read_definition
@@ -30,6 +30,8 @@ from fable_loop.store.store import Store
 MOST_LIVE = 1000
 # Longer than a look's default timeout, and shorter than any known client waits for a call.
 FIRST_LOOK_SECONDS = 40.0
+# A monitor made this lately answers a call that raced with its own, even if its first look has ended it.
+_RACE_SECONDS = 2.0
 # A loop that ended so has nothing for a monitor to carry on from.
 _VERDICTS = ("condition_met", "terminal_failure", "target_cancelled", "superseded", "sample_complete")
 
@@ -39,24 +41,41 @@ class MonitorService:
         self._store, self._environment, self._engine = store, environment, engine
         self._paths, self._remote = paths, remote
 
-    async def create(self, source: StoredLoop, request: MonitorRequest, asker: Asker) -> Json:
-        """Returns after the worker's first look. Raises `Refusal`, or `NeedsGrant`, before anything is changed."""
-        store, environment = self._store, self._environment
-        source_id, given = self._origin(source)
-        asker = replace(asker, project=Path(source.permit.project), remote=source.permit.remote, unattended=True)
-        definition, permit = admit(
-            read_definition(given), Admission(asker, environment.config, environment.environ, environment.secrets)
-        )
-        timezone = request.timezone or _machine_timezone(needed=bool(request.cron))
-        # The worker keeps to the wall clock, which this process's own is ahead of once it has been set back.
-        plan = plan_of(request, source_id, definition, permit, self.channels(), timezone, store.clock.wall())
-        monitor = self._twin(plan) or await self._take_over(plan, source)
+    async def create(self, source: StoredLoop, request: MonitorRequest, asker: Asker, *, is_new: bool) -> Json:
+        """Returns after the worker's first look. With `is_new`, the loop was defined only for this request."""
+        try:
+            plan = self._plan(source, request, asker)
+            with self._store.database.transaction():
+                monitor = self._twin(plan, is_new=is_new)
+                if not monitor:
+                    self._check_room(plan, source)
+            monitor = monitor or await self._take_over(plan, source, is_new=is_new)
+        finally:
+            if is_new:
+                # Refused or a twin, it must not stay listed as a loop that waits to be run.
+                with anyio.CancelScope(shield=True):
+                    await self._engine.halt(source, Halt("user_cancelled"))
         first_look = await self._first_look(monitor.id)
         return self.record(monitor.id) | {
             "first_look": first_look,
             "channels": self.channels(),
             "other_monitors": [other.id for other in self._live_of(plan) if other.id != monitor.id],
         }
+
+    def _plan(self, source: StoredLoop, request: MonitorRequest, asker: Asker) -> Plan:
+        environment, maker = self._environment, source.permit
+        source_id, given = self._origin(source)
+        asker = replace(asker, project=Path(maker.project), remote=maker.remote, unattended=True)
+        environ = environment.context(maker).environ
+        definition, permit = admit(
+            read_definition(given), Admission(asker, environment.config, environ, environment.secrets)
+        )
+        if maker.environ is not None:
+            # The loop says what is watched, whichever shell hands it over.
+            permit = replace(permit, environ=maker.environ, secret_digests=maker.secret_digests)
+        timezone = request.timezone or _machine_timezone(needed=bool(request.cron))
+        # The worker keeps to the wall clock, which this process's own is ahead of once it has been set back.
+        return plan_of(request, source_id, definition, permit, self.channels(), timezone, self._store.clock.wall())
 
     async def cancel(self, monitor_id: str) -> Json:
         store = self._store
@@ -89,18 +108,15 @@ class MonitorService:
     def _live_of(self, plan: Plan) -> list[Monitor]:
         return [other for other in self._store.monitors.of_source(plan.source) if not other.state.stop_reason]
 
-    def _twin(self, plan: Plan) -> Monitor | None:
-        """The live monitor that this same request made before, so that a repeated call does not double the news."""
-
-        def asked(plan: Plan) -> tuple[object, ...]:
-            return plan.schedule, plan.every, plan.repeat, plan.every_time, plan.notify
-
-        for other in self._live_of(plan):
-            lasts = other.plan.expires_at - other.plan.created
-            same_expiry = (
-                min(abs(plan.expires_at - plan.created - lasts), abs(plan.expires_at - other.plan.expires_at)) < 1
-            )
-            if asked(other.plan) == asked(plan) and same_expiry:
+    def _twin(self, plan: Plan, *, is_new: bool) -> Monitor | None:
+        """The monitor that this same request made before, so that a repeated call doubles no news and no budget."""
+        monitors = self._store.monitors
+        others = (
+            monitors.of_label(plan.label, plan.created - _RACE_SECONDS) if is_new else monitors.of_source(plan.source)
+        )
+        for other in others:
+            has_raced = other.plan.created > plan.created - _RACE_SECONDS and other.state.outcome != "cancelled"
+            if (has_raced or not other.state.stop_reason) and is_same_request(other.plan, plan):
                 return other
         return None
 
@@ -129,17 +145,18 @@ class MonitorService:
         resolves_anew = plan.repeat and isinstance(read_definition(plan.definition).probe, CiTarget)
         return replace(state, baseline=source.state.baseline, memory={} if resolves_anew else source.memory)
 
-    async def _take_over(self, plan: Plan, source: StoredLoop) -> Monitor:
+    async def _take_over(self, plan: Plan, source: StoredLoop, *, is_new: bool) -> Monitor:
         store = self._store
         was_running = not source.state.stop_reason
-        self._check_room(plan, source)
         # A caller that goes away must not leave the loop stopped with no monitor to follow it.
         with anyio.CancelScope(shield=True):
             await self._engine.halt(source, Halt("handed_off"))
         with store.database.transaction():
-            if twin := self._twin(plan):
+            if twin := self._twin(plan, is_new=is_new):
                 return twin
             source = store.loops.get(source.id) or source
+            # Again, as another call may have taken the budget meanwhile.
+            self._check_room(plan, source)
             if was_running and source.state.stop_reason in _VERDICTS and not plan.repeat:
                 raise Refusal(f"{source.id} has just ended, so it needs no monitor. get_record has its verdict.")
             monitor = Monitor(store.new_id("monitor"), plan, self._first_state(plan, source))

@@ -232,9 +232,13 @@ class Service:
         about, text = piece_of(self._store.loops.log(loop.key, matches[0]), search, lines)
         return {"job": matches[0], "about": about, "text": text, "others": [n for n in names if n != matches[0]]}
 
-    async def create_monitor(self, request: MonitorRequest, asker: Asker | None = None) -> Json:
-        await self.settle(request.loop_id)
-        return await self.monitors.create(self.find(request.loop_id), request, asker or self._asker)
+    async def create_monitor(self, request: MonitorRequest, asker: Asker | None = None, source: Source = "") -> Json:
+        """`source`, which may name a file, takes the place of the request's loop or definition."""
+        asker = replace(asker or self._asker, unattended=True)
+        source = source or request.timed_definition()
+        loop_id = await self.loop_from(source, asker) if source else request.loop_id or ""
+        await self.settle(loop_id)
+        return await self.monitors.create(self.find(loop_id), request, asker, is_new=bool(source) and loop_id != source)
 
     def _of_no_monitor(self, loop_id: str) -> StoredLoop:
         if is_monitor(loop_id):

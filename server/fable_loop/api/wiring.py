@@ -18,10 +18,10 @@ from fable_loop.store.store import Store
 
 
 def environment_of(store: Store, paths: Paths, environ: Mapping[str, str]) -> Environment:
-    def open_network() -> Network:
+    def open_network(settings: Mapping[str, str]) -> Network:
         from fable_loop.probing.network import HttpNetwork
 
-        return HttpNetwork(environ)
+        return HttpNetwork(settings)
 
     return Environment(ConfigFile(paths.config), environ, store.shared, open_network)
 

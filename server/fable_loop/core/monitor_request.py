@@ -2,13 +2,13 @@
 
 import re
 from datetime import date, datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from fable_loop.core.cron import read_cron, read_timezone
-from fable_loop.core.durations import parse_duration
-from fable_loop.core.model import Duration, Model, OneOrMany, Text
+from fable_loop.core.durations import LONGEST, parse_duration
+from fable_loop.core.model import Duration, Model, OneOrMany, Text, fold
 
 
 def _duration_or_moment(given: object) -> float | datetime:
@@ -28,7 +28,8 @@ Expiry = Annotated[
 
 
 class MonitorRequest(Model):
-    loop_id: Text
+    definition: dict[str, Any] | None = None
+    loop_id: Text | None = None
     expires: Expiry
     every: Duration | None = None
     cron: Annotated[Text, AfterValidator(read_cron)] | None = None
@@ -39,6 +40,8 @@ class MonitorRequest(Model):
 
     @model_validator(mode="after")
     def _one_meaning(self) -> Self:
+        if bool(self.definition) == bool(self.loop_id):
+            raise ValueError("give either definition, which holds the arguments of define_loop, or loop_id")
         if self.every and self.cron:
             raise ValueError("give every or cron, not both")
         if (self.every or self.cron) and self.repeat is None:
@@ -51,3 +54,14 @@ class MonitorRequest(Model):
         if self.every_time and not self.repeat:
             raise ValueError("every_time tells of each occurrence, so it needs repeat")
         return self
+
+    def timed_definition(self) -> dict[str, Any]:
+        """Without `repeat` the loop lasts until `expires`, so it needs no time limit of its own."""
+        if not (definition := self.definition):
+            return {}
+        key = next((key for key in definition if fold(key) == "budget"), "budget")
+        budget = definition.get(key) or {}
+        if self.repeat or not isinstance(budget, dict) or "timeout" in map(fold, budget):
+            return definition
+        seconds = self.expires if isinstance(self.expires, float) and 0 < self.expires < LONGEST else LONGEST
+        return {**definition, key: {**budget, "timeout": seconds}}

@@ -21,3 +21,7 @@ class Permit:
     # The grants and `[http]` settings in config.toml that it relies on, and which a person may take back.
     grants: list[dict[str, Any]] = field(default_factory=list)
     settings: list[str] = field(default_factory=list)
+    # Its maker's environment variables. With None, as stored by 0.1.0, it uses those of the process that runs it.
+    environ: dict[str, str] | None = None
+    # The maker's variables that hold secrets, each with a digest by which another process knows it has the same.
+    secret_digests: dict[str, str] = field(default_factory=dict)

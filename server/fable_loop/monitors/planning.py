@@ -62,6 +62,19 @@ def plan_of(
     )
 
 
+def is_same_request(one: Plan, other: Plan) -> bool:
+    def watched(plan: Plan) -> tuple[object, ...]:
+        # Where a log ended differs from call to call, and the earlier place covers the later.
+        return plan.definition | {"probe": plan.definition["probe"] | {"offset": None}}, plan.permit
+
+    def asked(plan: Plan) -> tuple[object, ...]:
+        return plan.schedule, plan.every, plan.repeat, plan.every_time, set(plan.notify)
+
+    later = other.expires_at - one.expires_at
+    same_expiry = min(abs(later), abs(later - (other.created - one.created))) < 1
+    return (one.source == other.source or watched(one) == watched(other)) and asked(one) == asked(other) and same_expiry
+
+
 def channel_named(written: str, channels: Collection[str]) -> str:
     if found := [name for name in channels if name.casefold() == written.strip().casefold()]:
         return written if written in found else found[0]

@@ -1,19 +1,28 @@
 """What a process has for probing, and the part of it that one loop may use."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, Self
 
 import anyio
 
+from fable_loop.admission.inheritance import WITHHELD, is_makers, is_network_setting, makers_environment
 from fable_loop.admission.secrets import REFERENCE, MissingSecret, Secrets
 from fable_loop.config.settings import Config, ConfigFile
 from fable_loop.core.classify import MAX_BODY
 from fable_loop.core.http_rules import Reply
-from fable_loop.core.observation import LookFailed, probe_error
+from fable_loop.core.observation import LookFailed, Observation, probe_error
 from fable_loop.core.permit import Permit
+from fable_loop.core.targets.base import Target
+from fable_loop.core.targets.ci import CiTarget
+from fable_loop.core.text import one_line
 from fable_loop.store.shared import Shared
+
+# Enough that looks which hang in a thread, on a name or a dead disk, leave some for the rest.
+_THREADS = 1000
+_NAME_A_SOURCE = "name its source under [secrets] in config.toml."
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,7 @@ class Context:
     config_file: ConfigFile
     # As it was when last read.
     config: Config
+    # As the loop's maker had it.
     environ: Mapping[str, str]
     secrets: Secrets
     shared: Shared
@@ -58,14 +68,48 @@ class Context:
     def may_use_credentials(self) -> bool:
         return not self.permit.remote or self.config.http.allow_credentials
 
+    @property
+    def withheld(self) -> list[str]:
+        """The maker's secrets that this process lacks."""
+        return [name for name in self.permit.secret_digests if self.environ[name] == WITHHELD]
+
+    async def recover_secrets(self) -> None:
+        """From their sources in config.toml, if those give what the maker had."""
+        for name in self.withheld:
+            if self._variable_for(name) not in self.withheld:
+                with suppress(MissingSecret):
+                    value = await self._read(name)
+                    if value and is_makers(self.permit, name, value):
+                        self.environ = {**self.environ, name: value}
+
+    def noting_withheld(self, seen: Observation, target: Target) -> Observation:
+        """Nobody knows which secrets a program needs. A forge's probe asks for its own by name."""
+        if not (names := self.withheld) or seen.transport == "not sent" or isinstance(target, CiTarget):
+            return seen
+        note = f"It looked WITHOUT its maker's {one_line(', '.join(names), 120)}. If it needs one, {_NAME_A_SOURCE}"
+        return seen.changed(detail=f"{seen.detail} {note}".strip())
+
     async def secret(self, name: str) -> str | None:
         """Its value, which is hidden from then on; None if it is unset or this loop may not have it."""
         if not self.may_use_credentials:
             return None
+        if (variable := self._variable_for(name)) in self.withheld:
+            detail = f"In the process that looks, {variable} is not set, or is not its maker's: {_NAME_A_SOURCE}"
+            raise LookFailed(probe_error(detail, "not sent"))
         try:
-            return await self.secrets.read(name, self.config.secrets.get(name))
+            return await self._read(name)
         except MissingSecret as error:
             raise LookFailed(probe_error(str(error), "not sent")) from None
+
+    def _variable_for(self, name: str) -> str | None:
+        source = self.config.secrets.get(name)
+        return source.env if source else name
+
+    async def _read(self, name: str) -> str | None:
+        if not (variable := self._variable_for(name)):
+            return await self.secrets.read(name, self.config.secrets[name])
+        self.secrets.remember(value := self.environ.get(variable, "").strip())
+        return value or None
 
     async def fill_secrets(self, template: str, escape: Callable[[str], str] = str) -> str:
         values = {name: await self.secret(name) for name in REFERENCE.findall(template)}
@@ -78,11 +122,15 @@ class Context:
 
 class Environment:
     def __init__(
-        self, config_file: ConfigFile, environ: Mapping[str, str], shared: Shared, open_network: Callable[[], Network]
+        self,
+        config_file: ConfigFile,
+        environ: Mapping[str, str],
+        shared: Shared,
+        open_network: Callable[[Mapping[str, str]], Network],
     ) -> None:
         self.config_file, self.environ, self.secrets = config_file, environ, Secrets(environ)
         self._shared, self._open_network = shared, open_network
-        self._network: Network | None = None
+        self._networks: dict[frozenset[tuple[str, str]], Network] = {}
 
     @property
     def config(self) -> Config:
@@ -90,18 +138,31 @@ class Environment:
 
     def context(self, permit: Permit, config: Config | None = None) -> Context:
         shared, config = self._shared, config or self.config
-        return Context(permit, self.config_file, config, self.environ, self.secrets, shared, self._opened, shared.now)
+        environ = makers_environment(permit, self.environ)
+        context = Context(
+            permit,
+            self.config_file,
+            config,
+            environ,
+            self.secrets,
+            shared,
+            lambda: self._opened(context.environ),
+            shared.now,
+        )
+        return context
 
     async def __aenter__(self) -> Self:
+        anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
         return self
 
     async def __aexit__(self, *error: object) -> None:
-        if self._network:
-            with anyio.CancelScope(shield=True):
-                await self._network.close()
+        with anyio.CancelScope(shield=True):
+            for network in self._networks.values():
+                await network.close()
 
-    def _opened(self) -> Network:
-        """Late, as most commands send nothing and an HTTP client is slow to import."""
-        if not self._network:
-            self._network = self._open_network()
-        return self._network
+    def _opened(self, environ: Mapping[str, str]) -> Network:
+        """Late, as an HTTP client is slow to import. Loops with the same proxies and certificates share one."""
+        settings = frozenset((name, environ[name]) for name in environ if is_network_setting(name))
+        if settings not in self._networks:
+            self._networks[settings] = self._open_network(dict(settings))
+        return self._networks[settings]

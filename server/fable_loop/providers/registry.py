@@ -4,6 +4,7 @@ import pkgutil
 from functools import cache
 from typing import Any, cast
 
+from fable_loop.admission.inheritance import with_environment
 from fable_loop.admission.policy import Admission
 from fable_loop.core.definition import Definition
 from fable_loop.core.permit import Permit
@@ -44,7 +45,7 @@ def probe_for(definition: Definition) -> Probe[Any, Any]:
 
 def admit(definition: Definition, admission: Admission) -> tuple[Definition, Permit]:
     target, permit = probe_for(definition).admit(admission)
-    return definition.changed(probe=target), permit
+    return definition.changed(probe=target), with_environment(permit, definition, admission)
 
 
 @cache

@@ -59,8 +59,6 @@ def _first_look(monitor: Record, call: CallStyle) -> Iterator[str]:
         yield from evidence(look)
         if "logs" in look and look["outcome"] == "failure":
             yield f"Its log: {call('read_log', {'loop_id': look['loop_id']})}"
-        if look["stop_reason"] == "probe_error":
-            yield "The worker has its own environment, so a secret set only here needs a source under [secrets]."
 
 
 def _plan(monitor: Record) -> Iterator[str]:

@@ -216,13 +216,14 @@ class Runner:
         if store_errors:
             raise store_errors[0]
         if not refusal.cancel_called:
-            await self._observe(self._hidden(seen))
+            await self._observe(self._hidden(self._context.noting_withheld(seen, self.definition.probe)))
 
     async def _seen_by(self, look: Look[Any], action: LookNow) -> Observation:
         allowed = action.cut_at - self.state.look_began
         try:
             self._check_permit()
             with anyio.fail_after(allowed):
+                await self._context.recover_secrets()
                 return await self._probe.look(look)
         except TimeoutError:
             # A timer can fire a moment early.

@@ -39,6 +39,13 @@ class Monitors:
     def of_source(self, loop_id: str) -> list[Monitor]:
         return self._where("source = ?", loop_id)
 
+    def of_label(self, label: str, finished_after: float) -> list[Monitor]:
+        # `Plan` begins with its label, so this needs no JSON function.
+        start = encode({"label": label})[:-1]
+        return self._where(
+            "(finished IS NULL OR finished > ?) AND substr(plan, 1, ?) = ?", finished_after, len(start), start
+        )
+
     def live(self, remote: bool, limit: int) -> list[Monitor]:
         return self._where("remote = ? AND finished IS NULL ORDER BY key DESC LIMIT ?", remote, limit)
 

@@ -58,8 +58,7 @@ def monitor(
     request = MonitorRequest.parse({"loop_id": "-", **schedule, "notify": notify, "every_time": every_time})
 
     async def work(service: "Service") -> dict[str, Any]:
-        loop_id = await service.loop_from(file_or_id, service.asker(vouched=idempotent, unattended=True))
-        return await service.create_monitor(request.changed(loop_id=loop_id), service.asker(vouched=idempotent))
+        return await service.create_monitor(request, service.asker(vouched=idempotent), file_or_id or "-")
 
     try:
         created = with_service(work)
@@ -115,7 +114,7 @@ def install() -> None:
     service, paths = system_service.users_service()
     system_service.install(service, paths)
     print(f"Installed {service.file}. The worker now starts when you log in. {service.note}".strip())
-    print("It does not have this shell's variables: name each secret's source under [secrets] in config.toml.")
+    print("It does not have this shell's secrets: name each secret's source under [secrets] in config.toml.")
 
 
 @worker.command

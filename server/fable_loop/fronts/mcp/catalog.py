@@ -103,9 +103,10 @@ CATALOG = {
     "create_monitor": Entry(
         MonitorRequest,
         'For "tell me when…" and "check every weekday at 9": hand a loop to a background worker that outlives this '
-        "chat. Call define_loop first, without run. News goes to the inbox in list_loops, and to notify.",
+        "chat. News goes to the inbox in list_loops, and to notify.",
         _ACTS,
         {
+            "definition": "define_loop's arguments. Or give loop_id.",
             "expires": 'When to give up, such as "7d" or "2030-01-31".',
             "every": 'Such as "15m". Or give cron.',
             "cron": 'Five fields, such as "0 9 * * 1-5".',
