@@ -75,7 +75,7 @@ async def test_passes_give_no_verdict_if_the_other_runs_could_not_start(tmp_path
     definition = {"probe": {"type": "command", "argv": [str(script)]}, "sample": {"runs": 3}, "budget": {"timeout": 60}}
     record, text = await wait(definition, home=tmp_path, vouched=True)
     assert (record["stop_reason"], record["outcome"], record["sample"]["verdict"]) == ("probe_error", "error", None)
-    assert "2 more could not start" in text and "ermission" in text
+    assert "2 more could not run" in text and "ermission" in text
 
 
 async def slow(job, request):

@@ -6,6 +6,7 @@ from typing import Any
 
 from fable_loop.core.definition import LONGEST_IN_CHAT, Definition
 from fable_loop.core.durations import DAY, HOUR, show_duration, show_instant
+from fable_loop.core.sampling import NO_TESTS
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import StopReason
 
@@ -51,6 +52,8 @@ def next_action(
         case "rate_limited":
             text = f"Send nothing before {show_instant(state.floor_until)}; a monitor waits that out."
             return monitor_call(loop_id, definition, text, state.floor_until - state.updated_at)
+        case "probe_error" if state.transport == NO_TESTS:
+            return {"kind": "fix_probe", "text": "Make the command select the test and run it anew, then sample again."}
         case "sample_complete" if state.outcome == "success":
             return {"kind": "verify", "text": "Go on, or sample more if that upper bound is too high."}
         case "sample_complete":

@@ -65,6 +65,8 @@ class Sample(Model):
     # The number to summarise, picked from each run's output. Without either, it is the run's duration.
     pattern: Pattern | None = None
     field: Expression | None = None
+    # The JUnit XML that each run writes, or a folder of such files. Relative to the command's folder.
+    junit: Text | None = None
     # The most that the 95th percentile may be.
     limit: Annotated[float, Field(allow_inf_nan=False)] | None = None
 
@@ -128,6 +130,8 @@ class Definition(Model):
             raise ValueError("a sample makes exactly its runs, so it takes no until, hold_for or stall_after")
         if self.sample and self.probe.type not in ("http", "command", "tcp"):
             raise ValueError("a sample repeats an http, command or tcp probe")
+        if self.sample and self.sample.junit and self.probe.type != "command":
+            raise ValueError("sample.junit names the report that a command writes, so it needs a command probe")
         if self.hold_for and self.hold_for >= self.budget.timeout:
             raise ValueError(f"hold_for ({show_duration(self.hold_for)}) must be shorter than budget.timeout")
         return self

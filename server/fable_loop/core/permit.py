@@ -16,6 +16,8 @@ class Permit:
     reader: bool = False
     # The absolute path of the program, or the real path of the file, that was admitted.
     resolved: str = ""
+    # The real path of the test report that a sampled command writes.
+    report: str = ""
     # Defined over HTTP, so the `[http]` settings limit it.
     remote: bool = False
     # The grants and `[http]` settings in config.toml that it relies on, and which a person may take back.

@@ -4,17 +4,20 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from fable_loop.core.definition import Definition, Sample
 from fable_loop.core.observation import Observation
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import StopReason
+from fable_loop.core.tallies import SuiteMemory, Tally
 
-NOT_STARTED = ("not started", "not sent")
+NO_TESTS = "no tests"
+NOT_STARTED = ("not started", "not sent", NO_TESTS)
 _CONFIDENCE = 0.95
 _LEAST_RUN_LIMIT, _FIRST_RUN_LIMIT = 3.0, 30.0
-_GROUPS_SHOWN = 10
+_GROUPS_SHOWN, _TESTS_SHOWN = 10, 100
 
 
 def run_limit(definition: Definition, state: LoopState) -> float:
@@ -59,9 +62,8 @@ def _p95_rank(size: int) -> int:
     return math.ceil(size * 95 / 100)
 
 
-def summarise(sample: Sample, state: LoopState, iterations: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def summarise(sample: Sample, state: LoopState, iterations: Sequence[dict[str, Any]], memory: object) -> dict[str, Any]:
     runs = state.passed + state.failed
-    verdict = "always_fails" if not state.passed else "flaky" if state.failed else "no_failures"
     complete = state.stop_reason == "sample_complete"
     summary: dict[str, Any] = {
         "planned_runs": sample.runs,
@@ -69,11 +71,10 @@ def summarise(sample: Sample, state: LoopState, iterations: Sequence[dict[str, A
         "failures": state.failed,
         "could_not_start": state.not_started,
         "complete": complete,
-        "verdict": verdict if complete else None,
+        "verdict": _verdict(state.failed, runs) if complete else None,
     }
     if runs:
-        summary["failure_rate"] = round(state.failed / runs, 4)
-        summary["failure_rate_interval"] = [round(bound, 4) for bound in rate_bounds(state.failed, runs)]
+        summary |= _rate(state.failed, runs) | _by_test(sample, SuiteMemory.model_validate(memory), runs)
     failures = [run for run in iterations if "signature" in run]
     summary["failure_groups"] = [
         {"signature": signature, "count": count, **_first_of(failures, signature)}
@@ -87,6 +88,35 @@ def summarise(sample: Sample, state: LoopState, iterations: Sequence[dict[str, A
         summary["limit"] = sample.limit
         summary["within_limit"] = _within_limit(state) if complete and state.passed else None
     return summary
+
+
+def _verdict(failures: int, runs: int) -> str:
+    return "always_fails" if failures == runs else "flaky" if failures else "no_failures"
+
+
+def _rate(failures: int, runs: int) -> dict[str, Any]:
+    bounds = [round(bound, 4) for bound in rate_bounds(failures, runs)]
+    return {"failure_rate": round(failures / runs, 4), "failure_rate_interval": bounds}
+
+
+def _by_test(sample: Sample, memory: SuiteMemory, runs: int) -> dict[str, Any]:
+    summary: dict[str, Any] = {}
+    if sample.junit and (missing := runs - memory.reported.runs):
+        summary |= {"runs_without_report": missing, "report_trouble": memory.report_trouble or "the run did not end"}
+    source, tests = ("junit", memory.reported) if memory.reported.runs else ("output", memory.printed)
+    if tests.failures:
+        summary |= {"tests_from": source, "failed_test_count": len(tests.failures), "tests": _test_rows(tests)}
+    return summary
+
+
+def _test_rows(tests: Tally) -> list[dict[str, Any]]:
+    counts = [(name, failures, tests.runs_of(name)) for name, failures in tests.failures.items()]
+    # Flaky tests first: a single run shows the others.
+    counts.sort(key=lambda row: (row[1] == row[2], -row[1] / row[2], row[0]))
+    return [
+        {"name": name, "runs": runs, "failures": failures, "verdict": _verdict(failures, runs), **_rate(failures, runs)}
+        for name, failures, runs in counts[:_TESTS_SHOWN]
+    ]
 
 
 def _first_of(failures: Sequence[dict[str, Any]], signature: str) -> dict[str, Any]:
@@ -108,6 +138,7 @@ def _spread(values: list[float]) -> dict[str, float] | None:
     }
 
 
+@lru_cache(maxsize=256)
 def rate_bounds(failures: int, runs: int) -> tuple[float, float]:
     """Exact (Clopper-Pearson) bounds on the true failure rate, each one-sided at 95%."""
     return 1 - _upper_bound(runs - failures, runs), _upper_bound(failures, runs)

@@ -21,8 +21,19 @@ _TEST_FORMATS = {
     "rspec": r"rspec \S+ # (.+)",
     "dotnet": r"Failed (\S+) \[[\d<]",
     "tap": r"not ok \d+ (?:- )?(?!.*# TODO)(.+)",
+    "perl": r"# +Failed test '(.+)'$",
+    "node": r"✖ (.+) \([\d.]+ms\)$",
+    "ctest": r"\d+ - (.+) \((?:Failed|Timeout|SEGFAULT|Subprocess aborted|Exception|ILLEGAL)\)",
+    "minitest": r"([\w:]+#test_.*?)(?: \[\S+:\d+\])?:$",
+    "junit, phpunit": r"\d+\) (\S+\([\w.$]+\)$|[\w\\]+::\w+)",
+    "exunit": r"\d+\) (?:doc)?test (.+ \([\w.]+\))$",
+    "playwright": r"\d+\) (.+ › .+?)(?: ─+)?$",  # noqa: RUF001
+    "xctest": r"Test [Cc]ase '(.+)' failed",
+    "tcltest": r"==== (\S+) FAILED$",
 }
 _FAILED_TEST = re.compile("|".join(_TEST_FORMATS.values()))
+_MOCHA_COUNT = re.compile(r" *\d+ failing")
+_MOCHA_FAILURE = re.compile(r"(?m)^ {1,8}\d+\) ((?:.{1,400}\n ){0,8}?.{1,400}):$")
 _LOCATION = re.compile(
     r"(?<![^\s(\['\"=])(?:file://)?((?:[A-Za-z]:)?[\w./\\@+~-]{1,200}\.[A-Za-z]\w{0,6})"
     r"(?::\[?(\d{1,7})(?!\.?\d)|\((\d{1,7}),\d+\)|\", line (\d{1,7}))"
@@ -36,13 +47,20 @@ _FILE_HEADING = re.compile(r"(?:[A-Za-z]:)?[\w./\\@+-]+\.[A-Za-z]\w{0,6}")
 _UNDER_HEADING = re.compile(r"(\d{1,7}):\d+ +(error|warning|✖)")
 
 
-def failed_tests(texts: Iterable[str]) -> dict[str, str]:
+def failed_tests(texts: Sequence[str]) -> dict[str, str]:
     """Map each failed test to the first line that names it."""
     tests: dict[str, str] = {}
     for text in texts:
         if match := _FAILED_TEST.match(_bare(text)):
             tests.setdefault(match[match.lastindex or 0], text)
-    return tests
+    return tests or _mocha_failures(texts)
+
+
+def _mocha_failures(texts: Sequence[str]) -> dict[str, str]:
+    """Mocha numbers its failures below their count, and gives each level of a name a line."""
+    start = next((index for index, text in enumerate(texts) if _MOCHA_COUNT.fullmatch(text)), len(texts))
+    matches = _MOCHA_FAILURE.finditer("\n".join(texts[start:]))
+    return {" ".join(match[1].split()): match[0].partition("\n")[0] for match in matches}
 
 
 def locations(texts: Sequence[str], scores: Sequence[float]) -> tuple[str, ...]:

@@ -9,18 +9,19 @@ from fable_loop.admission.readers import scrub
 from fable_loop.core.classify import MAX_BODY, NO_STATES, Content, classify
 from fable_loop.core.command_rules import Completed
 from fable_loop.core.evidence import Evidence, Subject
-from fable_loop.core.model import Memory
 from fable_loop.core.observation import LookFailed, Observation, unknown
 from fable_loop.core.permit import Permit
+from fable_loop.core.tallies import SuiteMemory
 from fable_loop.core.targets.plain import CommandTarget
 from fable_loop.probing.base import Probe
 from fable_loop.probing.exits import ErrorExit
 from fable_loop.probing.look import Look, read_content
+from fable_loop.probing.suite import SuiteRun, admit_with_report
 
 _KEPT_OUTPUT = 2**20
 
 
-class CommandMemory(Memory):
+class CommandMemory(SuiteMemory):
     # Each loop runs a granted command anew, while a reader only watches one run of something else.
     run: str = ""
 
@@ -32,7 +33,10 @@ class CommandProbe(Probe[CommandTarget, CommandMemory]):
     def admit(self, admission: Admission) -> tuple[CommandTarget, Permit]:
         admission.check_remote("allow_commands", "run commands")
         cwd = os.path.realpath(admission.absolute(self.target.cwd or "."))
-        return self.target.changed(cwd=cwd), admission.command(self.target.argv, cwd)
+        target, sample = self.target.changed(cwd=cwd), self.definition.sample
+        if sample and sample.junit:
+            return target, admit_with_report(admission, target.argv, cwd, sample.junit)
+        return target, admission.command(target.argv, cwd)
 
     async def look(self, look: Look[CommandMemory]) -> Observation:
         target, permit = self.target, look.context.permit
@@ -42,6 +46,7 @@ class CommandProbe(Probe[CommandTarget, CommandMemory]):
         def keep(printed: Completed) -> None:
             look.partial_output = _output(printed, reader=permit.reader)
 
+        suite = SuiteRun(look.context) if self.definition.sample else None
         done = await look.run((permit.resolved or target.argv[0], *target.argv[1:]), target.cwd, keep)
         output = _output(done, reader=permit.reader)
         states, sample = self.definition.states or NO_STATES, self.definition.sample
@@ -60,7 +65,8 @@ class CommandProbe(Probe[CommandTarget, CommandMemory]):
             seen = unknown(f"It printed more than {MAX_BODY // 2**20} MB, so its output was not read.")
         if done.code != 0:
             seen = ErrorExit(self.definition, target.argv, done, output, seen, permit.reader).judge()
-        return seen.changed(transport=done.transport, output="" if seen.classification == "success" else output)
+        seen = seen.changed(transport=done.transport, output="" if seen.classification == "success" else output)
+        return await suite.judged(seen, output, look.memory) if suite else seen
 
     def subject(self, memory: CommandMemory) -> Subject:
         target = self.target

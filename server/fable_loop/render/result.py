@@ -7,6 +7,7 @@ from typing import Any
 from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.text import count, one_line, quote, quote_block, shorten
+from fable_loop.render.sample import sample_headline, sample_lines
 
 Record = dict[str, Any]
 # Writes a tool call the way that this front's user would make it.
@@ -83,10 +84,8 @@ def headline(record: Record) -> str:
         if "started_at" not in record:
             return "DEFINED: admitted, and not started. The clock starts at the first poll."
         return "STILL WAITING: no verdict yet. This is not a timeout, and not a failure."
-    if reason == "sample_complete":
-        sample = record["sample"]
-        over = ", but not shown to be within the limit" if sample.get("within_limit") is False else ""
-        return f"SAMPLE: {sample['verdict']}{over}."
+    if "sample" in record and (line := sample_headline(record["sample"], reason)):
+        return line
     if reason not in _OUT_OF_BUDGET:
         return HEADLINES[reason]
     if "sample" in record:
@@ -122,7 +121,7 @@ def _tally(record: Record, width: int = 160) -> str:
 
 def evidence(record: Record) -> Iterator[str]:
     if "sample" in record:
-        yield from _sample(record["sample"])
+        yield from sample_lines(record["sample"])
     elif record["final_state"] is not None:
         yield _last_seen(record)
     if "detail" in record and ("sample" not in record or record["outcome"] == "error"):
@@ -156,27 +155,6 @@ def _last_seen(record: Record) -> str:
     if "eta_seconds" in record:
         line += f"; likely to end in about {show_duration(record['eta_seconds'])}"
     return f"{line}."
-
-
-def _sample(sample: Record) -> Iterator[str]:
-    line = f"{sample['failures']} of {count(sample['runs'], 'run')} failed"
-    if sample["runs"]:
-        low, high = sample["failure_rate_interval"]
-        line += f"; the true rate may be {low:.0%} to {high:.0%} (each bound at 95% confidence)"
-    if sample["could_not_start"]:
-        line += f"; {sample['could_not_start']} more could not start"
-    yield f"{line}." if sample["complete"] else f"{line}; {sample['planned_runs']} were planned."
-    for group in sample["failure_groups"][:5]:
-        how = "hung" if group["transport"] == "timeout" else group["transport"]
-        yield f"{group['count']} x {how}, signature {group['signature']}, first in run {group['first_run']}."
-    for name, title in (("seconds", "Seconds"), ("measure", "Measure")):
-        if spread := sample.get(name):
-            figures = ", ".join(f"{key} {spread[key]:.4g}" for key in ("median", "p95", "min", "max", "stdev"))
-            yield f"{title} over {count(spread['count'], 'passed run')}: {figures}."
-        elif name == "measure" and name in sample:
-            yield "No number was found in the output of any passed run."
-    if sample.get("within_limit") is not None and sample.get("measure", sample["seconds"]):
-        yield f"The p95 is {'' if sample['within_limit'] else 'not '}within the limit of {sample['limit']:g}."
 
 
 def _diagnosis(diagnosis: Record) -> Iterator[str]:

@@ -49,7 +49,11 @@ async def conclude(store: Store, loop_id: str, fence: int, probe: Probe[Any, Any
         return
     definition, state = probe.definition, loop.state
     subject = subject_of(probe, loop)
-    sample = summarise(definition.sample, state, store.loops.iterations(loop.key)) if definition.sample else None
+    sample = (
+        summarise(definition.sample, state, store.loops.iterations(loop.key), loop.memory)
+        if definition.sample
+        else None
+    )
     diagnosis: Json | None = None
     logs: dict[str, bytes] = {}
     past = store.history.results(subject.scope)

@@ -25,7 +25,7 @@ def summary_of(store: Store, loop: StoredLoop) -> Record:
     sample = loop.sample
     if not sample and definition.sample and state.stop_reason:
         # It has stopped, but its summary is not stored yet.
-        sample = summarise(definition.sample, state, store.loops.iterations(loop.key))
+        sample = summarise(definition.sample, state, store.loops.iterations(loop.key), loop.memory)
     optional = {
         "name": definition.name,
         "monitor_id": loop.monitor,

@@ -72,7 +72,8 @@ PROJECTS = {
         "g++",
         "g++ -fsyntax-only shop.cc",
         {
-            "shop.cc": "#include <algorithm>\n#include <list>\nvoid f(std::list<int> l) { std::sort(l.begin(), l.end()); }"
+            "shop.cc": "#include <algorithm>\n#include <list>\nvoid f(std::list<int> l) "
+            "{ std::sort(l.begin(), l.end()); }"
         },
         ("shop.cc:3", "no match for"),
     ),

@@ -112,6 +112,7 @@ def sample(
     pattern: str | None = None,
     field: str | None = None,
     limit: str | None = None,
+    junit: str | None = None,
     cwd: str | None = None,
     limits: Limits = _NO_LIMITS,
     idempotent: Idempotent = False,
@@ -129,8 +130,10 @@ def sample(
         The same, as JMESPath over JSON output.
     limit
         The most that the p95 of that number, else of the duration, may be.
+    junit
+        The JUnit XML file that each run writes, or their folder, to count failures by test.
     """
-    plan = {"runs": runs, "pattern": pattern, "field": field, "limit": limit}
+    plan = {"runs": runs, "pattern": pattern, "field": field, "limit": limit, "junit": junit}
     return _define_and_wait({**limits.around(_command(argv, cwd)), "sample": plan}, idempotent, as_json)
 
 

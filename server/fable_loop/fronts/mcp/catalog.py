@@ -84,6 +84,7 @@ CATALOG = {
             "hold_for": "Success must last this long.",
             "sample": "Make exactly this many runs and report the failure rate. A command needs no states.",
             "sample.pattern": "Picks a number from each output to summarise (or use field).",
+            "sample.junit": "XML report that each run writes.",
             "sample.limit": "The most that the p95 of that number, else of the seconds, may be.",
         },
     ),

@@ -1,0 +1,38 @@
+"""Tell a run that selected no test from one whose tests passed or failed. The exit status often does not."""
+
+import re
+
+from fable_loop.diagnosis.findings import failed_tests
+from fable_loop.diagnosis.lines import strip_escapes
+
+_NONE_RAN = (
+    r"no tests to run\nPASS\nok .*|^ok .*\(cached\).*|^> Task \S*:test UP-TO-DATE",
+    # unittest and JUnit make up one failed test for a name that they cannot load.
+    r"^ERROR: .*\(unittest\.loader\._FailedTest(?s:.){0,4000}?^Ran 1 test .*",
+    r"^1\) initializationError\(\S*CommandLineParseResult\)(?s:.){0,4000}?^Tests run: 1,.*",
+    r"\b[Nn]o (?:matching )?(?:tests?|test files|specs?|examples) "
+    r"(?:(?:were|was) )?(?:found|ran|to run|executed|collected|match)",
+    r"\[no test files\]|no test target named|^Could not find '.*'$|^Result: NOTESTS|^1\.\.0\b",
+    r"\b(?:collected|[Rr]unning|Ran|Executed) 0 (?:items|tests)|^ *0 (?:passing|examples|runs|tests)\b",
+    r"^[#ℹ] pass 0$|Tests run: 0\b|Interrupted: \d+ errors? during collection",  # noqa: RUF001
+    r"^[= ]*(?:Tests:? +)?(?:\d+ (?:skipped|deselected|warnings?),? )+(?:in \d|\d+ total|\(\d+\))",
+)
+_NONE = re.compile("|".join(_NONE_RAN), re.MULTILINE)
+_SOME = re.compile(
+    r"\b[1-9]\d* (?:passed|passing|failed|failing|measured|xfailed|xpassed|examples?|runs|specs?)\b"
+    r"|\b(?:[Rr]unning|Ran|Executed) [1-9]\d* tests?\b|(?:Tests run:|Passed:|^[#ℹ] (?:pass|fail)) +[1-9]"  # noqa: RUF001
+    r"|^ok [ \t]*+\S++[ \t]+[\d.]+s(?!.*no tests)|^ok \d+(?!.*# SKIP)|^> Task \S*[Tt]est$|\d% tests passed",
+    re.MULTILINE,
+)
+
+
+def says_no_test_ran(output: str) -> str:
+    """The line that says so. One part of a suite may be empty while another runs, and then there is none."""
+    text = strip_escapes(output).replace("\r\n", "\n")
+    match = _NONE.search(text)
+    if not match:
+        return ""
+    rest = _NONE.sub("", text)
+    if _SOME.search(rest) or any("::" in name or not name.endswith(".py") for name in failed_tests(rest.split("\n"))):
+        return ""
+    return text[text.rfind("\n", 0, match.start()) + 1 :].partition("\n")[0]

@@ -1,0 +1,111 @@
+"""A sample of a suite says which tests failed, and how often."""
+
+import json
+import sys
+
+import pytest
+
+from fable_loop.diagnosis.analysis import analyse
+from fable_loop.diagnosis.junit import outcomes
+from fable_loop.diagnosis.no_tests import says_no_test_ran
+from tests.benchmarks.real_tools import recorded
+from tests.support.clients import agree, connected
+from tests.support.harness import wait
+
+COUNTED = "import os, sys; f = open('n', 'a'); n = f.tell() + 1; f.write('x'); f.close()\n"
+SUITE = f"""{COUNTED}
+def test_steady(): pass
+def test_racy(): assert n % 2
+def test_broken(): assert False
+"""
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--disable-plugin-autoload"]
+FAILED = '<testsuite><testcase classname="Cart" name="adds"><failure/></testcase></testsuite>'
+PASSED = FAILED.replace("<failure/>", "")
+
+
+def definition(argv, **plan):
+    return {"probe": {"type": "command", "argv": argv}, "sample": plan, "budget": {"timeout": "2m"}}
+
+
+async def sample(home, code, **plan):
+    return await wait(definition([sys.executable, "-c", COUNTED + code], **plan), home=home, vouched=True)
+
+
+def rates(record):
+    return [(test["name"], test["failures"], test["runs"], test["verdict"]) for test in record["sample"]["tests"]]
+
+
+@pytest.mark.parametrize(("junit", "prefix"), [(None, "test_shop.py::"), (".out/report.xml", "test_shop.")])
+async def test_a_real_suite_is_reported_by_test_with_flaky_ones_first(tmp_path, junit, prefix):
+    (tmp_path / "test_shop.py").write_text(SUITE)
+    async with connected(tmp_path, elicitation_callback=agree) as agent:
+        record, text = await agent.wait(definition([*PYTEST, "--junitxml=.out/report.xml"], runs=2, junit=junit))
+    assert rates(record) == [(f"{prefix}test_racy", 1, 2, "flaky"), (f"{prefix}test_broken", 2, 2, "always_fails")]
+    assert 'test_racy": flaky, failed 1 of 2 (3% to 97%)' in text
+
+
+async def test_a_mistyped_test_could_not_run(tmp_path):
+    (tmp_path / "test_shop.py").write_text(SUITE)
+    record, text = await wait(definition([*PYTEST, "test_shop.py::test_typo"], runs=1), home=tmp_path, vouched=True)
+    assert (record["outcome"], record["sample"]["verdict"], record["sample"]["failures"]) == ("error", None, 0)
+    assert text.startswith("ERROR: could not run")
+    assert "no tests ran" in text
+
+
+@pytest.mark.parametrize(("name", "case"), recorded().items(), ids=list(recorded()))
+def test_real_runners_are_read_for_whether_tests_ran_and_which_failed(name, case):
+    assert bool(says_no_test_ran(case["log"])) == (not case["ran"])
+    if case["failed_tests"]:
+        (found,) = analyse(case["log"]).failed_tests
+        assert case["failed_tests"][0] in found
+
+
+@pytest.mark.parametrize(
+    ("output", "verdict"),
+    [
+        ("running 0 tests\ntest result: ok. 0 passed", None),
+        ("ok  \tshop\t(cached)", None),
+        ("running 2 tests\ntest result: ok. 2 passed\nrunning 0 tests\ntest result: ok. 0 passed", "no_failures"),
+        ("?   \tshop/cmd\t[no test files]\nok  \tshop\t0.002s", "no_failures"),
+        ("== 3 passed, 2 deselected in 0.1s ==", "no_failures"),
+    ],
+)
+async def test_exit_0_is_a_pass_only_if_some_test_ran(tmp_path, output, verdict):
+    record, _ = await sample(tmp_path, f"print({output!r})", runs=1)
+    assert record["sample"]["verdict"] == verdict
+
+
+async def test_a_report_from_an_earlier_run_is_not_counted(tmp_path):
+    (tmp_path / "r.xml").write_text(FAILED)
+    code = f"if n == 2: open('r.xml', 'w').write({FAILED!r})"
+    record, text = await sample(tmp_path, code, runs=3, junit="r.xml")
+    assert (rates(record), record["sample"]["failures"]) == ([("Cart.adds", 1, 1, "always_fails")], 1)
+    assert "of no use in 2 runs: the run did not write it" in text
+
+
+async def test_a_folder_of_reports_counts_a_test_only_in_the_runs_that_reached_it(tmp_path):
+    (tmp_path / "reports").mkdir()
+    code = f"open('reports/a.xml', 'w').write({PASSED.replace('adds', 'sums')!r})\n"
+    code += f"if n > 1: open('reports/b.xml', 'w').write({FAILED!r} if n == 2 else {PASSED!r})"
+    record, _ = await sample(tmp_path, code, runs=3, junit="reports")
+    assert rates(record) == [("Cart.adds", 1, 2, "flaky")]
+
+
+async def test_a_report_that_is_not_xml_gives_way_to_the_output(tmp_path):
+    code = "open('r.xml', 'w').write('<testsuite>'); sys.exit('--- FAIL: TestCart (0.00s)')"
+    record, text = await sample(tmp_path, code, runs=2, junit="r.xml")
+    assert rates(record) == [("TestCart", 2, 2, "always_fails")]
+    assert "it is not XML" in text
+
+
+async def test_a_report_that_comes_to_lead_to_a_private_file_is_not_read(tmp_path):
+    (tmp_path / ".private.xml").write_text(FAILED)
+    record, text = await sample(tmp_path, "os.symlink('.private.xml', 'r.xml')", runs=1, junit="r.xml")
+    assert "Cart" not in json.dumps(record)
+    assert "is a dotfile" in text
+
+
+def test_skipped_tests_did_not_run_and_a_retried_one_failed():
+    cases = '<testcase name="a"><skipped/></testcase><testcase name="b"><flakyFailure/></testcase><testcase name="c"/>'
+    report = f"\ufeff<testsuites><testsuite>{cases}</testsuite></testsuites>"
+    assert list(outcomes(report.encode())) == [("b", True), ("c", False)]
