@@ -4,11 +4,10 @@ import pytest
 
 from fable_loop.admission.requests import starts_work
 from fable_loop.core.errors import Refusal
-from tests.admission.asking import command, http
+from tests.admission.asking import http
 
 API = "https://api.example.com"
 GRAPHQL = f"{API}/graphql"
-TOKEN = "ghp_" + "a1B2" * 9
 
 
 def graphql(query, url=GRAPHQL, **more):
@@ -122,35 +121,6 @@ def test_other_post_or_a_secret_needs_a_grant(desk, probe):
 @pytest.mark.parametrize("probe", REFUSED, ids=label)
 def test_write_or_metadata_address_is_refused_even_when_vouched_for(desk, probe):
     assert desk.decide(probe, vouched=True) == "refused"
-
-
-@pytest.mark.parametrize(
-    "probe",
-    [
-        http(API, Authorization="Bearer hunter"),
-        http(API, Cookie="session=hunter"),
-        http(API, Private_Token="hunter"),
-        http(API, X_Api_Key="hunter"),
-        http(API, X_Note=TOKEN),
-        http(API, Authorization="Bearer ${A} hunter-from-the-environment"),
-        http("https://me:hunter@api.example.com/"),
-        http(f"https://{TOKEN}@api.example.com/"),
-        http(f"{API}/?access_token=hunter"),
-        http(f"{API}/hunter-from-the-environment"),
-        http(API, "POST", '{"password": "hunter22"}'),
-        command(f"./check {TOKEN}"),
-        command("./check hunter-from-the-environment"),
-        command("./check --password hunter"),
-        command("kubectl get pods --token=hunter22"),
-        command("psql postgres://me:hunter@db/app"),
-    ],
-    ids=label,
-)
-def test_written_out_credential_is_refused_with_the_fix_and_is_not_repeated(desk, probe):
-    desk.environ["DEPLOY_TOKEN"] = "hunter-from-the-environment"
-    with pytest.raises(Refusal, match=r"holds a credential.*\$\{NAME\}") as refusal:
-        desk.admit(probe, vouched=True)
-    assert "hunter" not in str(refusal.value) and TOKEN not in str(refusal.value)
 
 
 @pytest.mark.parametrize("probe", [http(f"{API}/jobs", "POST"), http(f"{API}/jobs/1", "PUT")], ids=label)

@@ -191,14 +191,78 @@ def test_what_has_the_shape_of_a_credential_is_masked_wherever_it_falls_in_a_lon
         "ValueError: no -----BEGIN PRIVATE KEY----- line\nFAILED test_load\n1 failed",
         "pull sk-learn-with-a-rather-long-name failed",
         "connect to postgres://db:5432/main as postgres failed",
+        "Cache not found for key: Linux-node-9f86d081884c7d659a2feaa0c55ad015",
+        "CACHE_KEY=9f86d081884c7d659a2feaa0c55ad015",
+        "pull registry/token-service:9f86d081884c7d659a2feaa0c55ad015",
+        "GET /browse?key=PROJ-12345678&code=US",
+        "SSH_KEY_PATH=/home/runner/.ssh/id_ed25519",
+        "secret_store_version: 1.24.0-rc.1+build5",
     ],
 )
 def test_ordinary_failures_are_not_garbled(text):
     assert Secrets({"POSTGRES_PASSWORD": "postgres", "TOKENIZERS_PARALLELISM": "FAILED ..."}).redact(text) == text
 
 
-@pytest.mark.parametrize("unit", ["eyJaaaaaaaaa-", "token: ", "://a:", "-----BEGIN PRIVATE KEY-----", "a…", "sk-"])
+@pytest.mark.parametrize(
+    "unit", ["eyJaaaaaaaaa-", "token: ", "://a:", "-----BEGIN PRIVATE KEY-----", "a…", "sk-", "key", "?key="]
+)
 def test_text_made_to_slow_redaction_down_comes_back_whole(unit):
     """At this size, a search that is not linear would not end."""
     text = unit * (2**19 // len(unit))
     assert Secrets(ENVIRON).redact(text) == text
+
+
+def written_out(job):
+    definition = job.definition(timeout="1h")
+    url = f"{job.url}?code={quote(TOKEN, safe='')}&key=PROJ-12"
+    return {**definition, "name": url, "probe": {"type": "http", "url": url, "headers": {"X-Master-Key": TOKEN}}}
+
+
+async def test_a_credential_written_into_a_request_is_sent_and_kept_nowhere(tmp_path, caplog):
+    async with fake_job("running", (401, {}, f"Bad key {TOKEN}")) as job, connected(tmp_path) as agent:
+        shown = await all_that_is_shown(agent, written_out(job))
+    sent = job.requests[-1][1]
+    assert (sent.headers["X-Master-Key"], dict(sent.query)) == (TOKEN, {"code": TOKEN, "key": "PROJ-12"})
+    assert "key=PROJ-12" in shown[1]
+    assert_hidden([*shown, caplog.text, *await all_that_is_kept(tmp_path)])
+
+
+@pytest.mark.real_time
+async def test_a_credential_written_into_a_command_reaches_it_and_is_kept_nowhere(tmp_path):
+    script = 'echo "Error: $2 has ${#2} characters"; exit 1'
+    words = ("cmd", "--idempotent", "--success", "0", "--failure", "1", "--timeout", "1m", "--json")
+    done = await run_command(tmp_path, *words, "--", "sh", "-c", script, "sh", "--password", TOKEN)
+    assert f"has {len(TOKEN)} characters" in done.out
+    assert_hidden([done.out, done.err, *await all_that_is_kept(tmp_path)])
+
+
+@pytest.mark.real_time
+async def test_where_a_written_credential_must_outlive_its_process_the_named_form_is_shown(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    async with fake_job("running") as job, connected(home) as agent:
+        (file := tmp_path / "loop.json").write_text(json.dumps(written_out(job)))
+        loop_id = loop_id_in(await agent.call("define_loop", {**written_out(job), "run": False}))
+        calls = [("define", str(file)), ("monitor", loop_id, "--expires", "1h"), ("run", loop_id)]
+        said = [await run_command(home, *words) for words in calls]
+    assert ["${NAME}" in done.out + done.err for done in said] == [True] * 3 and not job.requests
+    assert_hidden([*(done.out + done.err for done in said), *await all_that_is_kept(home)])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "SECRET_KEY_BASE={}",
+        "  STRIPE_KEY_LIVE: {}",
+        '{{"tokenForDeploys":"{}"}}',
+        "fatal: unable to access 'https://{}@example.com/web.git'",
+        "GET /api/status?id=7&code={} 401",
+        "> X-Acme-Key: {}",
+    ],
+)
+def test_a_secret_that_another_machine_printed_is_masked_by_its_name_or_place(line):
+    assert mask_credentials(line.format("9f86d081884c7d659a2feaa0")) == line.format(REDACTED)
+
+
+def test_a_password_is_hidden_by_itself_unless_it_is_also_a_public_word():
+    environ = {"DATABASE_URL": "postgres://app:swordfish@db/main", "DB_PASSWORD": "mastodon", "USER": "mastodon"}
+    assert Secrets(environ).redact("swordfish in /home/mastodon") == f"{REDACTED} in /home/mastodon"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fable_loop.admission import credentials
-from fable_loop.admission.files import absolute, why_private
+from fable_loop.admission.files import OWN_FILE, absolute, is_own_file, own_file_in, why_private
 from fable_loop.admission.programs import find_program
 from fable_loop.admission.readers import nearest_reader, reader_for
 from fable_loop.admission.requests import WATCH_INSTEAD, hosts_of, how_it_only_reads, refuse_host
@@ -36,6 +36,12 @@ class Asker:
     granted: tuple[Grant, ...] = ()
     # The command line's --idempotent: every grant that this run needs.
     vouched: bool = False
+    # The loop is only stored, for another process to run.
+    for_later: bool = False
+
+    @property
+    def outlives_process(self) -> bool:
+        return self.unattended or self.for_later
 
 
 class NeedsGrant(Refusal):
@@ -46,10 +52,14 @@ class NeedsGrant(Refusal):
         self.grants = grants
 
 
+def _is_granted(grant: Grant, config: Config) -> bool:
+    return grant.is_covered_by(config.grants) or grant.is_covered_by(credentials.with_placeholders(config.grants))
+
+
 def withdrawn(permit: Permit, config: Config) -> str | None:
     """What config.toml allowed when the loop was admitted, and no longer does."""
     for grant in map(Grant.parse, permit.grants):
-        if not grant.is_covered_by(config.grants):
+        if not _is_granted(grant, config):
             return f"config.toml no longer has the grant to {grant.describe()}."
     off = next((setting for setting in permit.settings if not getattr(config.http, setting)), None)
     return off and f"http.{off} is no longer set in this server's config."
@@ -85,7 +95,7 @@ class Admission:
     def request(self, target: HttpTarget) -> Permit:
         if sum(map(len, target.headers.values())) > LONGEST_HEADERS:
             raise Refusal(f"The headers are at most {LONGEST_HEADERS} characters in all.")
-        credentials.refuse_in_request(target, self.secrets)
+        stored = credentials.storable_request(target, self.secrets, outlives_process=self.asker.outlives_process)
         hosts = hosts_of(target)
         for host in hosts:
             self.check_host(host)
@@ -99,7 +109,7 @@ class Admission:
             for host in hosts
         }
         if not reads:
-            needs[Grant(post=target.url)] = (
+            needs[Grant(post=stored.url)] = (
                 f"A POST may start work on every look. If this one does: {WATCH_INSTEAD} "
                 "If it only reads, it needs a grant."
             )
@@ -112,8 +122,10 @@ class Admission:
             raise Refusal("The first word of argv must name a program.")
         if sum(map(len, argv)) > LONGEST_COMMAND:
             raise Refusal(f"A command is at most {LONGEST_COMMAND} characters long. Put it in a script.")
-        credentials.refuse_in_command(argv, self.secrets)
-        if change := known_change(argv):
+        stored = credentials.storable_command(argv, self.secrets, outlives_process=self.asker.outlives_process)
+        if own := own_file_in(argv, cwd):
+            raise Refusal(f"{quote(own)} {OWN_FILE}.")
+        if change := known_change(stored) or known_change(argv):
             raise Refusal(
                 f"{quote(change.what, 80)} would change something on every look. "
                 f"Run it once yourself, then {change.instead}."
@@ -129,18 +141,23 @@ class Admission:
             reason = f"`{near.words}` is a status reader only for plain status values, and with {flags}."
         else:
             reason = f"{quote(argv[0], 80)} is not a known status reader, so repeating it needs a grant."
-        grant = Grant(command=argv, cwd=cwd, unattended=self.asker.unattended)
+        grant = Grant(command=stored, cwd=cwd, unattended=self.asker.unattended)
         return self.granted({grant: reason}, program.path if program.found else argv[0])
 
     def file(self, path: str) -> Permit:
         real = os.path.realpath(path)
+        if is_own_file(real):
+            raise Refusal(f"{quote(real)} {OWN_FILE}.")
+        for name, source in self.config.secrets.items():
+            if source.file and real == os.path.realpath(os.path.expanduser(source.file)):
+                raise Refusal(f"{quote(real)} holds the secret {name}, so no probe may read it.")
         if reason := why_private(real, self.asker.project):
             return self.granted({Grant(path=real): f"{quote(real)} {reason}."}, real)
         return self.permit("a file in the project or temp folder is only read", real)
 
     def _require(self, needs: Mapping[Grant, str]) -> str:
         """Where the grants came from."""
-        missing = [grant for grant in needs if not grant.is_covered_by(self.config.grants)]
+        missing = [grant for grant in needs if not _is_granted(grant, self.config)]
         if not self.asker.vouched:
             self.used_grants.extend(grant for grant in needs if grant not in missing)
         if not missing:

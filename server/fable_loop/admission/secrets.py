@@ -1,33 +1,37 @@
 """Secrets are stored by name and read at use. Every value that we have seen is hidden wherever it appears."""
 
-import asyncio
 import base64
 import html
 import json
 import operator
 import re
 import subprocess
-from collections.abc import Mapping
+import uuid
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus, unquote
 
-from fable_loop.core.text import CUT, REDACTED, SECRET_NAME, mask_credentials, strip_controls
+import anyio.to_thread
+
+from fable_loop.admission.variables import secrets_in_variable
+from fable_loop.core.text import CUT, REDACTED, Mask, mask_credentials, strip_controls
 
 if TYPE_CHECKING:
     from fable_loop.config.settings import SecretSource
 
 REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-_SECRET_VARIABLE = re.compile(rf"{SECRET_NAME}(?:$|_\d)|_(?:KEY|PAT|PASS|PWD)$", re.IGNORECASE)
 # Hiding anything shorter would garble ordinary words, and so give the value away.
 _SHORTEST_USED, _SHORTEST_GUESSED, _SHORTEST_PIECE = 4, 8, 4
 # This much of a secret's start or end is hidden by itself, as when a reply breaks off inside it.
 _TELLING_PIECE = 12
 # Our own sentences, in which an ellipsis may mark our cut, are never longer than this.
 _LONGEST_SENTENCE = 20_000
-# Values of variables such as DB_PASSWORD that are no secret, and that results need: "postgres", a key's path.
-_ORDINARY = re.compile(r"[a-z]{0,11}|~?/.*")
+# Hiding a stock password would cost results the words that they need.
+_STOCK = re.compile(r"postgres(?:ql)?|password|changeme|localhost|(?:minio)?admin|rabbitmq|test(?:ing)?|development")
+_PLAIN_WORD = re.compile(r"[a-z_-]{1,11}")
+_SHORT_PASSWORD = re.compile(r"(?=.*[A-Za-z])(?=.*\d).{6,}")
 
 
 class MissingSecret(Exception):
@@ -42,8 +46,26 @@ class Secrets:
         self._long: list[str] = []
         # How to pass a variable through the connected client. `{name}` stands for its name.
         self.withheld_hint = ""
-        for name, value in environ.items():
-            if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_GUESSED and not _ORDINARY.fullmatch(value):
+        self._held: dict[str, Mapping[str, str]] = {}
+        found = {name: secrets_in_variable(name, value) for name, value in environ.items()}
+        public = " ".join(value for name, value in environ.items() if not found[name])
+        self._remember_guessed((secret for secrets in found.values() for secret in secrets), public)
+
+    def hold(self, values: Mapping[str, str], public: str) -> str:
+        """Keep what was taken out of a definition, of which `public` is the rest. Returns the key for `held`."""
+        self._held[key := uuid.uuid4().hex] = values
+        self._remember_guessed((form for value in values.values() for form in (value, unquote(value))), public)
+        return key
+
+    def held(self, key: str) -> Mapping[str, str] | None:
+        """None in any process but the one that was given them."""
+        return self._held.get(key)
+
+    def _remember_guessed(self, values: Iterable[str], public: str) -> None:
+        for value in values:
+            # A password that is also the project's name is in every path.
+            is_ordinary = _STOCK.fullmatch(value) or (_PLAIN_WORD.fullmatch(value) and value in public)
+            if not is_ordinary and (len(value) >= _SHORTEST_GUESSED or _SHORT_PASSWORD.fullmatch(value)):
                 self.remember(value)
 
     async def read(self, name: str, source: "SecretSource | None") -> str | None:
@@ -51,7 +73,7 @@ class Secrets:
         if source is None or source.env:
             value = self._environ.get(source.env if source and source.env else name, "").strip()
         else:
-            value = await asyncio.to_thread(_read_source, name, source)
+            value = await anyio.to_thread.run_sync(_read_source, name, source, abandon_on_cancel=True)
         self.remember(value)
         return value or None
 
@@ -87,11 +109,15 @@ class Secrets:
             value.casefold() in plain for value in self._known if len(value) >= _SHORTEST_GUESSED
         )
 
-    def hide_known(self, text: str) -> str:
-        """Hide known values only, including one that a cap cut in half."""
+    def mask_whole(self, text: str, mask: Mask) -> str:
         for form in self._forms:
             if form in text:
-                text = text.replace(form, REDACTED)
+                text = text.replace(form, mask(form))
+        return text
+
+    def hide_known(self, text: str) -> str:
+        """Hide known values only, including one that a cap cut in half."""
+        text = self.mask_whole(text, lambda _: REDACTED)
         for value in self._long:
             text = _hide_torn(text, value)
         if CUT in text and self._forms and len(text) <= _LONGEST_SENTENCE:

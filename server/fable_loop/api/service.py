@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from fable_loop.admission.credentials import take_out
 from fable_loop.admission.policy import Admission
 from fable_loop.admission.policy import Asker as Asker
 from fable_loop.admission.policy import NeedsGrant as NeedsGrant
@@ -109,6 +110,7 @@ class Service:
         definition = read_definition(with_preset(definition, self.config.presets).as_json())
         check_pace(definition)
         definition, permit = admit(definition, Admission(asker or self._asker, self.config, self.environ, self.secrets))
+        definition, permit = take_out(definition, permit, self.secrets)
         return self._engine.add(await self._engine.pinned(definition, permit), permit)
 
     async def loop_from(self, source: Source, asker: Asker) -> str:

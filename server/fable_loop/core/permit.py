@@ -27,3 +27,5 @@ class Permit:
     environ: dict[str, str] | None = None
     # The maker's variables that hold secrets, each with a digest by which another process knows it has the same.
     secret_digests: dict[str, str] = field(default_factory=dict)
+    # The key under which the process that admitted it holds the credentials that were written into it.
+    held: str = ""

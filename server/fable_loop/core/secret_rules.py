@@ -10,7 +10,7 @@ _SURE = re.compile(
     r"|(?:api|access|account|admin|app|application|auth|client|encryption|functions|licen[cs]e|master|private|secret"
     r"|service|signing|subscription) ?key)s?\b|\w (?:pat|pw|auth)$"
 )
-_MAYBE = re.compile(r"keys?\b|\b(?:auth|creds?|pat|salt|pepper|jwt|bearer|sig|signature|hmac|session|webhook)\b")
+_MAYBE = re.compile(r"^code$|keys?\b|\b(?:auth|creds?|pat|salt|pepper|jwt|bearer|sig|signature|hmac|session|webhook)\b")
 # These say where a list left off, or name a thing, and open nothing.
 _HARMLESS = re.compile(
     r"\b(?:page|next|continuation|sync|idempotency|max|min|num|total|input|output) ?tokens?\b"
@@ -25,16 +25,17 @@ _ABOUT = re.compile(
     r"|(?<!secret )(?<!access key )(?<!session )id)$"
 )
 _SPELLED = re.compile(r".{0,3}|\d+|[A-Z]{1,16}\d{0,8}|(?:[A-Z]{0,4}+[a-z]{2,20}+)++[A-Z]{0,4}\d{0,4}|[\dTZ]+")
+_TOO_LONG_FOR_A_WORD = re.compile(r"[a-z]{20,}|[A-Z]{20,}|(?=.{12})(?:[a-z]+|[A-Z]+)\d+")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+=*")
 _PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:|/[\w.@ -]+)[/\\][\w.@~()+ /\\:-]*|[\w./@-]+\.[a-z]{2,5}")
-_SETTING = re.compile(r"|\d{1,5}|true|false|yes|no|on|off|none|null", re.IGNORECASE)
+_SETTING = re.compile(r"|\d{1,3}|true|false|yes|no|on|off|none|null", re.IGNORECASE)
 
 Strength = Literal["sure", "maybe", "neutral", "no"]
 
 
 def judge_name(name: str) -> Strength:
     """DB_PASSWORD is sure, STRIPE_KEY_LIVE maybe, TOKEN_FILE and CACHE_KEY no, and any other name neutral."""
-    words = " ".join(_WORD.findall(name)).lower()
+    words = _words(name)
     rest = _HARMLESS.sub("", words)
     if _ABOUT.search(words):
         return "no"
@@ -45,10 +46,15 @@ def judge_name(name: str) -> Strength:
     return "neutral" if rest == words else "no"
 
 
+def is_harmless(name: str) -> bool:
+    return bool(_HARMLESS.search(_words(name))) and judge_name(name) == "no"
+
+
 def is_opaque(value: str) -> bool:
     """Not made of words and numbers, as PROJ-12, a version and a test's name are."""
-    unspelled = sum(len(piece) for piece in re.split(r"[-_./:, ]", value) if not _SPELLED.fullmatch(piece))
-    return unspelled >= 8 and "://" not in value and not is_path(value)
+    pieces = re.split(r"[-_./:, ]", value)
+    unspelled = [piece for piece in pieces if not _SPELLED.fullmatch(piece) or _TOO_LONG_FOR_A_WORD.fullmatch(piece)]
+    return sum(map(len, unspelled)) >= 8 and "://" not in value and not is_path(value)
 
 
 def is_random(value: str) -> bool:
@@ -69,6 +75,10 @@ def holds_secret(name: str, value: str) -> bool:
     if strength == "sure":
         return not (_SETTING.fullmatch(value) or (re.search(r"[/\\]", value) and is_path(value)))
     return strength == "maybe" and is_opaque(value)
+
+
+def _words(name: str) -> str:
+    return " ".join(_WORD.findall(name)).lower()
 
 
 def _is_jumbled(piece: str) -> bool:

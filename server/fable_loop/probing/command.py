@@ -47,7 +47,8 @@ class CommandProbe(Probe[CommandTarget, CommandMemory]):
             look.partial_output = _output(printed, reader=permit.reader)
 
         suite = SuiteRun(look.context) if self.definition.sample else None
-        done = await look.run((permit.resolved or target.argv[0], *target.argv[1:]), target.cwd, keep)
+        argv = look.context.fill_command((permit.resolved or target.argv[0], *target.argv[1:]))
+        done = await look.run(argv, target.cwd, keep)
         output = _output(done, reader=permit.reader)
         states, sample = self.definition.states or NO_STATES, self.definition.sample
         printed = done.stdout

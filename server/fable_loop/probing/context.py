@@ -1,6 +1,6 @@
 """What a process has for probing, and the part of it that one loop may use."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Protocol, Self
 
 import anyio
 
+from fable_loop.admission.credentials import IN_COMMAND, IN_REQUEST, NOT_STORED, PLACEHOLDER
 from fable_loop.admission.inheritance import WITHHELD, is_makers, is_network_setting, makers_environment
 from fable_loop.admission.secrets import REFERENCE, MissingSecret, Secrets
 from fable_loop.config.settings import Config, ConfigFile
@@ -112,12 +113,24 @@ class Context:
         return value or None
 
     async def fill_secrets(self, template: str, escape: Callable[[str], str] = str) -> str:
-        values = {name: await self.secret(name) for name in REFERENCE.findall(template)}
+        held = self._held(IN_REQUEST)
+        values = {name: await self.secret(name) for name in REFERENCE.findall(template) if name not in held}
         for name, value in values.items():
             if value is None:
                 detail = f"The secret {name} is not set. {self.secrets.how_to_supply(name)}"
                 raise LookFailed(probe_error(detail, "not sent"))
-        return REFERENCE.sub(lambda found: escape(values[found[1]] or ""), template)
+        return REFERENCE.sub(lambda found: held.get(found[1]) or escape(values[found[1]] or ""), template)
+
+    def fill_command(self, argv: Sequence[str]) -> list[str]:
+        """With the credentials that were written into it."""
+        held = self._held(IN_COMMAND)
+        return [PLACEHOLDER.sub(lambda found: held.get(found[1], found[0]), word) for word in argv]
+
+    def _held(self, fix: str) -> Mapping[str, str]:
+        held = self.secrets.held(self.permit.held) if self.permit.held else {}
+        if held is None:
+            raise LookFailed(probe_error(f"The definition held {NOT_STORED} {fix}", "not sent"))
+        return held
 
 
 class Environment:

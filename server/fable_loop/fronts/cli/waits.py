@@ -64,7 +64,7 @@ def define(file: str, /, *, idempotent: Idempotent = False, as_json: AsJson = Fa
     """Admit a definition file and print its loop id, without starting it."""
 
     async def work(service: "Service") -> dict[str, Any]:
-        return service.record(await service.loop_from(file, service.asker(vouched=idempotent)))
+        return service.record(await service.loop_from(file, service.asker(vouched=idempotent, for_later=True)))
 
     show(with_service(work), as_json)
 
