@@ -26,6 +26,8 @@ WRITTEN = [
     http(API, Authorization="Bearer ${A} hunter-from-the-environment"),
     http("https://me:hunter@api.example.com/"),
     http("https://me:p@hunter%21@api.example.com/"),
+    http("https://me:$hunter@api.example.com/"),
+    http(API, X_Api_Key="$hunter"),
     http("https://hunter@api.example.com/"),
     http(f"https://{KEY}:x-oauth-basic@api.example.com/"),
     http(f"{API}/?access_token=hunter"),
@@ -47,6 +49,7 @@ WRITTEN = [
     command("psql 'host=db password=hunter'"),
     command("env PGPASSWORD=hunter psql"),
     command(f"curl -u me:hunter {API}"),
+    command(f"curl -u 'me:$hunter' {API}"),
     command(f"curl -fsSume:hunter {API}"),
     command(f"curl --user hunter: {API}"),
     command(f"curl -H 'X-Master-Key: hunter' {API}"),
@@ -73,6 +76,7 @@ ORDINARY = [
     command("./check --token-file token.txt --key PROJ-12"),
     command("git ls-remote ssh://git@example.com/web"),
     command(f"sh -c 'curl -u me:$PASSWORD -H \"X-Api-Key: $KEY\" {API}'"),
+    command("sh -c './check --token $(cat t) --password \"$1\" token=$token'"),
     command("pytest tests/test_token.py::test_password -k secret"),
 ]
 

@@ -8,6 +8,8 @@ SECRETS = [
     ("STRIPE_KEY_LIVE", "{}", "live_4eC39HqLyjWD"),
     ("AWS_SECRET_ACCESS_KEY", "{}", "/Jalr7UtnFEMI/K7MDENG/bPxRfiCYzq3Lm8Tw2Xv"),
     ("TOKEN_FOR_DEPLOYS", "{}", "correct-horse-battery"),
+    ("SIGNING_SECRET", "{}", f"/{HEX[:12]}/{HEX[12:]}"),
+    ("TOKEN_FOR_USER", "{}", HEX),
     ("PGPASSWORD", "{}", "swordfish"),
     ("MYSQL_PWD", "{}", "p@ss word!"),
     ("VAULT_SECRET_ID", "{}", "841771dc-11c9-bbc7-bcac-6a3945a69cd9"),

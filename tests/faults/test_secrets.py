@@ -192,6 +192,7 @@ def test_what_has_the_shape_of_a_credential_is_masked_wherever_it_falls_in_a_lon
         "pull sk-learn-with-a-rather-long-name failed",
         "connect to postgres://db:5432/main as postgres failed",
         "Cache not found for key: Linux-node-9f86d081884c7d659a2feaa0c55ad015",
+        "e.token=i}else n=0",
         "CACHE_KEY=9f86d081884c7d659a2feaa0c55ad015",
         "pull registry/token-service:9f86d081884c7d659a2feaa0c55ad015",
         "GET /browse?key=PROJ-12345678&code=US",

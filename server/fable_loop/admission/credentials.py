@@ -18,7 +18,8 @@ PLACEHOLDER = re.compile(r"\$\{(REDACTED_\d+)\}")
 NOT_STORED = "a credential, which is never stored, so only the process that was given it can use it."
 IN_REQUEST = "Put it in an environment variable and write ${NAME} in its place."
 IN_COMMAND = "Let the program read it from an environment variable, or use an http probe with ${NAME} in its place."
-_VARIABLE = re.compile(r"\$\{\w+\}|^\$[A-Za-z_(]")
+_VARIABLE = re.compile(r"\$\{\w+\}|^\$[A-Z_]+$")
+_EXPANDED_BY_A_SHELL = re.compile(r"\$\{|^\$[A-Za-z_(]|^\$\d\b")
 _COULD_BE_CODE = re.compile(r"[\s`;|&<>()'\"]")
 
 
@@ -37,7 +38,9 @@ class _Taken:
 
     def mask_unless_code(self, value: str) -> str:
         """A person grants the command with its placeholders, so one must never stand for part of a script."""
-        if _COULD_BE_CODE.search(value) and not _VARIABLE.search(value):
+        if _EXPANDED_BY_A_SHELL.search(value):
+            return value
+        if _COULD_BE_CODE.search(value):
             raise Refusal(f"The command holds a credential that cannot be told apart from code. {IN_COMMAND}")
         return self.mask(value)
 

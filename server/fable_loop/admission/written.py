@@ -12,6 +12,7 @@ _PAIRS = (
     re.compile(r"<(?P<name>[\w:.-]{1,80}+)>(?P<value>[^<\0]++)(?=</)"),
 )
 _USER_ALONE = re.compile(r"^\w+://(?P<value>[^/?#:@]++)(?=:?@)")
+_PASSWORD = re.compile(r"^\w+://[^/?#:]*+:(?P<value>[^/?#]+)(?=@)")
 _AFTER_SCHEME = re.compile(r"(?i)^(?:(?:bearer|basic|token|bot|apikey) +)?+(?P<value>.+)")
 
 # Each pattern ends where the value starts. ␣ is the gap between two words.
@@ -38,7 +39,7 @@ def mask_text(text: str, mask: Mask) -> str:
 
 def mask_url(url: str, mask: Mask) -> str:
     # With no password beside it, the user name is what opens the door.
-    return mask_text(mask_values(_USER_ALONE, url, mask), mask)
+    return mask_text(mask_values(_USER_ALONE, mask_values(_PASSWORD, url, mask), mask), mask)
 
 
 def mask_header(name: str, value: str, mask: Mask) -> str:
@@ -54,7 +55,7 @@ def mask_command(argv: Sequence[str], mask: Mask, mask_inside: Mask) -> tuple[st
 
 def _mask_flags(line: str, start: str, gap: str, character: str, mask: Mask) -> str:
     def pattern(flag: str) -> re.Pattern[str]:
-        return re.compile(rf"{start}{flag.replace('␣', gap)}(?![-$:])(?P<value>{character}+?)(?=:?(?!{character}))")
+        return re.compile(rf"{start}{flag.replace('␣', gap)}(?![-:])(?P<value>{character}+?)(?=:?(?!{character}))")
 
     for program, flags in _PASSWORD_FLAGS.items():
         if named := re.search(rf"(?<![\w-])(?:{program})(?:\.exe)?(?=[ \0])", line):

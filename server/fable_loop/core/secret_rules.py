@@ -17,11 +17,15 @@ _HARMLESS = re.compile(
     r"|\b(?:cache|project|issue|public|publishable|partition|sort|row|foreign|idempotency|object|host|websocket)"
     r" ?keys?\b"
 )
-# A name that ends so describes a secret, and does not hold one.
+# A name that ends so more likely describes a secret than holds one.
 _ABOUT = re.compile(
-    r"\b(?:file|path|dir|sock|store|helper|command|url|uri|endpoint|host|port|domain|region|arn|ref|name|user|username"
-    r"|email|type|mode|method|provider|backend|algorithm|format|header|prefix|scopes?|version|ttl|timeout|expiry"
-    r"|expiration|at|length|size|count|limit|rate|enabled|required|stdin|sha|commit|hash|digest|checksum|fingerprint"
+    r"\b(?:file|path|dir|sock|store|helper|command|url|uri|endpoint|host|port|domain|region|user|username|email|type"
+    r"|mode|method|provider|backend|algorithm|format|header|prefix|scopes?|ttl|timeout|expiry|expiration|at|length"
+    r"|size|count|limit|rate|enabled|required|stdin)$"
+)
+# These look generated, and are public.
+_IDENTIFIER = re.compile(
+    r"\b(?:arn|ref|name|version|sha|commit|hash|digest|checksum|fingerprint"
     r"|(?<!secret )(?<!access key )(?<!session )id)$"
 )
 _SPELLED = re.compile(r".{0,3}|\d+|[A-Z]{1,16}\d{0,8}|(?:[A-Z]{0,4}+[a-z]{2,20}+)++[A-Z]{0,4}\d{0,4}|[\dTZ]+")
@@ -34,16 +38,16 @@ Strength = Literal["sure", "maybe", "neutral", "no"]
 
 
 def judge_name(name: str) -> Strength:
-    """DB_PASSWORD is sure, STRIPE_KEY_LIVE maybe, TOKEN_FILE and CACHE_KEY no, and any other name neutral."""
+    """DB_PASSWORD is sure, STRIPE_KEY_LIVE maybe, SECRET_NAME and CACHE_KEY no, and any other name neutral."""
     words = _words(name)
     rest = _HARMLESS.sub("", words)
-    if _ABOUT.search(words):
+    if _IDENTIFIER.search(words):
         return "no"
     if _SURE.search(rest):
-        return "sure"
+        return "maybe" if _ABOUT.search(words) else "sure"
     if _MAYBE.search(rest):
         return "maybe"
-    return "neutral" if rest == words else "no"
+    return "neutral" if rest == words and not _ABOUT.search(words) else "no"
 
 
 def is_harmless(name: str) -> bool:
@@ -65,7 +69,8 @@ def is_random(value: str) -> bool:
 
 def is_path(value: str) -> bool:
     """One base64 key in 64 begins with a slash too."""
-    is_key = _BASE64.fullmatch(value) and any(map(_is_jumbled, value.split("/")))
+    top = re.match(r"/([A-Za-z0-9]{8,})/", value)
+    is_key = (top and is_opaque(top[1])) or (_BASE64.fullmatch(value) and any(map(_is_jumbled, value.split("/"))))
     return bool(_PATH.fullmatch(value)) and not is_key
 
 
