@@ -9,7 +9,7 @@ import os
 import platform
 from importlib.metadata import version
 
-NAMES = ("excerpts", "pacing", "ci", "cpu", "scale", "startup", "big_store", "idle_worker", "gh")
+NAMES = ("excerpts", "pacing", "ci", "cpu", "scale", "startup", "big_store", "idle_worker", "gh", "kubernetes_health")
 LIBRARIES = ("fable-loop", "mcp", "httpx2", "apsw", "tenacity", "httpx")
 
 

@@ -68,8 +68,48 @@ def test_rollback_is_a_failure(watch, after, image):
     assert 'rolled back to image "app:1"' in watch.text
 
 
-def test_rollback_that_ended_before_the_wait_is_caught_by_the_image(watch):
-    assert watch(scene(ROLLED_BACK, *SETS), image="app:bad") == ("terminal_failure", 1)
+def undone(seconds_ago):
+    progressing = condition("Progressing", reason="NewReplicaSetAvailable", lastUpdateTime=ago(seconds_ago))
+    return scene(edited(ROLLED_BACK, status={"conditions": [progressing]}), *SETS)
+
+
+@pytest.mark.parametrize(("seconds_ago", "waited"), [(10, 80), (9000, 180)])
+def test_rollback_that_ended_before_the_wait_fails_once_no_retry_has_come(watch, seconds_ago, waited):
+    assert watch(undone(seconds_ago), image="app:bad")[0] == "terminal_failure"
+    assert watch.record["elapsed_seconds"] == pytest.approx(waited, abs=5)
+    assert "rolled back before this wait" in watch.text
+
+
+@pytest.mark.parametrize("seconds_ago", [10, 9000])
+def test_retry_of_an_image_that_was_once_rolled_back_is_followed(watch, seconds_ago):
+    retried = with_image(DONE, "app:bad", metadata={"generation": 4}, status={"observedGeneration": 4})
+    assert watch(undone(seconds_ago), scene(retried, *SETS), image="app:bad") == ("condition_met", 2)
+
+
+def test_image_that_came_and_went_between_two_looks_fails_at_once(watch):
+    assert watch(scene(DONE, FIRST_SET), undone(0), image="app:bad") == ("terminal_failure", 2)
+
+
+NO_PODS = edited(
+    DONE,
+    spec={"replicas": 0},
+    status=dict.fromkeys(("replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), 0),
+)
+
+
+def test_scaling_to_zero_during_a_rollout_is_not_success(watch):
+    assert watch(ROLLING, NO_PODS) == ("target_cancelled", 2)
+
+
+@pytest.mark.parametrize(("image", "expected"), [(None, "condition_met"), ("app:1", "blocked")])
+def test_scaling_to_zero_can_be_waited_for_but_makes_no_image_live(watch, image, expected):
+    assert watch(NO_PODS, image=image) == (expected, 1)
+
+
+def test_argo_rollout_that_is_undone_is_not_success(watch):
+    rollout = edited(DONE, apiVersion="argoproj.io/v1alpha1", kind="Rollout", status={"phase": "Healthy"})
+    canary = with_image(rollout, "app:2", status={"phase": "Progressing"})
+    assert watch(canary, rollout, resource="rollout/web") == ("superseded", 2)
 
 
 def test_healthy_old_version_is_not_success_while_the_image_is_awaited(watch):

@@ -82,8 +82,8 @@ STATES = {
     "custom stalled": (custom(*READY, condition("Stalled")), FAILED),
     "custom old condition": (custom(condition("Ready", observedGeneration=1)), "pending"),
     "custom old status, as a string": (custom(*READY, observedGeneration="1"), "stale"),
-    "custom without Ready": (custom(condition("Synced")), "unknown"),
-    "custom kind named Job": (edited(recorded("job-complete"), apiVersion="batch.volcano.sh/v1alpha1"), "unknown"),
+    "custom without Ready": (edited(custom(condition("Synced")), kind="Thing"), "unknown"),
+    "custom kind named Job": (edited(JOB, apiVersion="batch.volcano.sh/v1alpha1", status={"failed": 0}), "unknown"),
 }
 
 

@@ -19,6 +19,10 @@ class KubernetesMemory(Memory):
     earlier_set: str | None = None
     # The uid and generation whose history was last searched for a rollback.
     checked: tuple[str, int | None] | None = None
+    # The revision of a rollback from the awaited image that came before the wait, and when to give up on a retry.
+    undone: int | None = None
+    retry_due: float = 0.0
+    had_pods: bool = False
     stuck_since: float | None = None
     # A template's digest, and the label that selects its pods.
     pods: tuple[str, str] = ("", "")

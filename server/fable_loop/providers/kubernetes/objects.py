@@ -11,6 +11,8 @@ Object = dict[str, Any]
 
 _BUILT_IN = {"apps": ("Deployment", "StatefulSet", "DaemonSet"), "batch": ("Job",), "": ("Pod",)}
 ROLLOUTS = _BUILT_IN["apps"]
+# How long an object may take to appear, or a controller to write its first status.
+GRACE = 60.0
 
 
 def at(value: Any, *path: str) -> Any:
@@ -31,13 +33,26 @@ def counter(item: Object, name: str) -> int:
 
 
 def replicas_wanted(item: Object) -> int:
-    return int(item["spec"].get("replicas", 1))
+    return int(wanted) if (wanted := item["spec"].get("replicas")) is not None else 1
+
+
+def pods_wanted(item: Object) -> int | None:
+    """None for a kind that does not roll a pod template out, or that has not counted its nodes yet."""
+    if kind_of(item) == "DaemonSet":
+        return None if is_stale(item) else counter(item, "desiredNumberScheduled")
+    return replicas_wanted(item) if rolls_out(item) else None
+
+
+def rolls_out(item: Object) -> bool:
+    has_pods = at(item, "spec", "template", "spec", "containers")
+    return kind_of(item) in ROLLOUTS or (kind_of(item) == "custom" and bool(has_pods))
 
 
 def conditions(item: Object) -> dict[str, Object]:
     """By type in lower case, without those that describe an earlier spec."""
     listed = at(item, "status", "conditions") or []
-    return {entry["type"].lower(): entry for entry in listed if not _is_behind(entry.get("observedGeneration"), item)}
+    current = (entry for entry in listed if not is_behind(entry.get("observedGeneration"), item))
+    return {entry["type"].lower(): entry for entry in current if "type" in entry}
 
 
 def holds(item: Object, condition: str) -> Object | None:
@@ -48,12 +63,13 @@ def holds(item: Object, condition: str) -> Object | None:
 def is_stale(item: Object) -> bool:
     """Whether the status describes an earlier spec, in which case it says nothing."""
     observed = at(item, "status", "observedGeneration")
-    return _is_behind(observed or 0 if kind_of(item) in ROLLOUTS else observed, item)
+    return is_behind(observed or 0 if kind_of(item) in ROLLOUTS else observed, item)
 
 
-def _is_behind(observed: object, item: Object) -> bool:
-    # Argo Rollouts writes the number as a string.
-    return str(observed).isdecimal() and int(str(observed)) < int(at(item, "metadata", "generation") or 0)
+def is_behind(observed: object, item: Object) -> bool:
+    # Argo Rollouts writes the number as a string, and Flux starts at -1.
+    is_number = str(observed).removeprefix("-").isdecimal()
+    return is_number and int(str(observed)) < int(at(item, "metadata", "generation") or 0)
 
 
 def why(entry: Object) -> str:

@@ -10,6 +10,7 @@ from fable_loop.admission.policy import Admission
 from fable_loop.admission.programs import find_program
 from fable_loop.config.grants import Grant
 from fable_loop.core.durations import show_duration
+from fable_loop.core.endings import RECENT
 from fable_loop.core.errors import Refusal
 from fable_loop.core.evidence import Evidence, Subject
 from fable_loop.core.observation import LookFailed, Observation, probe_error, unknown
@@ -24,6 +25,7 @@ from fable_loop.providers.kubernetes.evidence import failed_parts
 from fable_loop.providers.kubernetes.kubectl import Kubectl
 from fable_loop.providers.kubernetes.memory import KubernetesMemory
 from fable_loop.providers.kubernetes.objects import (
+    GRACE,
     ROLLOUTS,
     Object,
     at,
@@ -33,12 +35,14 @@ from fable_loop.providers.kubernetes.objects import (
     is_owned_by,
     is_stale,
     kind_of,
+    pods_wanted,
+    rolls_out,
     selector_of,
     template_digest,
 )
 from fable_loop.providers.kubernetes.pods import with_trouble, worst_trouble
 from fable_loop.providers.kubernetes.target import KubernetesTarget
-from fable_loop.providers.kubernetes.verdicts import GRACE, judge_status
+from fable_loop.providers.kubernetes.verdicts import judge_status
 
 _PIN_SECONDS = 10
 _PLACE = r'--output=jsonpath={.current-context}{"\n"}{.contexts[0].context.namespace}'
@@ -135,7 +139,19 @@ class KubernetesProbe(Probe[KubernetesTarget, KubernetesMemory]):
         if _is_being_deleted(item, seen_before=seen_before):
             return Observation("cancelled", "terminating", detail="It is being deleted.")
         memory.expires = kind_of(item) == "Job" and "ttlSecondsAfterFinished" in item["spec"]
-        return await self._changed(kubectl, item) or await self._by_status(kubectl, item)
+        changed = await self._changed(kubectl, item) or self._without_pods(memory, item)
+        return changed or await self._by_status(kubectl, item)
+
+    def _without_pods(self, memory: KubernetesMemory, item: Object) -> Observation | None:
+        """With no pods to run every count is met, which proves nothing of a rollout."""
+        wanted = pods_wanted(item)
+        memory.had_pods |= bool(wanted)
+        if wanted != 0:
+            return None
+        if memory.had_pods:
+            return Observation("cancelled", "scaled to zero", detail="It lost all its pods before the rollout ended.")
+        unproven = Observation("blocked", "scaled to zero", detail="No pod is asked for, so the image is not live.")
+        return unproven if self.target.image else None
 
     async def _by_status(self, kubectl: Kubectl, item: Object) -> Observation:
         if is_stale(item):
@@ -150,22 +166,30 @@ class KubernetesProbe(Probe[KubernetesTarget, KubernetesMemory]):
     async def _without_image(self, kubectl: Kubectl, item: Object, image: str) -> Observation:
         memory = kubectl.look.memory
         memory.earlier_set = revisions.named_set(item)
-        if kind_of(item) in ROLLOUTS and not is_stale(item):
-            checked = item["metadata"]["uid"], item["metadata"].get("generation")
-            if memory.checked != checked:
-                if revisions.went_back_from(image, item, await _history(kubectl, item) or []):
+        checked = item["metadata"]["uid"], item["metadata"].get("generation")
+        if kind_of(item) in ROLLOUTS and not is_stale(item) and memory.checked != checked:
+            history = await _history(kubectl, item) or []
+            undone = None
+            if revisions.went_back_from(image, item, history):
+                undone = revisions.revision_of(revisions.current_entry(item, history) or {})
+                if memory.checked and undone != memory.undone:
                     return _rolled_back(item)
-                memory.checked = checked
+            if not memory.checked:
+                memory.retry_due = _retry_due(kubectl.look, item)
+            memory.checked, memory.undone = checked, undone
         detail = f"It has {_version(item)}, not {quote(image, 120)}."
-        return Observation("pending", "image not in the spec", detail=detail)
+        if memory.undone is None:
+            return Observation("pending", "image not in the spec", detail=detail)
+        detail += " That image was rolled back before this wait, and has not been applied again."
+        if (left := memory.retry_due - kubectl.look.now()) <= 0:
+            return Observation("terminal_failure", "rolled back", detail=detail)
+        return Observation("pending", "image not in the spec", detail=detail, look_again_in=left)
 
     async def _changed(self, kubectl: Kubectl, item: Object) -> Observation | None:
         """The verdict, if what we follow is no longer what the object asks for."""
         memory, image = kubectl.look.memory, self.target.image
-        keeps_image = image and has_image(item.get("spec"), image)
         if kind_of(item) not in ROLLOUTS:
-            lost = image and not keeps_image
-            return _superseded("image replaced", f"It now has {_version(item)}.") if lost else None
+            return _other_changed(memory, item, image)
         template = template_digest(item)
         memory.template = memory.template or template
         if memory.template == template:
@@ -179,10 +203,28 @@ class KubernetesProbe(Probe[KubernetesTarget, KubernetesMemory]):
             return _changed_without_history(item, memory.earlier_set)
         if revisions.went_back(item, history):
             return _rolled_back(item)
-        if not keeps_image:
+        if not (image and has_image(item["spec"], image)):
             return _superseded("superseded", f"A newer rollout replaced this one. It now has {_version(item)}.")
         memory.template = template
         return None
+
+
+def _retry_due(look: Look[KubernetesMemory], item: Object) -> float:
+    """After a rollback just before the wait the image must soon return. After an older one it may take long."""
+    now, moved = look.now(), revisions.last_moved(item)
+    margin = min(GRACE, (look.deadline - now) / 2)
+    return look.deadline - margin / 4 if moved and now - moved > RECENT else now + margin
+
+
+def _other_changed(memory: KubernetesMemory, item: Object, image: str | None) -> Observation | None:
+    if image:
+        lost = not has_image(item.get("spec"), image)
+    else:
+        template = template_digest(item) if rolls_out(item) else ""
+        memory.template = memory.template or template
+        lost = memory.template != template
+    detail = f"It was rolled back or updated, and now has {_version(item)}."
+    return _superseded("image replaced" if image else "template changed", detail) if lost else None
 
 
 def _not_gone(metadata: Object) -> Observation:

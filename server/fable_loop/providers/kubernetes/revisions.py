@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from fable_loop.providers.kubernetes.objects import Object, at, conditions, has_image, kind_of, template_digest
+from fable_loop.providers.kubernetes.objects import Object, at, conditions, has_image, instant, kind_of, template_digest
 
 _REVISION = "deployment.kubernetes.io/revision"
 
@@ -39,6 +39,11 @@ def went_back_from(image: str, workload: Object, history: Sequence[Object]) -> b
     current = current_entry(workload, history)
     previous = max((entry for entry in history if entry is not current), key=revision_of, default={})
     return went_back(workload, history) and has_image(previous.get("spec") or previous.get("data"), image)
+
+
+def last_moved(workload: Object) -> float | None:
+    """When a Deployment's rollout last made progress. The other workloads do not say."""
+    return instant(conditions(workload).get("progressing", {}).get("lastUpdateTime"))
 
 
 def named_set(workload: Object) -> str | None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fable_loop.core.observation import Classification, Observation
 from fable_loop.core.text import count, one_line, quote
+from fable_loop.providers.kubernetes.health import judge_health
 from fable_loop.providers.kubernetes.objects import (
     Object,
     at,
@@ -15,8 +16,6 @@ from fable_loop.providers.kubernetes.objects import (
     why,
 )
 
-# How long an object may take to appear, or a controller to write its first status.
-GRACE = 60.0
 _NO_PODS = "It is scaled to zero, so no pod runs."
 _ON_DELETE = "Its update strategy is OnDelete, so old pods stay until someone deletes them."
 
@@ -33,7 +32,7 @@ def judge_status(item: Object, condition: str | None, watched_for: float) -> Obs
             return _job(item)
         case "Pod":
             return _pod(item, condition)
-    return _by_condition(item, condition, watched_for)
+    return judge_health(item, condition, watched_for)
 
 
 def _rollout(
@@ -134,27 +133,3 @@ def _pod(item: Object, goal: str | None) -> Observation:
     if phase == "Running" and holds(item, "Ready"):
         return Observation("success" if goal == "ready" else "pending", "Running, ready")
     return Observation("pending", phase)
-
-
-def _by_condition(item: Object, named: str | None, watched_for: float) -> Observation:
-    kind, _, value = (named or "ready").partition("=")
-    known, found = conditions(item), conditions(item).get(kind)
-    for reserved in ("reconciling", "stalled"):
-        if reserved != kind and (entry := holds(item, reserved)):
-            verdict: Classification = "pending" if reserved == "reconciling" else "terminal_failure"
-            return Observation(verdict, reserved.title(), detail=f"It is {reserved}: {why(entry)}.")
-    if found:
-        state = one_line(f"{found['type']}={found.get('status')}", 60)
-        status = str(found.get("status")).lower()
-        if status == (value or "true"):
-            return Observation("success", state)
-        verdict = "pending" if status in ("true", "false", "unknown") else "unknown"
-        return Observation(
-            verdict, state, detail=f"It says {why(found)}.", progress=one_line(found.get("reason") or "")
-        )
-    others = f"It has: {quote(', '.join(entry['type'] for entry in known.values()) or 'none')}."
-    outdated = any(entry["type"].lower() == kind for entry in at(item, "status", "conditions") or [])
-    if named or outdated or watched_for < GRACE:
-        return Observation("pending", f"no {kind} condition yet", detail=others)
-    detail = f"It has no Ready condition. {others} Name one in probe.condition, or use `kubectl get` with states.field."
-    return Observation("unknown", "no ready condition", detail=detail)
