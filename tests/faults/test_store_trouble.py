@@ -2,19 +2,25 @@
 
 import asyncio
 import json
+import os
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 
+import apsw
 import pytest
 
 from fable_loop.config.paths import Paths
 from fable_loop.core.errors import StoreError
 from fable_loop.core.state import LoopState
 from fable_loop.runtime.writer import Writer
+from fable_loop.store import database as database_module
+from fable_loop.store.database import Database
 from fable_loop.store.loops import Change
 from tests.fakes.job import fake_job
-from tests.support.clients import COMMAND, environment, run_command
+from tests.monitors.rig import configure, watching, webhook
+from tests.support.clients import COMMAND, environment, eventually, run_command
 from tests.support.harness import open_service, wait
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and file modes")
@@ -73,6 +79,44 @@ async def test_a_read_only_folder_is_named_with_the_fix(tmp_path, has_store):
     assert str(tmp_path) in refused.stderr and "FABLE_LOOP_HOME" in refused.stderr
     if earlier:
         await assert_whole(tmp_path, earlier)
+
+
+async def test_channels_are_told_once_when_a_full_disk_stops_monitoring_and_when_it_goes_on(tmp_path, monkeypatch):
+    is_full, execute = False, Database.all
+
+    def filling(database, sql, *values):
+        if is_full and not sql.startswith(("SELECT", "ROLLBACK", "BEGIN")):
+            raise database._explained(apsw.FullError())
+        return execute(database, sql, *values)
+
+    monkeypatch.setattr(Database, "all", filling)
+    async with webhook() as hook, webhook() as unused, fake_job("failed") as job, watching(tmp_path) as rig:
+        configure(tmp_path, team=hook.url, other=unused.url)
+        await rig.monitor(job.definition(), every="1m", repeat=True, notify="team")
+        # The alert has arrived, and cannot be marked as sent.
+        await eventually(lambda: hook.posts)
+        is_full = True
+        await asyncio.sleep(600)
+        is_full, looks = False, len(job.requests)
+        await asyncio.sleep(120)
+    alert, stopped, resumed = hook.messages
+    assert "FAILED" in alert and "HAS STOPPED" in stopped and "disk is full" in stopped and "AGAIN" in resumed
+    assert len(job.requests) > looks and not unused.posts
+
+
+@posix_only
+def test_a_process_that_is_stopped_in_the_middle_of_a_write_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(database_module, "_BUSY_MILLISECONDS", 100)
+    script = "import apsw, os, signal, sys; (c := apsw.Connection(sys.argv[1])).execute('BEGIN IMMEDIATE')"
+    with closing(Database(path := Paths.under(tmp_path).store)) as database:
+        with subprocess.Popen([sys.executable, "-c", f"{script}; os.kill(os.getpid(), signal.SIGSTOP)", path]) as held:
+            try:
+                os.waitpid(held.pid, os.WUNTRACED)
+                with pytest.raises(StoreError, match=rf"locked by process {held.pid} .*which is stopped"):
+                    database.run("DELETE FROM shared")
+            finally:
+                held.kill()
+        assert database.run("DELETE FROM shared") == 0
 
 
 DAMAGE = {

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fable_loop.monitors.delivery import retry_wait
+from fable_loop.monitors.delivery import Undelivered, retry_wait
 from fable_loop.monitors.news import inert, message_of
 from fable_loop.render.monitor import overview_text
 from tests.fakes.job import fake_job
@@ -30,6 +30,21 @@ async def test_a_receiver_that_fails_at_first_gets_the_same_message_later(home):
             assert words in hook.messages[0]
         assert not record["worker"]["failing_channels"]
     assert not any(b"s3cret-path" in path.read_bytes() for path in home.iterdir() if path.name != "config.toml")
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+async def test_a_message_counts_as_sent_only_if_a_redirect_passed_it_on(home, status):
+    def moved(job, request):
+        return 200 if "moved" in request.query else (status, {"Location": f"{job.url}?moved=s3cret"}, b"")
+
+    async with fake_job(moved) as hook, open_service(home) as service:
+        configure(home, team=hook.url.replace("http:", "json:"))
+        if status >= 307:
+            await service.monitors.try_channel("team")
+        else:
+            with pytest.raises(Undelivered, match=f"HTTP {status}, a redirect that drops the message"):
+                await service.monitors.try_channel("team")
+        assert len(hook.requests) == 1 + (status >= 307)
 
 
 def test_retries_back_off_to_ten_minutes():

@@ -19,9 +19,13 @@ ANSWERS = {"+": "done", "-": "failed", "?": 401}
         ("5m", "+--++", ["FAILED", "RECOVERED"]),
         ("5m", "+-+", ["FAILED", "RECOVERED"]),
         ("5m", "+??-+", ["CANNOT SEE", "FAILED", "RECOVERED"]),
-        ("5s", "+-+-+?+", []),
+        ("5s", "+-+?+", []),
+        ("5s", "+-+-+?+-+-+-+", ["FLAPPING"]),
+        ("5s", "+-+-+-+++++++", ["FLAPPING", "RECOVERED"]),
+        ("5s", "+-+-+-------++", ["FLAPPING", "FAILED", "RECOVERED"]),
+        ("5s", "--++--++--++--", ["FAILED", "RECOVERED", "FAILED", "RECOVERED", "FAILED", "FLAPPING"]),
         ("5s", "-", ["FAILED"]),
-        ("5s", "+--+-++", ["FAILED", "RECOVERED"]),
+        ("5s", "+--+++", ["FAILED", "RECOVERED"]),
         ("5s", "+?-?-", ["FAILED"]),
         ("5s", "--?+", ["FAILED"]),
     ],
@@ -121,6 +125,41 @@ async def test_an_old_line_does_not_pass_a_later_occurrence(home, states):
                 monitor = await rig.monitor(loop_id, every="5s", repeat=True)
             seen.append((await rig.after_runs(monitor, run))["condition"])
         assert seen == ["passing", "unmet", "passing"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "told"),
+    [
+        ("+-+", ["FAILED", "RECOVERED"]),
+        ("+- -", ["FAILED", "FAILED"]),
+        ("+-+-+-", ["FAILED", "RECOVERED", "FAILED", "RECOVERED", "FAILED"]),
+        ("+ + + +", []),
+    ],
+)
+async def test_a_failure_in_a_log_is_told_though_no_later_run_sees_it(home, lines, told):
+    (log := home / "backup.log").touch()
+    states = {"pattern": r"backup (\w+)", "success": "ok", "failure": "FAILED"}
+    async with watching(home) as rig:
+        probe = {"type": "file", "path": str(log)}
+        loop_id = await rig.service.define({"probe": probe, "states": states, "budget": {"timeout": "1s"}})
+        for run, line in enumerate(lines, 1):
+            with log.open("a") as file:
+                file.write({"+": "backup ok\n", "-": "backup FAILED\n", " ": ""}[line])
+            if run == 1:
+                monitor = await rig.monitor(loop_id, every="5s", repeat=True)
+            await rig.after_runs(monitor, run)
+        assert rig.titles(monitor) == told
+
+
+async def test_a_log_that_stays_silent_is_one_failure_and_not_one_a_run(home):
+    (log := home / "backup.log").touch()
+    definition = {"probe": {"type": "file", "path": str(log)}, "states": {"pattern": "backup ok"}}
+    async with watching(home) as rig:
+        monitor = await rig.monitor(
+            definition | {"budget": {"timeout": 1, "timeout_is_failure": True}}, every=2, repeat=True
+        )
+        await rig.after_runs(monitor, 3)
+        assert rig.titles(monitor) == ["FAILED"]
 
 
 async def test_a_broken_first_look_is_reported_in_the_chat(home):

@@ -3,6 +3,7 @@ import json
 import os
 import plistlib
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -11,15 +12,17 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 
+from fable_loop.api import overview
 from fable_loop.config.paths import Paths
 from fable_loop.install.system_service import service_for
 from fable_loop.monitors import launch
+from fable_loop.probing.tasks import background_tasks
 from fable_loop.store import worker_lease
 from tests.fakes.job import fake_job
 from tests.monitors.rig import Rig, configure, webhook, worker_process, working
 from tests.providers.forges import program
 from tests.support.clients import eventually, over_stdio, run_command, start_command
-from tests.support.harness import open_service
+from tests.support.harness import open_service, store_at
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and scripts")
 
@@ -161,6 +164,46 @@ def test_paths_with_odd_characters_stay_one_argument_for_each_service_manager(tm
     assert r'a & \"b\" 100%% $$x"' in linux.decode()
     assert str(paths.state) in plistlib.loads(mac)["ProgramArguments"]
     assert subprocess.list2cmdline([str(paths.state)]) in ElementTree.fromstring(windows).findtext(".//{*}Arguments")
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
+@pytest.mark.parametrize("folder", ["a b 100% $x é", "o'neil", 'a"b\\c\td\re'])
+def test_systemd_accepts_the_unit_wherever_the_program_lies(tmp_path, monkeypatch, folder):
+    (odd := tmp_path / folder).mkdir()
+    (odd / "python").symlink_to(sys.executable)
+    monkeypatch.setattr(sys, "executable", str(odd / "python"))
+    (unit := tmp_path / "worker.service").write_bytes(
+        service_for("linux", Paths.under(odd), {"PATH": str(odd)}, odd).content
+    )
+    checked = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert checked.returncode == 0 and "worker.service" not in checked.stderr, checked.stderr
+
+
+@posix_only
+def test_launchd_is_asked_in_the_users_own_domain(tmp_path):
+    service, domain = service_for("darwin", Paths.under(tmp_path), {}, tmp_path), f"gui/{os.getuid()}"
+    assert service.enable[-1] == ["launchctl", "bootstrap", domain, str(service.file)]
+    assert service.disable == [["launchctl", "bootout", f"{domain}/fable-loop-worker"]]
+
+
+async def test_a_server_starts_a_dead_worker_again_but_not_one_that_was_told_to_stop(home, monkeypatch):
+    launches = []
+    monkeypatch.setenv("FABLE_LOOP_HOME", str(home))
+    monkeypatch.setattr(overview, "open_store", lambda _: store_at(home))
+    monkeypatch.setattr(launch, "_launch", lambda *_: launches.append(1))
+    async with fake_job("running") as job, open_service(home) as service, background_tasks() as tasks:
+        async with working(home) as worker:
+            await Rig(service).monitor(job.definition())
+            tasks.start_soon(overview.keep_worker_alive)
+            await asyncio.sleep(1)
+            service.store.worker_lease.ask_to_stop()
+            await worker
+        await asyncio.sleep(60)
+        assert not launches
+        async with working(home):
+            pass
+        await asyncio.sleep(10)
+        assert launches == [1]
 
 
 def test_listing_monitors_imports_nothing_heavy():

@@ -11,6 +11,8 @@ from fable_loop.store.listing import list_loops
 from fable_loop.store.loops import Json
 from fable_loop.store.store import Store
 
+_WORKER_CHECK = 5.0
+
 
 def open_store(paths: Paths) -> Store:
     return Store(Database(paths.store))
@@ -29,13 +31,23 @@ def listing() -> Json:
         return everything(store, paths, remote=False)
 
 
-def revive() -> None:
+def revive(*, unless_stopped: bool = False) -> None:
     """Restart the worker if monitors need it. A store that is broken is reported by whatever uses it next."""
     paths = Paths.of_user()
     with suppress(FableLoopError, OSError):
         if paths.store.exists():
             with closing(open_store(paths)) as store:
-                revive_worker(store, paths)
+                revive_worker(store, paths, unless_stopped=unless_stopped)
+
+
+async def keep_worker_alive() -> None:
+    """For as long as a server runs. It does not undo a later `worker stop`."""
+    import anyio
+
+    revive()
+    while True:
+        await anyio.sleep(_WORKER_CHECK)
+        revive(unless_stopped=True)
 
 
 def worker_status() -> Json:

@@ -7,7 +7,9 @@ from fable_loop.core.stops import Outcome, StopReason
 
 # What an occurrence showed. "unseen" is "I could not look", and "unmet" is neither a pass nor a failure.
 Condition = Literal["passing", "failing", "unmet", "cancelled", "unseen"]
-Kind = Literal["ended", "alert", "recovered", "changed", "report", "expired", "exhausted", "broken"]
+Kind = Literal[
+    "ended", "alert", "recovered", "changed", "flapping", "settled", "report", "expired", "exhausted", "broken"
+]
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class MonitorState:
 
     told: Condition | None = None
     latest: Condition | None = None
+    # Whether each of the latest runs passed, on a damped schedule.
+    passes: list[bool] = field(default_factory=list)
+    is_flapping: bool = False
     # The last occurrence showed nothing, so it is being made again.
     is_rerun: bool = False
 

@@ -3,6 +3,7 @@
 import getpass
 import os
 import plistlib
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -20,6 +21,8 @@ from fable_loop.monitors.overview import INSTALLED
 
 NAME = "fable-loop-worker"
 _RESTART_SECONDS = 10
+# Controls, and bytes of a path that are not UTF-8.
+_UNPRINTABLE = r"\x00-\x1f\x7f\udc80-\udcff"
 Command = list[str]
 
 
@@ -38,7 +41,7 @@ def users_service() -> tuple[SystemService, Paths]:
 
 
 def service_for(platform: str, paths: Paths, environ: Mapping[str, str], home: Path) -> SystemService:
-    """Only PATH is written into it: secrets stay in their sources."""
+    """Only PATH is written into it: monitors bring their own settings, and secrets stay in their sources."""
     argv, path = worker_command(paths, resident=True), environ.get("PATH", "")
     if platform == "darwin":
         return _launchd(argv, path, home, paths)
@@ -89,8 +92,12 @@ def _run(command: Command) -> None:
 
 def _systemd(argv: Command, path: str, config_home: Path) -> SystemService:
     def word(text: str) -> str:
-        return '"{}"'.format(text.translate({ord("\\"): "\\\\", ord('"'): '\\"', ord("%"): "%%", ord("\n"): "\\n"}))
+        escaped = re.sub(r'["\\]', r"\\\g<0>", text).replace("%", "%%")
+        return '"{}"'.format(re.sub(f"[{_UNPRINTABLE}]", lambda found: f"\\x{ord(found[0]) % 256:02x}", escaped))
 
+    if re.search(f"""["'\\\\{_UNPRINTABLE}]""", argv[0]):
+        # However it is quoted, systemd refuses a program whose path holds one of these.
+        argv = ["/bin/sh", "-c", 'exec "$0" "$@"', *argv]
     # Variables are expanded in a command's arguments, but not in its program.
     command = " ".join([word(argv[0]), *(word(each).replace("$", "$$") for each in argv[1:])])
     unit = (
@@ -120,8 +127,15 @@ def _launchd(argv: Command, path: str, home: Path, paths: Paths) -> SystemServic
         "ThrottleInterval": _RESTART_SECONDS,
         "StandardErrorPath": str(log_path(paths)),
     }
+    domain = "gui"
+    if sys.platform != "win32":
+        domain += f"/{os.getuid()}"
     return SystemService(
-        file, plistlib.dumps(agent), [["launchctl", "load", "-w", str(file)]], [["launchctl", "unload", str(file)]]
+        file,
+        plistlib.dumps(agent),
+        # One that was ever disabled cannot be bootstrapped until it is enabled.
+        [["launchctl", "enable", f"{domain}/{NAME}"], ["launchctl", "bootstrap", domain, str(file)]],
+        [["launchctl", "bootout", f"{domain}/{NAME}"]],
     )
 
 

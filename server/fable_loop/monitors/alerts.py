@@ -1,14 +1,17 @@
 """Every decision about a monitor: what a loop's ending means, what is told, and when the next one is due."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from fable_loop.core.definition import Budget
 from fable_loop.core.machine import LATE
 from fable_loop.core.monitor_state import Condition, Kind, MonitorState, Plan
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import OUTCOMES, StopReason
+from fable_loop.core.targets.ci import CiTarget
 from fable_loop.monitors.planning import budget_left
 from fable_loop.monitors.schedule import next_run, runs_between
+from fable_loop.providers.registry import target_model
 
 # The new state, and what must be told.
 Step = tuple[MonitorState, list[Kind]]
@@ -16,6 +19,8 @@ Step = tuple[MonitorState, list[Kind]]
 # How long a monitor that the worker cannot run is put off.
 PUT_OFF = 30.0
 _GAPS_KEPT = 20
+# It is flapping once it has switched this often in so many runs, and has settled after so many runs without a switch.
+_SWITCHES, _WITHIN_RUNS, _SETTLED_RUNS = 5, 12, 6
 
 
 def begun(plan: Plan, state: MonitorState, loop_id: str, now: float) -> MonitorState:
@@ -96,15 +101,40 @@ def _judged(plan: Plan, state: MonitorState, loop: LoopState) -> Step:
     if plan.definition.get("until") == "changed" and seen in ("passing", "unmet") and loop.reached:
         # For this watch all is well as long as it can look, and each change is news.
         seen, told = "passing", ["changed"] if seen == "passing" else []
-    # Flapping between two kinds of trouble is still trouble twice in a row.
-    confirmed = state.latest == seen or (state.told == "passing" and state.latest != "passing")
-    if state.told is None or (seen != state.told and (confirmed or not plan.damped)):
-        if seen != "passing":
-            told.append("alert")
-        elif state.told:
-            told.append("recovered")
-        state = replace(state, told=seen)
-    return replace(state, latest=seen), told or (["report"] if plan.every_time else [])
+    if plan.damped and not _sees_events(plan, state):
+        state = replace(state, passes=[*state.passes[1 - _WITHIN_RUNS :], seen == "passing"])
+    else:
+        state = replace(state, passes=[], is_flapping=False)
+    state, news = _flapping(state, seen) or _changed(plan, state, seen, loop)
+    return replace(state, latest=seen), told + news or (["report"] if plan.every_time else [])
+
+
+def _sees_events(plan: Plan, state: MonitorState) -> bool:
+    """A line of a log is read once, and the next push replaces a CI result: no second run would confirm either."""
+    return bool(state.offset) or issubclass(target_model(plan.definition["probe"]["type"]), CiTarget)
+
+
+def _flapping(state: MonitorState, seen: Condition) -> Step | None:
+    """None if it neither flaps nor has just settled."""
+    if state.is_flapping:
+        if state.passes[-_SETTLED_RUNS:].count(seen == "passing") < _SETTLED_RUNS:
+            return state, []
+        return replace(state, is_flapping=False, passes=state.passes[-1:], told=seen), ["settled"]
+    if sum(earlier != later for earlier, later in pairwise(state.passes)) >= _SWITCHES:
+        return replace(state, is_flapping=True), ["flapping"]
+    return None
+
+
+def _changed(plan: Plan, state: MonitorState, seen: Condition, loop: LoopState) -> Step:
+    is_event = loop.stop_reason in ("condition_met", "terminal_failure") and _sees_events(plan, state)
+    # Switching between two kinds of trouble is still trouble twice in a row.
+    is_confirmed = state.latest == seen or (state.told == "passing" and state.latest != "passing")
+    is_failing_line = is_event and seen == "failing" and "pattern" in plan.definition.get("states", ())
+    if seen == state.told and not is_failing_line:
+        return state, []
+    if state.told and plan.damped and not (is_confirmed or is_event):
+        return state, []
+    return replace(state, told=seen), ["alert"] if seen != "passing" else ["recovered"] if state.told else []
 
 
 def _with_gap(plan: Plan, state: MonitorState, now: float) -> MonitorState:

@@ -10,6 +10,20 @@ import sys
 from typing import Any
 
 import apprise
+import requests
+
+
+class _MessageDropped(BaseException):
+    """Not an `Exception`, which Apprise would take for the service's own failure."""
+
+
+def _keep_method(session: object, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
+    """Only 307 and 308 pass a message on. After the others, an empty GET's 200 would count as its delivery."""
+    if prepared_request.method != "GET" and response.status_code not in (307, 308):
+        raise _MessageDropped(
+            f"it answered HTTP {response.status_code}, a redirect that drops the message. Give the channel its "
+            "final address, or add redirect=yes to it if the message does arrive"
+        )
 
 
 def deliver(url: str, message: dict[str, Any] | None) -> str:
@@ -24,9 +38,15 @@ def deliver(url: str, message: dict[str, Any] | None) -> str:
     if "overflow=" not in url:
         # By default a message that is too long is sent whole, and would be turned away for ever.
         service.overflow_mode = apprise.OverflowMode.SPLIT
-    result = apprise.Apprise(service).notify(
-        message["body"], message["title"], message["level"], body_format=apprise.NotifyFormat.TEXT
-    )
+    if "redirect=" not in url:
+        # Apprise itself can only follow every redirect or none.
+        requests.Session.rebuild_method = _keep_method  # type: ignore[assignment]
+    try:
+        result = apprise.Apprise(service).notify(
+            message["body"], message["title"], message["level"], body_format=apprise.NotifyFormat.TEXT
+        )
+    except _MessageDropped as dropped:
+        return str(dropped)
     if result:
         return ""
     status = re.search(r"error=(\d{3})\b", " ".join(entry.message for entry in result.logs()))

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
 import anyio
 
@@ -12,6 +13,7 @@ from fable_loop.core.observation import LookFailed
 from fable_loop.core.permit import Permit
 from fable_loop.monitors.news import message_of
 from fable_loop.probing.context import Environment
+from fable_loop.store.database import CannotWrite
 from fable_loop.store.loops import Json, encode
 from fable_loop.store.outbox import Outbox
 from fable_loop.store.store import Store
@@ -55,7 +57,15 @@ async def deliver(store: Store, environment: Environment, channel: str) -> None:
             if retry_wait(failures) == SLOWEST_RETRY:
                 outbox.give_up(channel, now - GIVE_UP_AFTER)
     else:
-        outbox.mark_sent(channel, list(events))
+        await _mark_sent(outbox, channel, list(events))
+
+
+async def _mark_sent(outbox: Outbox, channel: str, keys: list[int]) -> None:
+    """Giving up would send the message again and again for as long as the disk is full."""
+    while True:
+        with suppress(CannotWrite):
+            return outbox.mark_sent(channel, keys)
+        await anyio.sleep(FIRST_RETRY)
 
 
 async def address_of(environment: Environment, channel: str) -> str:

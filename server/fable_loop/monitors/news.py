@@ -14,6 +14,7 @@ from fable_loop.store.loops import Json
 _TITLES: dict[Kind | Condition, str] = {
     "recovered": "RECOVERED",
     "changed": "CHANGED",
+    "flapping": "FLAPPING",
     "expired": "EXPIRED",
     "exhausted": "BUDGET SPENT",
     "broken": "CANNOT SEE",
@@ -26,6 +27,8 @@ _TITLES: dict[Kind | Condition, str] = {
 _SAID: dict[Kind, str] = {
     "recovered": "It passes again.",
     "changed": "It differs from what was last seen.",
+    "flapping": "It keeps switching between passing and not. You will be told once more, when that ends.",
+    "settled": "It has settled.",
     "expired": "The monitor has expired, and nothing is watching this now.",
     "exhausted": "The monitor has spent its budget, and nothing is watching this now.",
     "broken": "The worker cannot run this monitor, so the target's state is not known. It keeps trying.",
@@ -55,23 +58,40 @@ def event_of(event_id: str, kind: Kind, monitor: Monitor, record: Record | None,
     event["quoted"] = _evidence(record)
     if "name" not in record:
         event["label"] = record["subject"]["label"]
-    if kind in ("ended", "alert", "report"):
-        title, _, text = headline(record).partition(": ")
-        event |= {"title": title, "text": text[:1].upper() + text[1:]}
-    if kind == "ended" and record["stop_reason"] == "deadline":
-        gaps = [
-            (since := datetime.fromisoformat(gap["from"]).timestamp(), since + gap["seconds"])
-            for gap in record.get("gaps", ())
-        ]
-        event |= {"title": _TITLES["expired"], "text": f"{event['text']} {_SAID['expired']}{_unwatched(plan, gaps)}"}
-    elif kind in ("alert", "report") and state.latest:
-        unchanged = state.latest == "passing" and record["outcome"] != "success"
-        event |= {"title": _TITLES[state.latest], **({"text": "It has not changed."} if unchanged else {})}
-        if state.latest == "unseen":
-            event["text"] = HEADLINES["probe_error"].partition(": ")[2].capitalize()
-        elif state.latest == "unmet" and record.get("last_transport") == "connection refused":
-            event["text"] = "Nothing is listening there."
+    if kind == "ended":
+        return event | _ending(plan, record)
+    if kind in ("alert", "report") and state.latest:
+        return event | {"title": _TITLES[state.latest], "text": _result(state.latest, record)}
+    if kind == "settled" and state.latest:
+        title = _TITLES["recovered" if state.latest == "passing" else state.latest]
+        return event | {"title": title, "text": f"{_SAID[kind]} {_result(state.latest, record)}"}
     return event
+
+
+def _headline(record: Record) -> tuple[str, str]:
+    title, _, text = headline(record).partition(": ")
+    return title, text[:1].upper() + text[1:]
+
+
+def _ending(plan: Plan, record: Record) -> Json:
+    title, text = _headline(record)
+    if record["stop_reason"] != "deadline":
+        return {"title": title, "text": text}
+    gaps = [
+        (since := datetime.fromisoformat(gap["from"]).timestamp(), since + gap["seconds"])
+        for gap in record.get("gaps", ())
+    ]
+    return {"title": _TITLES["expired"], "text": f"{text} {_SAID['expired']}{_unwatched(plan, gaps)}"}
+
+
+def _result(condition: Condition, record: Record) -> str:
+    if condition == "passing" and record["outcome"] != "success":
+        return "It has not changed."
+    if condition == "unseen":
+        return HEADLINES["probe_error"].partition(": ")[2].capitalize()
+    if condition == "unmet" and record.get("last_transport") == "connection refused":
+        return "Nothing is listening there."
+    return _headline(record)[1]
 
 
 def _unwatched(plan: Plan, gaps: list[tuple[float, float]]) -> str:

@@ -33,10 +33,11 @@ def overview(store: Store, paths: Paths, *, remote: bool, mark_read: bool) -> Js
     return listing
 
 
-def revive_worker(store: Store, paths: Paths) -> None:
+def revive_worker(store: Store, paths: Paths, *, unless_stopped: bool = False) -> None:
     """If it cannot be started, its health says that it is not running."""
     with suppress(OSError, StoreError):
-        if store.monitors.has_work():
+        holder = store.worker_lease.holder() if unless_stopped else None
+        if store.monitors.has_work() and not (holder and holder.must_stop):
             ensure_worker(store, paths, os.environ)
 
 
@@ -46,7 +47,13 @@ def summary_of(store: Store, monitor: Monitor) -> Json:
     due_at = loop.state.due_at if loop else state.due_at
     is_blind = loop and (loop.state.errors_in_row or loop.state.unknown_in_row)
     optional = {
-        "condition": "unseen" if is_blind else state.latest if plan.repeat else None,
+        "condition": "unseen"
+        if is_blind
+        else "flapping"
+        if state.is_flapping
+        else state.latest
+        if plan.repeat
+        else None,
         "state": loop and loop.state.value,
         "next_look_in_seconds": None if state.stop_reason or due_at >= plan.expires_at else max(0, round(due_at - now)),
         "trouble": state.trouble or None,

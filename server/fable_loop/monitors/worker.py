@@ -16,6 +16,7 @@ from fable_loop.core.errors import FableLoopError, StoreError
 from fable_loop.core.machine import LATE
 from fable_loop.monitors.delivery import deliver, due_channels
 from fable_loop.monitors.launch import STARTING
+from fable_loop.monitors.outage import Outage
 from fable_loop.monitors.runner import MonitorRunner
 from fable_loop.probing.context import Environment
 from fable_loop.probing.tasks import background_tasks
@@ -42,6 +43,7 @@ class Worker:
     def __init__(self, store: Store, environment: Environment, runner: MonitorRunner, *, resident: bool) -> None:
         self._store, self._environment, self._runner, self._resident = store, environment, runner, resident
         self._lease, self._monitors, self._outbox = store.worker_lease, store.monitors, store.outbox
+        self._outage = Outage(store, environment)
         self._under_way: set[str] = set()
         self._beat_at = self._pruned_at = -math.inf
         self._busy_at = store.clock.now()
@@ -55,8 +57,10 @@ class Worker:
                             return ending
                         self._start_due_work(tasks)
                         self._prune()
+                        self._outage.end_if_calm(tasks)
                     except StoreError as error:
                         _log.error("%s", error)
+                        self._outage.note(error, tasks)
                         await anyio.sleep(_PAUSE_AFTER_ERROR)
                     await anyio.sleep(TICK)
             return Ending.ASKED
@@ -107,13 +111,14 @@ class Worker:
             due[f"channel {channel}"] = partial(deliver, self._store, self._environment, channel)
         for name in [name for name in due if name not in self._under_way]:
             self._under_way.add(name)
-            tasks.start_soon(self._run_alone, name, due[name])
+            tasks.start_soon(self._run_alone, name, due[name], tasks)
 
-    async def _run_alone(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+    async def _run_alone(self, name: str, work: Callable[[], Awaitable[None]], tasks: TaskGroup) -> None:
         try:
             await work()
         except Exception as error:
             _log.error("%s is put off: %s", name, error, exc_info=not isinstance(error, FableLoopError))
+            self._outage.note(error, tasks)
             await anyio.sleep(_PAUSE_AFTER_ERROR)
         finally:
             self._under_way.remove(name)

@@ -10,6 +10,7 @@ from fable_loop.render.result import QUOTED, CallStyle, Record, evidence, headli
 _CONDITIONS = {
     "passing": "passing",
     "failing": "FAILING",
+    "flapping": "FLAPPING",
     "unmet": "NOT MET",
     "cancelled": "cancelled at the target",
     "unseen": "CANNOT SEE it",
@@ -73,7 +74,7 @@ def _plan(monitor: Record) -> Iterator[str]:
     elif monitor["definition"].get("until") == "changed":
         yield "It tells of each change, when it cannot look, and on expiry."
     else:
-        twice = " (seen twice in a row)" if monitor["damped"] else ""
+        twice = " (a state must be seen twice in a row) or flaps" if monitor["damped"] else ""
         yield f"It tells if the first run is no success, when the outcome changes{twice}, and on expiry."
     if left := monitor.get("budget_left"):
         limits = ", ".join(f"{name} {value}" for name, value in left.items())

@@ -1,6 +1,7 @@
 """The SQLite file that all of a user's processes share."""
 
 import os
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,23 +14,29 @@ from fable_loop.core.errors import StoreError
 from fable_loop.store.schema import APPLICATION_ID, MIGRATIONS
 
 _BUSY_MILLISECONDS = 10_000
+# Once that wait has been in vain, further writes fail at once for this long: each would hold up the whole process.
+_LOCKED_SECONDS = 5.0
 _DAMAGED = "is damaged. It was left as it is: move it aside to start a new one, or restore a copy"
 _CAUSES: dict[type[Exception], str] = {
     apsw.FullError: "cannot grow, because the disk is full. Free some space and try again",
     apsw.IOError: "cannot be read or written; the disk may be full. Check it and try again",
     apsw.ReadOnlyError: "is read-only. Make its folder writable, or set FABLE_LOOP_HOME to another",
     apsw.CantOpenError: "cannot be opened. Make its folder writable, or set FABLE_LOOP_HOME to another",
-    apsw.BusyError: "is locked by another process that is not letting go. Stop that process and try again",
     apsw.CorruptError: _DAMAGED,
     apsw.NotADBError: _DAMAGED,
     UnicodeDecodeError: _DAMAGED,
 }
 
 
+class CannotWrite(StoreError):
+    """The store as a whole takes no writes for now."""
+
+
 class Database:
     def __init__(self, path: Path | None) -> None:
         """With no path, the store is in memory."""
         self.path = path
+        self._locked: tuple[str, float] | None = None
         try:
             if path and not path.exists():
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -49,6 +56,9 @@ class Database:
         self._connection.close()
 
     def all(self, sql: str, *values: Any) -> list[Any]:
+        if self._locked and time.monotonic() > self._locked[1]:
+            self._locked = None
+            self._connection.set_busy_timeout(_BUSY_MILLISECONDS)
         try:
             return self._connection.execute(sql, values).fetchall()
         except (apsw.Error, UnicodeDecodeError) as error:
@@ -119,4 +129,15 @@ class Database:
                 raise self._explained(error) from None
 
     def _explained(self, error: Exception) -> StoreError:
-        return StoreError(f"The store {self.path} {_CAUSES.get(type(error), f'failed: {error}')}.")
+        if isinstance(error, apsw.BusyError):
+            return CannotWrite(f"The store {self.path} is locked by {self._lock_holder()}.")
+        kind = CannotWrite if isinstance(error, apsw.FullError | apsw.IOError | apsw.ReadOnlyError) else StoreError
+        return kind(f"The store {self.path} {_CAUSES.get(type(error), f'failed: {error}')}.")
+
+    def _lock_holder(self) -> str:
+        from fable_loop.store.lock_holder import who_holds
+
+        if not self._locked:
+            self._locked = who_holds(self.path or Path()), time.monotonic() + _LOCKED_SECONDS
+            self._connection.set_busy_timeout(20)
+        return self._locked[0]

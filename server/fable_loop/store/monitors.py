@@ -52,6 +52,9 @@ class Monitors:
     def recent(self, remote: bool, limit: int) -> list[Monitor]:
         return self._where("remote = ? AND finished IS NOT NULL ORDER BY finished DESC LIMIT ?", remote, limit)
 
+    def channels_in_use(self) -> list[str]:
+        return sorted({channel for monitor in self._where("finished IS NULL") for channel in monitor.plan.notify})
+
     def live_count(self, remote: bool) -> int:
         return int(self._database.one("SELECT count(*) FROM monitors WHERE remote = ? AND finished IS NULL", remote)[0])
 

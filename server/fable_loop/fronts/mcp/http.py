@@ -7,13 +7,12 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
-import anyio
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fable_loop.api.overview import revive
+from fable_loop.api.overview import keep_worker_alive
 from fable_loop.api.service import Service
 from fable_loop.api.settings import bearer_token, config_path, token_path, user_config
 from fable_loop.api.wiring import open_service
@@ -26,7 +25,6 @@ from fable_loop.fronts.signals import Interrupted, until_signal
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _EVERY_ADDRESS = ("0.0.0.0", "::")
-_WORKER_CHECK = 60.0
 
 
 def http_app(open_remote: OpenService, token: str, hosts: Sequence[str]) -> ASGIApp:
@@ -69,9 +67,7 @@ async def serve_http(host: str, port: int) -> None:
             if host in _EVERY_ADDRESS and not hosts:
                 accepted = f"Only localhost is accepted as Host until http.hosts in {config_path()} names more."
                 print(accepted, file=sys.stderr)
-            while True:
-                revive()
-                await anyio.sleep(_WORKER_CHECK)
+            await keep_worker_alive()
 
     with suppress(Interrupted):
         await until_signal(serve())

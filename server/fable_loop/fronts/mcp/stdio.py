@@ -22,14 +22,16 @@ async def serve_stdio() -> None:
         del os.environ[name]
     server = build_server(_open_service)
     async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
-        tasks.start_soon(_revive, _AFTER_FIRST_REPLY)
+        tasks.start_soon(_keep_worker_alive)
         try:
             await until_signal(server.run(incoming, outgoing, server.create_initialization_options()))
         except Interrupted:
             # All of ours is closed, but the thread that reads stdin cannot be cancelled.
             os._exit(0)
         tasks.cancel()
-    await _revive(0)
+    from fable_loop.api.overview import revive
+
+    revive()
 
 
 def _open_service() -> AbstractAsyncContextManager["Service"]:
@@ -38,8 +40,8 @@ def _open_service() -> AbstractAsyncContextManager["Service"]:
     return open_service()
 
 
-async def _revive(after: float) -> None:
-    await anyio.sleep(after)
-    from fable_loop.api.overview import revive
+async def _keep_worker_alive() -> None:
+    await anyio.sleep(_AFTER_FIRST_REPLY)
+    from fable_loop.api.overview import keep_worker_alive
 
-    revive()
+    await keep_worker_alive()
