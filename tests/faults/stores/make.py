@@ -1,4 +1,4 @@
-"""Write this release's store as a fixture: python -m tests.faults.stores.make
+"""Write this release's stores as fixtures: python -m tests.faults.stores.make
 
 Run it once for each release. A released fixture never changes.
 """
@@ -12,7 +12,9 @@ from pathlib import Path
 from fable_loop import __version__
 from fable_loop.config.paths import Paths
 from tests.fakes.github import FakeGitHub, Job
+from tests.fakes.gitlab import FakeGitLab
 from tests.fakes.job import fake_job
+from tests.faults.stores import open_work
 from tests.monitors.rig import configure, watching
 from tests.support.virtual import run_virtual
 
@@ -46,6 +48,22 @@ async def fill(home):
             await asyncio.sleep(0.1)
 
 
+async def leave_open(home):
+    async with FakeGitHub() as hub, FakeGitLab() as lab, fake_job("running") as job:
+        open_work.script(hub, lab)
+        async with watching(home, {**hub.environ, **lab.environ}, "/project") as rig:
+            for name, probe in open_work.PROBES.items():
+                until = "merged" if name == "ejected" else None
+                definition = {"name": name, "probe": probe, "until": until, "budget": {"timeout": "20m"}}
+                await rig.service.run(await rig.service.define(definition), 1)
+            on_ci = {"probe": open_work.PROBES["green pull request"], "budget": {"timeout": "20m"}}
+            await rig.monitor({**on_ci, "name": "monitored CI"})
+            await rig.monitor({**on_ci, "name": "repeated CI"}, every="10m", repeat=True)
+            await rig.monitor(job.definition(name="monitored job"), every="1m", repeat=False)
+            await asyncio.sleep(open_work.WRITTEN_AT - hub.now)
+        return job.url
+
+
 def dump(store):
     with closing(sqlite3.connect(store)) as database:
         # It names the machine, and its rows last only as long as a process.
@@ -55,6 +73,9 @@ def dump(store):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        run_virtual(fill(Path(folder)))
-        (Path(__file__).parent / f"{__version__}.sql").write_text(dump(Paths.under(Path(folder)).store), "utf-8")
+    for write, place in ((fill, Path(__file__).parent), (leave_open, Path(__file__).parent / "open")):
+        with tempfile.TemporaryDirectory() as folder:
+            job_url = run_virtual(write(Path(folder))) or open_work.JOB_URL
+            text = dump(Paths.under(Path(folder)).store).replace(job_url, open_work.JOB_URL)
+            if not (fixture := place / f"{__version__}.sql").exists():
+                fixture.write_text(text, "utf-8")
