@@ -1,10 +1,11 @@
 """From what the caller wrote, and the git checkout, to the repository and commit that are meant."""
 
-import asyncio
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import anyio
 
 from fable_loop.core.errors import Refusal
 from fable_loop.core.observation import LookFailed
@@ -25,7 +26,7 @@ _NAME_IT = 'Give cwd (the checkout), or repo ("owner/name") with ref, pr or run_
 async def output_of(argv: tuple[str, ...], cwd: str | None, environ: Mapping[str, str]) -> str:
     """What a local helper prints; empty if it is missing, fails or hangs."""
     try:
-        async with asyncio.timeout(_PROGRAM_SECONDS):
+        with anyio.fail_after(_PROGRAM_SECONDS):
             done = await spawn(argv, cwd, environ)
     except (LookFailed, TimeoutError):
         return ""
@@ -112,13 +113,7 @@ async def _locate(choice: CiChoice, host: str | None, context: Context) -> tuple
     if host and choice.repo and is_repo(choice.repo) and not choice.url:
         # A pinned target: the checkout has had its say.
         return Place(host.lower(), choice.repo), None
-    link = choice.url or (choice.ref if choice.ref and "://" in choice.ref else None)
-    named = _named(link, context) if link else None
-    if choice.repo:
-        repo = _named(choice.repo, context)
-        if named and named.repo.lower() != repo.repo.lower():
-            raise Refusal(f"url names {named.repo}, but repo is {repo.repo}: keep one.")
-        named = named or repo
+    named = _written_place(choice, context)
     checkout = await _open(choice.cwd, context)
     remotes = list(checkout.remotes.values()) if checkout else []
     if named:
@@ -133,11 +128,17 @@ async def _locate(choice: CiChoice, host: str | None, context: Context) -> tuple
     else:
         lacks = "has no remote on GitHub or GitLab" if checkout else "is not a git checkout that can be read"
         raise Refusal(f"{quote(choice.cwd or str(context.project))} {lacks}. {_NAME_IT}")
-    if checkout and not (
-        choice.cwd or choice.ref or choice.pr or choice.run_id or named.pr or named.run_id or named.ref
-    ):
+    if checkout and not any((choice.cwd, choice.ref, choice.pr, choice.run_id, named.pr, named.run_id, named.ref)):
         await checkout.require_one_worktree()
     return named, checkout
+
+
+def _written_place(choice: CiChoice, context: Context) -> Place | None:
+    link = choice.url or (choice.ref if choice.ref and "://" in choice.ref else None)
+    linked, repo = (_named(each, context) if each else None for each in (link, choice.repo))
+    if linked and repo and linked.repo.lower() != repo.repo.lower():
+        raise Refusal(f"url names {linked.repo}, but repo is {repo.repo}: keep one.")
+    return linked or repo
 
 
 def _named(written: str, context: Context) -> Place:
@@ -163,7 +164,7 @@ async def _open(cwd: str | None, context: Context) -> Checkout | None:
     if cwd and not folder.is_dir():
         raise Refusal(f"cwd {quote(cwd)} is not a folder. {_NAME_IT}")
     checkout = Checkout(str(folder), context.environ, {}, "", {})
-    listed, expanded, head = await asyncio.gather(
+    listed, expanded, head = await anyio.gather(
         checkout.git("config", "--list", "-z"),
         checkout.git("remote", "-v"),
         checkout.git("rev-parse", "--git-dir", "--symbolic-full-name", "HEAD"),
@@ -226,6 +227,10 @@ async def _from_checkout(target: CiTarget, checkout: Checkout, repo_is_named: bo
     remote, _, name = (ref or "").partition("/")
     if name and remote in checkout.remotes:
         return target.changed(ref=name, repo=checkout.remotes[remote].repo, host=checkout.remotes[remote].host)
+    return await _from_branch(target, checkout, ref, repo_is_named)
+
+
+async def _from_branch(target: CiTarget, checkout: Checkout, ref: str | None, repo_is_named: bool) -> CiTarget:
     branch = ref.removeprefix("refs/heads/") if ref else checkout.branch
     sha = await checkout.commit(f"refs/heads/{branch}" if branch else "HEAD")
     if not sha:

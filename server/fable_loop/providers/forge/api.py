@@ -1,11 +1,11 @@
 """A forge's REST API, read cheaply: conditional requests, replies shared between loops, and a quota left over."""
 
-import asyncio
 import json
 import re
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar, cast
 
+import anyio
 from pydantic import ValidationError
 
 from fable_loop.core.durations import show_duration
@@ -128,11 +128,11 @@ class Api:
         try:
             return await self.maybe(path, shape, lazily=lazily)
         except Garbled as failed:
-            retries = self.look.memory.values.get("optional_retries", 0)
+            retries = self.look.memory.optional_retries
             is_outage = failed.observation.classification == "retryable_error" and not failed.observation.failure
             if not is_outage or retries >= _OPTIONAL_RETRIES:
                 return None
-            self.look.memory.values["optional_retries"] = retries + 1
+            self.look.memory.optional_retries = retries + 1
             raise
 
     async def pages(self, path: str, shape: type[T], *, lazily: bool = False) -> list[T]:
@@ -211,7 +211,7 @@ class Api:
                 return own
             if look.context.shared.claim(f"reading:{key}", _CLAIM_SECONDS):
                 break
-            await asyncio.sleep(_CLAIM_POLL)
+            await anyio.sleep(_CLAIM_POLL)
         try:
             page = await self._fetch(url, shape, theirs or own, is_first=own is None)
             data = self.hidden(adapter(shape).dump_python(page.data, mode="json", by_alias=True))
@@ -259,10 +259,10 @@ class Api:
         if reply.status == 401 and (token := await self._find_token()) and token != self.session.token:
             self.session.token = token
             reply = await self._exchange(request)
-        now, memory = self.look.now(), self.look.memory.values
+        now, memory = self.look.now(), self.look.memory
         self.transport = reply.transport
         if is_rate_limited(reply):
-            memory["times_limited"] = times = memory.get("times_limited", 0) + 1
+            memory.times_limited = times = memory.times_limited + 1
             seconds = requested_wait(reply, now) or min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(times - 1, 10))
             self.look.context.shared.pause(self._account, seconds)
             self._is_open = False

@@ -39,6 +39,8 @@ class Verdict:
     observation: Observation
     # What failed, or else what the wait is held up by.
     culprits: tuple[Unit, ...] = ()
+    # None has appeared yet, and none is required or named.
+    no_checks: bool = False
 
     @property
     def is_final(self) -> bool:
@@ -47,7 +49,8 @@ class Verdict:
 
 def judge(snapshot: Snapshot, choice: CiChoice, ages: Ages) -> Verdict:
     case = _Case(snapshot, choice, ages, select(snapshot, choice))
-    rules = (case.old_attempt, case.failed, case.blocked, case.running, case.cancelled, case.unknown, case.absent)
+    rules = [case.old_attempt, case.failed, case.blocked, case.running, case.cancelled, case.unknown]
+    rules += [case.absent, case.too_early, case.skipped]
     return next(filter(None, (rule() for rule in rules)), None) or case.passed()
 
 
@@ -172,18 +175,23 @@ class _Case:
         return self._verdict("unknown", "unknown state", notes)
 
     def absent(self) -> Verdict | None:
+        missing, left = tuple(self.chosen.missing), self.choice.grace - self.ages.change
+        if self.chosen.watched and not missing:
+            return None
+        if left > 0 and missing:
+            return self._pending(f"{count(len(missing), 'check')} not seen yet", [("Not seen yet", missing)], left)
+        if left > 0:
+            return replace(self._pending("no checks yet", [], left), no_checks=True)
+        what = "Named" if self.choice.checks else "Required"
+        notes = [(f"{what} but never reported" if missing else "No checks appeared.", missing)]
+        if self.snapshot.checks_forbidden:
+            notes.append(("The token cannot read checks, so it is unknown whether an app reported.", ()))
+            return self._verdict("unknown", "checks cannot be seen", notes, stop="unknown_state")
+        seen = _titles(leaves(self.snapshot.units))
+        return self._nothing([*notes, ("Seen" if seen else "", seen), (_LIKELY, ())])
+
+    def too_early(self) -> Verdict | None:
         chosen, grace = self.chosen, self.choice.grace
-        if chosen.missing or not chosen.watched:
-            what = "Named" if self.choice.checks else "Required"
-            notes = [(f"{what} but never reported" if chosen.missing else "No checks appeared.", tuple(chosen.missing))]
-            if (left := grace - self.ages.change) > 0:
-                state = f"{count(len(chosen.missing), 'check')} not seen yet" if chosen.missing else "no checks yet"
-                return self._pending(state, [("Not seen yet" if chosen.missing else "", notes[0][1])], left)
-            if self.snapshot.blind:
-                notes.append(("The token cannot read checks, so it is unknown whether an app reported.", ()))
-                return self._verdict("unknown", "checks cannot be seen", notes, stop="unknown_state")
-            seen = _titles(leaves(self.snapshot.units))
-            return self._nothing([*notes, ("Seen" if seen else "", seen), (_LIKELY, ())])
         if self.snapshot.awaited and not chosen.narrowed and (left := grace - self.ages.newest) > 0:
             return self._pending("a usual workflow is not seen yet", [("Awaited", self.snapshot.awaited)], left)
         pull = self.snapshot.pull
@@ -194,19 +202,24 @@ class _Case:
             return self._pending("done so far, watching for late checks", [], left)
         return None
 
+    def skipped(self) -> Verdict | None:
+        chosen, checks = self.chosen, leaves(self.chosen.watched)
+        if chosen.skipped:
+            return self._nothing([("Named but skipped", tuple(chosen.skipped))])
+        if checks == having("skipped", checks):
+            return self._nothing([("Everything was skipped", _titles(checks))])
+        return None
+
     def passed(self) -> Verdict:
         snapshot, chosen = self.snapshot, self.chosen
         checks = list({unit.key: unit for unit in leaves(chosen.watched)}.values())
         passed, skipped = having("passed", checks), having("skipped", checks)
-        if chosen.skipped or len(skipped) == len(checks):
-            names = tuple(chosen.skipped) or _titles(skipped)
-            return self._nothing([("Named but skipped" if chosen.skipped else "Everything was skipped", names)])
         tally = [f"{count(len(passed), 'check')} passed"]
         tally += [f"{len(skipped)} skipped"] if skipped else []
         tally += [f"{chosen.required} of {chosen.required} required met"] if chosen.required else []
         tally += ["others not judged"] if chosen.narrowed else []
         tally += [] if self.choice.run_id else [f"none new for {show_duration(QUIET)}"]
-        red = [unit for unit in leaves(snapshot.units) if unit.result in ("failed", "cancelled")]
+        red = [unit for unit in leaves(snapshot.units) if unit.is_red]
         again = [run for run in snapshot.units if run.attempt > 1 and run.result == "passed"]
         conflicted = snapshot.pull and snapshot.pull.conflicts
         notes = [
@@ -238,7 +251,7 @@ class _Case:
         aside = [run for run in snapshot.left_out if not watched & {unit.key for unit in (run, *run.jobs)}]
         notes = [
             *notes,
-            ("Apps' checks were invisible to this token." if snapshot.blind else "", ()),
+            ("Apps' checks were invisible to this token." if snapshot.checks_forbidden else "", ()),
             *snapshot.notes,
             ("Left out" if aside else "", tuple(dict.fromkeys(f"{run.name} ({run.event})" for run in aside))),
         ]

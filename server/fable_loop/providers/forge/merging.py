@@ -47,7 +47,7 @@ def judge_merge(pull: Pull, queue: Queue, checks: Verdict, waited: float) -> Ver
     if pull.conflicts and waited >= QUIET:
         return Verdict(conflict(pull))
     seen = checks.observation
-    if seen.classification == "success" or seen.state == "no checks yet" or seen.stop == "nothing_ran":
+    if seen.classification == "success" or checks.no_checks or seen.stop == "nothing_ran":
         who = "Auto-merge is on; it may need a review." if pull.auto_merge else "Auto-merge is off: someone must merge."
         return Verdict(
             replace(seen, classification="pending", state="not merged yet", stop=None, detail=f"{who} {seen.detail}")

@@ -1,7 +1,7 @@
 """One look at a commit's CI, the same for every forge: find the commit, read, judge, and confirm."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from fable_loop.admission.credentials import refuse_in_address
@@ -18,13 +18,12 @@ from fable_loop.probing.look import Look
 from fable_loop.providers.checkout import pin_target
 from fable_loop.providers.forge.api import Api, Session
 from fable_loop.providers.forge.hosts import NAMES, endpoint
-from fable_loop.providers.forge.judge import LAG, QUIET, Verdict, judge, timing
-from fable_loop.providers.forge.marks import Marks
-from fable_loop.providers.forge.memory import ForgeMemory
+from fable_loop.providers.forge.judge import LAG, QUIET, Ages, Verdict, judge, timing
+from fable_loop.providers.forge.memory import ForgeMemory, Relation
 from fable_loop.providers.forge.merging import Queue, judge_merge, judge_pull
 from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit
+from fable_loop.providers.forge.timeline import Timeline
 
-Relation = Literal["older", "newer", "apart", "unknown"]
 _MOST_CULPRITS = 300
 _USUAL_DEFAULTS = ("main", "master")
 
@@ -35,26 +34,14 @@ class NoSuchCommit(Exception):
 
 @dataclass
 class Reader:
-    """A forge's side of one look.
-
-    `memory` holds "repo", "sha", and where they apply "branch", "default_branch" and "pr".
-    `memory["commit"]` is what is known of that one commit, and is dropped when a newer one is followed.
-    """
+    """A forge's side of one look."""
 
     api: Api
     target: CiTarget
     until_merged: bool
+    memory: ForgeMemory
 
     headers: ClassVar[dict[str, str]] = {}
-
-    @property
-    def memory(self) -> dict[str, Any]:
-        return self.api.look.memory.values
-
-    @property
-    def known(self) -> dict[str, Any]:
-        known: dict[str, Any] = self.memory.setdefault("commit", {})
-        return known
 
     async def locate(self) -> Pull | None:
         """Fill `memory` with what the target means now."""
@@ -84,7 +71,6 @@ class Reader:
 
 class ForgeProbe(Probe[CiTarget, ForgeMemory]):
     target_model = CiTarget
-    memory_model = ForgeMemory
     reader: ClassVar[type[Reader]]
     _session: Session | None = None
 
@@ -116,19 +102,16 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
         return target.changed(sha=None, local=None) if target.branch or target.pr else target.changed(local=None)
 
     def subject(self, memory: ForgeMemory) -> Subject:
-        return self._subject(memory.values)
-
-    def _subject(self, memory: dict[str, Any]) -> Subject:
-        target, known = self.target, memory.get("commit", {})
-        repo, sha = memory.get("repo") or target.repo or "", memory.get("sha") or target.sha or ""
-        branch, pr = memory.get("branch") or target.branch or "", memory.get("pr") or target.pr
+        target, commit = self.target, memory.commit
+        repo, sha = memory.repo or target.repo or "", memory.sha or target.sha or ""
+        branch, pr = memory.branch or target.branch or "", memory.pr or target.pr
         return Subject(
             label=target.label(repo, branch, pr, sha),
             scope=f"{target.host}/{repo.lower()} {branch or pr or target.ref or ''}".strip(),
-            run=f"{sha or target.key} {known.get('runs', '')}".strip(),
+            run=f"{sha or target.key} {commit.runs}".strip(),
             commit=sha,
             branch=branch,
-            link=known.get("link", ""),
+            link=commit.link,
         )
 
     async def look(self, look: Look[ForgeMemory]) -> Observation:
@@ -139,7 +122,7 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
         except LookFailed as failed:
             seen = failed.observation
         finally:
-            look.memory.values.update(api.hidden(look.memory.values))
+            vars(look.memory).update(look.memory.model_validate(api.hidden(look.memory.model_dump())))
         # A verdict that only awaits confirmation is worth the few requests that it takes, and so is a short wait.
         confirming = seen.look_again_in is not None and seen.look_again_in <= QUIET
         longest = min(self.definition.budget.timeout / 4, (look.deadline - look.now()) * 0.9)
@@ -158,7 +141,7 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
     async def evidence(self, look: Look[ForgeMemory], output: str) -> Evidence:
         reader = self._reader(look)
         # Under a rate-limit pause nothing is sent, but what the last look saw is still told.
-        return await reader.evidence([Unit(**fields) for fields in reader.known.get("culprits", ())])
+        return await reader.evidence(look.memory.commit.culprits)
 
     def _reader(self, look: Look[ForgeMemory]) -> Reader:
         target = self.target
@@ -169,124 +152,130 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
                 )
             except Refusal as refusal:
                 raise LookFailed(probe_error(str(refusal), "not sent")) from None
-        return self.reader(Api(self._session, look), target, self.definition.until == "merged")
+        return self.reader(Api(self._session, look), target, self.definition.until == "merged", look.memory)
 
     async def _observe(self, reader: Reader) -> Observation:
         memory, now = reader.memory, reader.api.look.now()
-        memory.setdefault("began", now)
+        memory.began = memory.began or now
         try:
-            if not memory.get("located"):
+            if not memory.located:
                 await self._locate(reader)
             verdict = await self._judge(reader, fully=False)
             if verdict.is_final:
                 verdict = await self._judge(reader, fully=True)
         except NoSuchCommit:
-            return self._unpushed(memory, now - memory["began"])
-        memory.pop("times_limited", None)
+            return self._unpushed(memory, now - memory.began)
+        memory.times_limited = 0
         culprits = verdict.culprits[:_MOST_CULPRITS]
-        reader.known["culprits"] = [asdict(replace(unit, jobs=(), usual=())) for unit in culprits]
+        reader.memory.commit.culprits = [replace(unit, jobs=(), usual=()) for unit in culprits]
         return verdict.observation
 
     async def _locate(self, reader: Reader) -> None:
         memory, target, local = reader.memory, self.target, self.target.local
-        memory.update(repo=target.repo, sha=target.sha, branch=target.branch, pr=target.pr)
+        memory.repo, memory.sha = target.repo or "", target.sha or ""
+        memory.branch, memory.pr = target.branch or "", target.pr
         pull = await reader.locate()
-        source = (pull.source if pull else "") or memory["repo"]
-        if local and not target.sha and (local.branch, local.repo.lower()) == (memory["branch"], source.lower()):
+        source = (pull.source if pull else "") or memory.repo
+        if local and not target.sha and (local.branch, local.repo.lower()) == (memory.branch, source.lower()):
             # The forge may not show our push yet, so start from the checkout's commit and move on if it is behind.
-            memory.update(sha=local.sha, provisional=True)
-        if reader.until_merged and not memory["pr"]:
+            memory.sha, memory.provisional = local.sha, True
+        if reader.until_merged and not memory.pr:
             raise LookFailed(probe_error("No pull request was found for it. Open one, or give pr."))
-        memory["located"] = True
+        memory.located = True
 
     async def _judge(self, reader: Reader, *, fully: bool) -> Verdict:
-        api, target = reader.api, self.target
+        target = self.target
         # The queue is read before the pull request, so that a merge in between is not taken for an ejection.
         queue = await self._queue(reader) if reader.until_merged else Queue()
         snapshot = await reader.read(fully=fully)
-        pull, ours = snapshot.pull, reader.memory["sha"]
+        pull, ours = snapshot.pull, reader.memory.sha
         head = pull.head if pull else await reader.branch_head(fully=fully) if not target.run_id else None
         moved = await self._track_head(reader, head, pull)
-        if reader.memory["sha"] != ours:
+        if reader.memory.sha != ours:
             return await self._judge(reader, fully=fully)
         if settled := moved or (pull and judge_pull(pull, reader.until_merged)):
             return Verdict(settled)
-        now, known = api.look.now(), reader.known
-        marks = Marks(**known["marks"]) if "marks" in known else Marks(now, now, now)
-        marks = marks.by_forge_clock(now, api.skew).after(snapshot, now, api.oldest)
-        runs = [unit for unit in snapshot.units if unit.kind == "run"]
-        known.update(marks=asdict(marks), runs=digest(repr(sorted(unit.key for unit in snapshot.units))))
-        known["link"] = pull.link if pull else runs[0].link if runs else ""
-        overtaken = bool(head and head != ours and known.get("relations", {}).get(head) != "older")
+        overtaken = bool(head and head != ours and reader.memory.commit.relations.get(head) != "older")
         snapshot = replace(snapshot, notes=(*snapshot.notes, *self._notes(reader, head if overtaken else None)))
         choice = target.changed(required_only=True) if reader.until_merged and snapshot.required else target
-        # A shared or slow reply shows only that it was quiet until it was asked for.
-        quiet = max(0.0, min(now, api.as_of) - marks.newest)
-        verdict = judge(snapshot, choice, replace(marks.ages(now), newest=quiet))
+        ages = self._remember(reader, snapshot)
+        verdict = judge(snapshot, choice, ages)
         if pull and reader.until_merged:
-            return judge_merge(pull, queue, verdict, now - marks.began)
-        age, usual = timing(runs, now + api.skew)
+            return judge_merge(pull, queue, verdict, ages.waiting)
+        return self._timed(verdict, snapshot, reader.api.look.now() + reader.api.skew, overtaken)
+
+    def _remember(self, reader: Reader, snapshot: Snapshot) -> Ages:
+        api, commit, now = reader.api, reader.memory.commit, reader.api.look.now()
+        before = (commit.timeline or Timeline(now, now, now)).by_forge_clock(now, api.skew)
+        commit.timeline = timeline = before.after(snapshot, now, api.oldest)
+        commit.runs = digest(repr(sorted(unit.key for unit in snapshot.units)))
+        runs = (unit.link for unit in snapshot.units if unit.kind == "run")
+        commit.link = snapshot.pull.link if snapshot.pull else next(runs, "")
+        # A shared or slow reply shows only that it was quiet until it was asked for.
+        return replace(timeline.ages(now), newest=max(0.0, min(now, api.as_of) - timeline.newest))
+
+    def _timed(self, verdict: Verdict, snapshot: Snapshot, now: float, overtaken: bool) -> Verdict:
+        target, (age, usual) = self.target, timing(snapshot.units, now)
         seen = replace(verdict.observation, age=age, usual=() if target.checks or target.required_only else usual)
         if overtaken and seen.classification == "cancelled" and not any(unit.why for unit in verdict.culprits):
             seen = replace(seen, stop="superseded")
         return replace(verdict, observation=seen)
 
     async def _track_head(self, reader: Reader, head: str | None, pull: Pull | None) -> Observation | None:
-        memory, known, now = reader.memory, reader.known, reader.api.look.now()
-        if not head or head == memory["sha"]:
-            known["was_head"] = bool(head) or known.get("was_head", False)
+        memory, commit, now = reader.memory, reader.memory.commit, reader.api.look.now()
+        if not head or head == memory.sha:
+            commit.was_head = bool(head) or commit.was_head
             return None
-        relations = known.setdefault("relations", {})
-        never_head = not known.get("was_head")
+        relations = commit.relations
+        never_head = not commit.was_head
         if head not in relations or (never_head and relations[head] == "unknown"):
             relations[head] = await reader.relation(head)
-        if await self._lags(reader, head, relations[head], now - known.setdefault("differs_since", now)):
-            detail = f"{NAMES[self.target.type]} still shows {head[:7]} as the head, not {memory['sha'][:7]}."
+        commit.differs_since = commit.differs_since or now
+        if await self._lags(reader, head, relations[head], now - commit.differs_since):
+            detail = f"{NAMES[self.target.type]} still shows {head[:7]} as the head, not {memory.sha[:7]}."
             return Observation("pending", "the push is not shown yet", detail=detail)
-        if self.target.follow or (memory.get("provisional") and never_head):
-            followed = memory.get("followed") or (None if never_head else memory["sha"])
-            memory.update(sha=head, commit={}, provisional=False, followed=followed)
+        if self.target.follow or (memory.provisional and never_head):
+            memory.followed = memory.followed or ("" if never_head else memory.sha)
+            memory.sha, memory.commit, memory.provisional = head, type(commit)(), False
             return None
         # Others push to the default branch all day, and that replaces nobody's commit.
-        defaults = (memory["default_branch"],) if memory.get("default_branch") else _USUAL_DEFAULTS
-        if not pull and relations[head] in ("newer", "unknown") and memory["branch"] in defaults:
+        defaults = (memory.default_branch,) if memory.default_branch else _USUAL_DEFAULTS
+        if not pull and relations[head] in ("newer", "unknown") and memory.branch in defaults:
             return None
         detail = f"A newer push replaced this commit: the head is now {head[:7]}. Wait on that, or set follow."
         return Observation("cancelled", "superseded", detail=detail, stop="superseded")
 
     async def _lags(self, reader: Reader, head: str, relation: Relation, waited: float) -> bool:
         """Whether `head` is what the forge showed before our push."""
-        if reader.known.get("was_head"):
+        if reader.memory.commit.was_head:
             return relation == "older" and waited < LAG
         if relation in ("older", "newer"):
             return relation == "older"
-        ours, theirs = await reader.run_ids(reader.memory["sha"]), await reader.run_ids(head)
+        ours, theirs = await reader.run_ids(reader.memory.sha), await reader.run_ids(head)
         return not (ours and theirs and min(theirs) > min(ours)) and waited < max(LAG, self.target.grace)
 
     async def _queue(self, reader: Reader) -> Queue:
-        state, known, now = await reader.queue_state(), reader.known, reader.api.look.now()
+        state, commit, now = await reader.queue_state(), reader.memory.commit, reader.api.look.now()
         if state:
-            known["left_queue"] = None
-        elif "left_queue" in known:
-            known["left_queue"] = known["left_queue"] or now
-            return Queue(gone_for=now - known["left_queue"])
+            commit.was_queued, commit.left_queue = True, None
+        elif commit.was_queued:
+            commit.left_queue = commit.left_queue or now
+            return Queue(gone_for=now - commit.left_queue)
         return Queue(state)
 
     def _notes(self, reader: Reader, newer_head: str | None) -> list[Note]:
-        followed = reader.memory.get("followed")
+        followed = reader.memory.followed
         sentences = (
             f"Followed a newer push from {followed[:7]}." if followed else "",
             f"The branch has moved on to {newer_head[:7]}." if newer_head else "",
-            "Pull requests could not be read." if reader.memory.get("pulls_unseen") and not reader.memory["pr"] else "",
+            "Pull requests could not be read." if reader.memory.pulls_unseen and not reader.memory.pr else "",
             "" if reader.api.session.token else "No token: paced to the anonymous quota.",
         )
         return [(sentence, ()) for sentence in sentences]
 
-    def _unpushed(self, memory: dict[str, Any], waited: float) -> Observation:
-        what = f"Commit {memory['sha'][:7]}" if memory.get("sha") else quote(self.target.ref or self.target.branch, 80)
-        detail = (
-            f"{what} is not in {memory['repo']} on {NAMES[self.target.type]}: it is not pushed. Push it, then wait."
-        )
+    def _unpushed(self, memory: ForgeMemory, waited: float) -> Observation:
+        what = f"Commit {memory.sha[:7]}" if memory.sha else quote(self.target.ref or self.target.branch, 80)
+        detail = f"{what} is not in {memory.repo} on {NAMES[self.target.type]}: it is not pushed. Push it, then wait."
         # What was pushed a moment ago can still be unknown.
         if (left := min(QUIET, self.target.grace) - waited) > 0:
             return Observation("pending", "not pushed", detail=detail, look_again_in=left)

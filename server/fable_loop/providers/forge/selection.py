@@ -28,16 +28,10 @@ def select(snapshot: Snapshot, choice: CiChoice) -> Selection:
     matches = {each: _matching(each, snapshot.units) or _matching(each, snapshot.left_out) for each in wanted}
     chosen = [unit for units in matches.values() for unit in units]
     watched = _distinct(chosen) if narrowed else list(snapshot.units)
-    run_of = {job.key: run for run in (*snapshot.units, *snapshot.left_out) for job in run.jobs}
-    deciding = [part for unit in (*watched, *chosen) for part in _deciding(unit, run_of.get(unit.key))]
+    deciding = _all_deciding([*watched, *chosen], snapshot)
     missing = [each if isinstance(each, str) else each.name for each, units in matches.items() if not units]
     if missing and narrowed:
-        # A job has no check until its turn comes, so any unfinished run may yet bring it, and a broken one explain it.
-        runs = [unit for unit in snapshot.units if unit.kind == "run"]
-        stuck = [
-            run for run in runs if run.result == "blocked" or not (run.jobs or run.result in ("passed", "skipped"))
-        ]
-        deciding += having("running", runs) or stuck
+        deciding += _may_explain_absence(snapshot.units)
     skipped = [name for name in choice.checks if matches[name] and matches[name] == having("skipped", matches[name])]
     return Selection(watched, _distinct(deciding), list(dict.fromkeys(missing)), skipped, len(required), narrowed)
 
@@ -56,16 +50,29 @@ def _matching(wanted: str | Requirement, units: tuple[Unit, ...]) -> list[Unit]:
     return [unit for top in units for unit in (top, *top.jobs) if answers_to(wanted, unit)]
 
 
-def _deciding(unit: Unit, run: Unit | None) -> list[Unit]:
-    if run:
-        # A job is also skipped, cancelled or failed by what happened elsewhere in its run.
-        secondhand = unit.result == "cancelled" or (unit.result == "failed" and _follows_a_cancel(unit, run))
-        troubled = run.result in ("failed", "cancelled") or any(
-            job.result in ("failed", "cancelled") for job in run.jobs
-        )
-        if run.result != "passed" and (secondhand or (unit.result == "skipped" and troubled)):
-            return _deciding(run, None)
-        return [unit]
+def _may_explain_absence(units: tuple[Unit, ...]) -> list[Unit]:
+    """A job has no check until its turn comes, so any unfinished run may yet bring it, and a broken one explain it."""
+    runs = [unit for unit in units if unit.kind == "run"]
+    stuck = [run for run in runs if run.result == "blocked" or not (run.jobs or run.result in ("passed", "skipped"))]
+    return having("running", runs) or stuck
+
+
+def _all_deciding(units: list[Unit], snapshot: Snapshot) -> list[Unit]:
+    run_of = {job.key: run for run in (*snapshot.units, *snapshot.left_out) for job in run.jobs}
+    causes = (run if (run := run_of.get(unit.key)) and _is_secondhand(unit, run) else unit for unit in units)
+    return [part for unit in causes for part in _deciding(unit)]
+
+
+def _is_secondhand(job: Unit, run: Unit) -> bool:
+    """A job is also skipped, cancelled or failed by what happened elsewhere in its run."""
+    if run.result == "passed":
+        return False
+    if job.result == "skipped":
+        return any(each.is_red for each in (run, *run.jobs))
+    return job.result == "cancelled" or (job.result == "failed" and _follows_a_cancel(job, run))
+
+
+def _deciding(unit: Unit) -> list[Unit]:
     failed = [job for job in having("failed", unit.jobs) if not job.may_fail]
     if unit.result == "failed":
         return [job for job in failed if not _follows_a_cancel(job, unit)] or failed or [unit]

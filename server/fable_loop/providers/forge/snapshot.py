@@ -8,7 +8,7 @@ from typing import Literal
 Result = Literal["passed", "skipped", "running", "failed", "cancelled", "blocked", "unknown"]
 # Our words, and the outside names that they are about.
 Note = tuple[str, tuple[str, ...]]
-GAVE_WAY = "was cancelled as a run began for a newer commit"
+SUPERSEDED = "was cancelled as a run began for a newer commit"
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Unit:
     began: float | None = None
     ended: float | None = None
     app: int | None = None
-    # A job's workflow, and whether the job may fail without failing it. None if that is not known.
+    # A job's workflow, and whether the job may fail without failing it. None if that is not commit.
     parent: str = ""
     may_fail: bool | None = None
     # Cancelled to make way for newer work.
@@ -44,6 +44,10 @@ class Unit:
     @property
     def title(self) -> str:
         return f"{self.parent} / {self.name}" if self.parent else self.name
+
+    @property
+    def is_red(self) -> bool:
+        return self.result in ("failed", "cancelled")
 
     @property
     def key(self) -> str:
@@ -77,7 +81,7 @@ class Pull:
     conflicts: bool | None = None
     auto_merge: bool = False
     link: str = ""
-    # The repository that holds its branch, if known.
+    # The repository that holds its branch, if commit.
     source: str = ""
     # The commit that merging it would make.
     trial: str = ""
@@ -95,7 +99,7 @@ class Snapshot:
     # Whether CI was started for the pull request, which a conflict prevents.
     pull_was_tested: bool = False
     # The token cannot see apps' checks.
-    blind: bool = False
+    checks_forbidden: bool = False
     notes: tuple[Note, ...] = ()
 
 
@@ -108,7 +112,7 @@ def having(result: Result, units: Iterable[Unit]) -> list[Unit]:
     return [unit for unit in units if unit.result == result]
 
 
-def gave_way(ended: datetime | None, successors: Iterable[datetime | None]) -> bool:
+def was_superseded(ended: datetime | None, successors: Iterable[datetime | None]) -> bool:
     """Whether a run was cancelled just as one for a newer commit began. No field says so."""
     return any(not (ended and began) or -5 <= (ended - began).total_seconds() <= 120 for began in successors)
 

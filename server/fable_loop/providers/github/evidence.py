@@ -1,6 +1,5 @@
 """What a bad ending left behind on GitHub. Any read may fail, and the rest is still returned."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from urllib.parse import quote as escape
@@ -26,7 +25,7 @@ class Investigation:
 
     async def gather(self, culprits: list[Unit]) -> Evidence:
         if not (failed := having("failed", culprits or await self._in_the_queue())):
-            return Evidence(history=tuple(await self._whereabouts(culprits)))
+            return Evidence(history=tuple(await self._unfinished_jobs(culprits)))
         run_ids = list(dict.fromkeys(unit.run_id for unit in failed if unit.run_id))
         listed = {run_id: await self._jobs(run_id) for run_id in run_ids[:_MOST_RUNS]}
         steps = {job.id: _failed_step(job) for jobs in listed.values() for job in jobs}
@@ -41,7 +40,7 @@ class Investigation:
 
     async def _in_the_queue(self) -> list[Unit]:
         """The merge queue tests a commit of its own."""
-        if sha := self.reader.known.get("queue_sha"):
+        if sha := self.reader.memory.commit.queue_sha:
             with suppress(LookFailed):
                 path = self.reader.runs_path(f"head_sha={sha}")
                 runs = (await self.reader.api.get(path, Listing[shapes.Run])).items
@@ -58,16 +57,14 @@ class Investigation:
         api, root = self.reader.api, self.reader.root
         log, notes = "", list(job.notes)
         if unit.kind == "job":
-            log, trouble = await read_log(api, f"{root}/actions/jobs/{unit.id}/logs")
-            while "404" in trouble and delays and unit.why != units.NO_RUNNER:
-                await asyncio.sleep(delays.pop(0))
-                log, trouble = await read_log(api, f"{root}/actions/jobs/{unit.id}/logs")
+            path = f"{root}/actions/jobs/{unit.id}/logs"
+            log, trouble = await read_log(api, path, [] if unit.why == units.NO_RUNNER else delays)
             notes += filter(None, [trouble])
         if unit.kind == "check":
             with suppress(LookFailed):
                 report = (await api.get(f"{root}/check-runs/{unit.id}", shapes.ReportedCheck)).output
                 log = "\n".join(filter(None, (report.title, report.summary, report.text)))
-        if unit.kind in ("job", "check") and "blind" not in self.reader.memory:
+        if unit.kind in ("job", "check") and not self.reader.memory.checks_forbidden:
             with suppress(LookFailed):
                 path = f"{root}/check-runs/{unit.id}/annotations?per_page=100"
                 annotations = await api.get(path, list[shapes.Annotation])
@@ -77,13 +74,13 @@ class Investigation:
         return replace(job, log=log, notes=tuple(notes))
 
     def _rerun(self, run_ids: list[int]) -> str:
-        host, repo = self.reader.target.host, self.reader.memory["repo"]
+        host, repo = self.reader.target.host, self.reader.memory.repo
         where = repo if host == "github.com" else f"{host}/{repo}"
         return " && ".join(f"gh run rerun {run_id} --failed --repo {where}" for run_id in run_ids[:_MOST_RUNS])
 
     async def _on_base(self, failed: list[Unit]) -> list[str]:
         memory = self.reader.memory
-        base = memory["pull"]["base"] if memory.get("pull") else memory.get("default_branch")
+        base = memory.pull.base if memory.pull else memory.default_branch
         paths = {unit.path for unit in failed if unit.kind == "job"}
         if not base or not paths:
             return []
@@ -91,7 +88,7 @@ class Investigation:
             query = f"branch={escape(base)}&event=push&status=completed&exclude_pull_requests=true&per_page=30"
             page = await self.reader.api.get(f"{self.reader.root}/actions/runs?{query}", Listing[shapes.Run])
             decided = (run for run in page.items if run.conclusion in ("success", "failure") and run.path in paths)
-            last = next((run for run in decided if run.head_sha != memory["sha"]), None)
+            last = next((run for run in decided if run.head_sha != memory.sha), None)
             if last and last.conclusion == "failure":
                 red = {job.name for job in await self._jobs(last.id) if job.conclusion == "failure"}
                 same = [unit for unit in failed if unit.path == last.path and unit.name in red]
@@ -99,7 +96,7 @@ class Investigation:
                 return [f"{quote(unit.title, 70)} is already red {where}." for unit in same[:2]]
         return []
 
-    async def _whereabouts(self, culprits: list[Unit]) -> list[str]:
+    async def _unfinished_jobs(self, culprits: list[Unit]) -> list[str]:
         """For a stall or a timeout: where the unfinished jobs are."""
         now, sentences = self.reader.api.look.now(), []
         for run_id in list(dict.fromkeys(unit.run_id for unit in having("running", culprits) if unit.run_id))[:2]:

@@ -2,21 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TypedDict
 
+from fable_loop.core.model import Memory
 from fable_loop.providers.github.shapes import Run
 
 RECENT = 10
 _FEWEST = 3
 
 
-class Habits(TypedDict):
+class History(Memory):
     """Of one event. Workflows go by the path of their file."""
 
-    expected: dict[str, str]
-    durations: dict[str, list[float]]
+    expected: dict[str, str] = {}
+    durations: dict[str, list[float]] = {}
     # The latest earlier commit whose runs all passed, and so reported all that they would.
-    previous: str | None
+    previous: str | None = None
 
 
 def recent_commits(runs: Sequence[Run], event: str, sha: str, branch: str | None) -> list[list[Run]]:
@@ -32,16 +32,20 @@ def recent_commits(runs: Sequence[Run], event: str, sha: str, branch: str | None
     return list(commits.values())
 
 
-def habits(commits: Sequence[Sequence[Run]]) -> Habits:
+def summarise(commits: Sequence[Sequence[Run]]) -> History:
     latest = commits[:RECENT]
     times = Counter(path for runs in latest for path in {run.path for run in runs})
     usual = {path for path, seen in times.items() if len(latest) >= _FEWEST and seen * 10 >= len(latest) * 9}
-    durations: dict[str, list[float]] = {}
-    for run in (run for runs in commits for run in runs if run.conclusion == "success" and run.run_attempt == 1):
-        if run.updated_at and (began := run.run_started_at or run.created_at) and run.updated_at > began:
-            durations.setdefault(run.path, []).append((run.updated_at - began).total_seconds())
-    return Habits(
+    return History(
         expected={run.path: run.name or run.path for runs in latest for run in runs if run.path in usual},
-        durations={path: seconds[:RECENT] for path, seconds in durations.items()},
+        durations=_durations([run for runs in commits for run in runs]),
         previous=next((runs[0].head_sha for runs in latest if all(run.conclusion == "success" for run in runs)), None),
     )
+
+
+def _durations(runs: Sequence[Run]) -> dict[str, list[float]]:
+    durations: dict[str, list[float]] = {}
+    for run in (run for run in runs if run.conclusion == "success" and run.run_attempt == 1):
+        if run.updated_at and (began := run.run_started_at or run.created_at) and run.updated_at > began:
+            durations.setdefault(run.path, []).append((run.updated_at - began).total_seconds())
+    return {path: seconds[:RECENT] for path, seconds in durations.items()}

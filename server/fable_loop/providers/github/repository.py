@@ -3,16 +3,18 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 from urllib.parse import quote as escape
 from urllib.parse import urlencode
 
 from fable_loop.core.observation import LookFailed, Observation, retryable
 from fable_loop.providers.forge.judge import QUIET
-from fable_loop.providers.forge.probe import NoSuchCommit, Reader, Relation
+from fable_loop.providers.forge.memory import Relation
+from fable_loop.providers.forge.probe import NoSuchCommit, Reader
 from fable_loop.providers.forge.replies import Denied
 from fable_loop.providers.forge.snapshot import Pull
 from fable_loop.providers.github import shapes
+from fable_loop.providers.github.memory import GitHubMemory, Rules
 
 _QUEUE_QUERY = (
     "query($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) "
@@ -22,64 +24,64 @@ _RELATIONS: dict[str, Relation] = {"ahead": "newer", "behind": "older"}
 
 
 class RepositoryReader(Reader):
+    memory: GitHubMemory
     headers: ClassVar[dict[str, str]] = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
     @property
     def root(self) -> str:
         """A renamed repository redirects to its number, which is used from then on."""
-        named, renamed = f"/repos/{self.memory['repo']}", self.memory.setdefault("renamed", {})
+        named, renamed = f"/repos/{self.memory.repo}", self.memory.renamed
         for asked, answered in self.api.moved.items():
             if f"{named}/" in f"{asked}/" and (found := re.search(r"/repositories/\d+", answered)):
                 renamed[named] = found[0]
-        return str(renamed.get(named, named))
+        return renamed.get(named, named)
 
     async def locate(self) -> Pull | None:
         memory, target = self.memory, self.target
         if target.run_id:
             run = await self._new_run(target.run_id)
-            memory.update(sha=run.head_sha, branch=run.head_branch)
+            memory.sha, memory.branch = run.head_sha, run.head_branch or ""
             return None
-        if not memory["sha"] and (target.ref or not target.pr):
+        if not memory.sha and (target.ref or not target.pr):
             await self._resolve_ref()
         if not target.pr:
             return await self.find_pull()
         if target.upstream:
             with suppress(Denied):
                 return self._adopt(await self._pull_request(f"/repos/{target.upstream}"), target.upstream)
-        return self._adopt(await self._pull_request(self.root), memory["repo"])
+        return self._adopt(await self._pull_request(self.root), memory.repo)
 
     async def find_pull(self, *, lazily: bool = False) -> Pull | None:
         memory, target = self.memory, self.target
         if target.upstream and (pull := await self._search(target.upstream, lazily)):
             return pull
-        if pull := await self._search(memory["repo"], lazily):
+        if pull := await self._search(memory.repo, lazily):
             return pull
-        if memory["branch"] and not memory.get("default_branch") and not (lazily and "parent" in memory):
+        if memory.branch and not memory.default_branch and not (lazily and memory.parent is not None):
             await self._read_repository()
-        parent = memory.get("parent")
+        parent = memory.parent
         return await self._search(parent, lazily) if parent and parent != target.upstream else None
 
-    async def read_pull(self, *, urgent: bool) -> Pull:
+    async def read_pull(self, last: Pull, *, urgent: bool) -> Pull:
         """Its ETag changes with the repository's counters, so the free read of its head stands in between verdicts."""
-        last = Pull(**self.memory["pull"])
-        if not urgent and not self.memory.get("no_pull_ref"):
+        if not urgent and not self.memory.no_pull_ref:
             ref = await self.api.optional(f"{self.root}/git/ref/pull/{last.number}/head", shapes.Ref, lazily=True)
-            self.memory["no_pull_ref"] = ref is None
-            urgent = bool(ref and {ref.object.sha, last.head} != {self.memory["sha"]})
-            if ref and not urgent and self.api.look.now() - self.memory["pull_at"] < 300:
+            self.memory.no_pull_ref = ref is None
+            urgent = bool(ref and {ref.object.sha, last.head} != {self.memory.sha})
+            if ref and not urgent and self.api.look.now() - self.memory.pull_at < 300:
                 return last
-        return self._adopt(await self._pull_request(self.root, lazily=not urgent), self.memory["repo"])
+        return self._adopt(await self._pull_request(self.root, lazily=not urgent), self.memory.repo)
 
     async def branch_head(self, *, fully: bool) -> str | None:
-        if not self.memory["branch"] or (self.known.get("no_branch") and not fully):
+        if not self.memory.branch or (self.memory.commit.no_branch and not fully):
             return None
-        head = await self._head_of(self.memory["branch"], lazily=not fully)
-        self.known["no_branch"] = head is None
+        head = await self._head_of(self.memory.branch, lazily=not fully)
+        self.memory.commit.no_branch = head is None
         return head
 
     async def relation(self, head: str) -> Relation:
         # Files are listed on the first page only, and can be very many.
-        path = f"{self.root}/compare/{self.memory['sha']}...{head}?per_page=1&page=2"
+        path = f"{self.root}/compare/{self.memory.sha}...{head}?per_page=1&page=2"
         compared = await self.api.optional(path, shapes.Comparison)
         return _RELATIONS.get(compared.status, "apart") if compared else "unknown"
 
@@ -93,23 +95,22 @@ class RepositoryReader(Reader):
     def run_path(self, run_id: int) -> str:
         return f"{self.root}/actions/runs/{run_id}?exclude_pull_requests=true"
 
-    async def rules(self) -> dict[str, Any]:
-        """The checks and workflows that the base branch requires, and whether both sources could be read."""
+    async def rules(self) -> Rules:
         memory = self.memory
-        base = memory["pull"]["base"] if memory["pr"] else memory["branch"]
-        if not memory["pr"] and self.target.required_only:
-            base = memory.get("default_branch") or await self._read_repository()
+        base = memory.pull.base if memory.pull else memory.branch
+        if not memory.pr and self.target.required_only:
+            base = memory.default_branch or await self._read_repository()
         if not base:
-            return {"checks": [], "workflows": [], "complete": True}
-        if memory.get("rules", {}).get("of") != [memory["repo"], base]:
-            memory["rules"] = {"of": [memory["repo"], base], **await self._read_rules(base)}
-        return dict(memory["rules"])
+            return Rules()
+        if memory.rules.of != (memory.repo, base):
+            memory.rules = await self._read_rules(base)
+        return memory.rules
 
     async def queue_state(self) -> str:
-        if self.memory.get("no_queue"):
+        if self.memory.no_queue:
             return ""
-        owner, name = self.memory["repo"].split("/")
-        query = {"query": _QUEUE_QUERY, "variables": {"owner": owner, "name": name, "number": self.memory["pr"]}}
+        owner, name = self.memory.repo.split("/")
+        query = {"query": _QUEUE_QUERY, "variables": {"owner": owner, "name": name, "number": self.memory.pr}}
         url = f"{self.api.session.endpoint.api.removesuffix('/v3')}/graphql"
         try:
             answer = await self.api.post(url, query, shapes.Answer) if await self.api.has_token() else shapes.Answer()
@@ -119,24 +120,22 @@ class RepositoryReader(Reader):
             case {"repository": {"pullRequest": {"mergeQueueEntry": entry}}} if not answer.errors:
                 match entry:
                     case {"headCommit": {"oid": str(oid)}} if oid.isalnum():
-                        self.known["queue_sha"] = oid
+                        self.memory.commit.queue_sha = oid
                 return str(entry.get("state")) if isinstance(entry, dict) else ""
-        if "left_queue" in self.known or any(error.get("type") == "RATE_LIMITED" for error in answer.errors):
+        if self.memory.commit.was_queued or any(error.get("type") == "RATE_LIMITED" for error in answer.errors):
             raise LookFailed(retryable("The merge queue could not be read.", "GraphQL error", 60))
-        self.memory["no_queue"] = True
+        self.memory.no_queue = True
         return ""
 
     async def _resolve_ref(self) -> None:
         memory = self.memory
-        ref = (memory["branch"] or self.target.ref or await self._read_repository() or "HEAD").removeprefix(
-            "refs/heads/"
-        )
+        ref = (memory.branch or self.target.ref or await self._read_repository() or "HEAD").removeprefix("refs/heads/")
         if head := await self._head_of(ref):
-            memory.update(sha=head, branch=None if len(ref) >= 7 and head.startswith(ref.lower()) else ref)
+            memory.sha, memory.branch = head, "" if len(ref) >= 7 and head.startswith(ref.lower()) else ref
             return
         commit = await self.api.optional(f"{self.root}/commits/{escape(ref)}?per_page=1", shapes.Commit)
-        memory["sha"] = commit.sha if commit else await self._commit_by_status(ref)
-        if not memory["sha"]:
+        memory.sha = commit.sha if commit else await self._commit_by_status(ref) or ""
+        if not memory.sha:
             await self._require_repository()
             raise NoSuchCommit
 
@@ -145,7 +144,7 @@ class RepositoryReader(Reader):
         try:
             return await self.api.get(self.run_path(run_id), shapes.Run)
         except Denied as denied:
-            if denied.status != 404 or (left := QUIET + self.memory["began"] - self.api.look.now()) <= 0:
+            if denied.status != 404 or (left := QUIET + self.memory.began - self.api.look.now()) <= 0:
                 raise
         await self._require_repository()
         raise LookFailed(Observation("pending", "run not found yet", look_again_in=left))
@@ -155,13 +154,11 @@ class RepositoryReader(Reader):
         if not await self._read_repository():
             await self.api.get(self.runs_path("per_page=1"), shapes.Listing[shapes.Run])
 
-    async def _read_repository(self) -> str | None:
+    async def _read_repository(self) -> str:
         repository = await self.api.optional(self.root, shapes.Repository)
-        default = repository.default_branch if repository else None
-        self.memory.update(
-            default_branch=default, parent=repository and repository.parent and repository.parent.full_name
-        )
-        return default
+        self.memory.default_branch = repository.default_branch if repository else ""
+        self.memory.parent = repository.parent.full_name if repository and repository.parent else ""
+        return self.memory.default_branch
 
     async def _head_of(self, branch: str, *, lazily: bool = False) -> str | None:
         try:
@@ -183,18 +180,18 @@ class RepositoryReader(Reader):
             return None
 
     async def _pull_request(self, root: str, *, lazily: bool = False) -> shapes.PullRequest:
-        return await self.api.get(f"{root}/pulls/{self.memory['pr']}", shapes.PullRequest, lazily=lazily)
+        return await self.api.get(f"{root}/pulls/{self.memory.pr}", shapes.PullRequest, lazily=lazily)
 
     async def _search(self, repo: str, lazily: bool) -> Pull | None:
         memory, local = self.memory, self.target.local
-        root, branch = self.root if repo == memory["repo"] else f"/repos/{repo}", memory["branch"]
-        owner = (local.repo if local and local.branch == branch else memory["repo"]).partition("/")[0]
+        root, branch = self.root if repo == memory.repo else f"/repos/{repo}", memory.branch
+        owner = (local.repo if local and local.branch == branch else memory.repo).partition("/")[0]
         query = urlencode({"head": f"{owner}:{branch}", "state": "all" if self.until_merged else "open"})
-        path = f"{root}/pulls?{query}" if branch else f"{root}/commits/{memory['sha']}/pulls"
+        path = f"{root}/pulls?{query}" if branch else f"{root}/commits/{memory.sha}/pulls"
         listed = await self.api.optional(path, list[shapes.PullRequest], lazily=lazily)
-        memory["pulls_unseen"] = listed is None
-        for pull in sorted(listed or (), key=lambda pull: (pull.state != "open", pull.head.sha != memory["sha"])):
-            is_ours = pull.head.sha == memory["sha"]
+        memory.pulls_unseen = listed is None
+        for pull in sorted(listed or (), key=lambda pull: (pull.state != "open", pull.head.sha != memory.sha)):
+            is_ours = pull.head.sha == memory.sha
             # Other people's forks have branches of the same name.
             source = pull.head.repo.full_name.partition("/")[0] if pull.head.repo else owner
             same_branch = (source.lower(), pull.head.ref) == (owner.lower(), branch)
@@ -204,12 +201,13 @@ class RepositoryReader(Reader):
 
     def _adopt(self, found: shapes.PullRequest, repo: str) -> Pull:
         memory = self.memory
-        pull = replace(found.as_pull(), number=found.number or memory["pr"], branch=found.head.ref or memory["branch"])
-        memory.update(repo=repo, pr=pull.number, branch=pull.branch, sha=memory["sha"] or pull.head)
-        memory.update(pull=dict(vars(pull)), pull_at=self.api.look.now())
+        number = found.number or memory.pr or 0
+        pull = replace(found.as_pull(), number=number, branch=found.head.ref or memory.branch)
+        memory.repo, memory.pr, memory.branch, memory.sha = repo, number, pull.branch, memory.sha or pull.head
+        memory.pull, memory.pull_at = pull, self.api.look.now()
         return pull
 
-    async def _read_rules(self, base: str) -> dict[str, Any]:
+    async def _read_rules(self, base: str) -> Rules:
         branch = await self.api.maybe(f"{self.root}/branches/{escape(base)}", shapes.Branch)
         classic = branch.protection.required_status_checks if branch and branch.protection else None
         checks: list[shapes.RequiredCheck] = []
@@ -221,8 +219,9 @@ class RepositoryReader(Reader):
             pages = []
         parameters = [rule.parameters for page in pages for rule in page if rule.parameters]
         checks += [check for each in parameters for check in each.required_status_checks]
-        return {
-            "checks": [[check.context, check.app_id if (check.app_id or 0) > 0 else None] for check in checks],
-            "workflows": [file.path for each in parameters for file in each.workflows],
-            "complete": bool(branch and pages),
-        }
+        return Rules(
+            of=(self.memory.repo, base),
+            checks=[(check.context, check.app_id if (check.app_id or 0) > 0 else None) for check in checks],
+            workflows=[file.path for each in parameters for file in each.workflows],
+            complete=bool(branch and pages),
+        )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from fable_loop.core.text import quote
-from fable_loop.providers.forge.snapshot import GAVE_WAY, Result, Unit, epoch, having
+from fable_loop.providers.forge.snapshot import SUPERSEDED, Result, Unit, epoch, having
 from fable_loop.providers.github.shapes import Annotation, Check, Gate, Run, Status
 from fable_loop.providers.github.workflow import Entry, may_fail
 
@@ -49,7 +49,7 @@ class Facts:
     reasons: Mapping[str, str] = field(default_factory=dict)
     gates: dict[int, Sequence[Gate]] = field(default_factory=dict)
     # Cancelled runs that a newer commit's run followed at once.
-    gave_way: set[int] = field(default_factory=set)
+    superseded: set[int] = field(default_factory=set)
     # Checks that a newer one of the same name hides.
     namesakes: Sequence[Check] = ()
 
@@ -145,18 +145,13 @@ def _run(run: Run, facts: Facts) -> Unit:
     jobs = [_job(check, name, run, facts) for check in facts.jobs.get(run.id, own)]
     if run.run_attempt > 1:
         jobs = _of_this_attempt(jobs, began, has_ended=run.status == "completed")
-    result, why = result_of(run.status, run.conclusion), ""
+    result = result_of(run.status, run.conclusion)
+    why = _why(run, result, jobs, run.id in facts.superseded)
     reviewed = [gate for gate in facts.gates.get(run.id, ()) if gate.reviewers]
     if reviewed and run.status == "waiting":
         why = _approval(reviewed[0])
         jobs = [replace(job, result="blocked", why=why) if job.raw == "waiting" else job for job in jobs]
         result = "running" if having("running", jobs) else "blocked"
-    elif result == "blocked":
-        why = "needs a maintainer to approve the run"
-    elif result == "failed" and (run.conclusion == "startup_failure" or not jobs):
-        why = f"started no job: {quote(run.path, 80)} may be invalid, or its approval expired"
-    elif result == "cancelled":
-        why = next((job.why for job in having("cancelled", jobs) if job.why), GAVE_WAY * (run.id in facts.gave_way))
     return Unit(
         kind="run",
         id=run.id,
@@ -167,13 +162,23 @@ def _run(run: Run, facts: Facts) -> Unit:
         link=run.html_url,
         began=began,
         ended=epoch(run.updated_at) if run.status == "completed" else None,
-        replaced=why in (_REPLACED, GAVE_WAY),
+        replaced=why in (_REPLACED, SUPERSEDED),
         jobs=tuple(jobs),
         attempt=run.run_attempt,
         run_id=run.id,
         path=run.path,
         event=run.event,
     )
+
+
+def _why(run: Run, result: Result, jobs: list[Unit], is_superseded: bool) -> str:
+    if result == "blocked":
+        return "needs a maintainer to approve the run"
+    if result == "failed" and (run.conclusion == "startup_failure" or not jobs):
+        return f"started no job: {quote(run.path, 80)} may be invalid, or its approval expired"
+    if result == "cancelled":
+        return next((job.why for job in having("cancelled", jobs) if job.why), SUPERSEDED * is_superseded)
+    return ""
 
 
 def _of_this_attempt(jobs: list[Unit], began: float | None, *, has_ended: bool) -> list[Unit]:

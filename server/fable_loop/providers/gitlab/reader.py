@@ -10,17 +10,17 @@ from fable_loop.core.observation import LookFailed, probe_error
 from fable_loop.core.text import quote
 from fable_loop.providers.forge.judge import LAG
 from fable_loop.providers.forge.logs import read_log, worth_reading
-from fable_loop.providers.forge.probe import NoSuchCommit, Reader, Relation
+from fable_loop.providers.forge.memory import Relation
+from fable_loop.providers.forge.probe import NoSuchCommit, Reader
 from fable_loop.providers.forge.replies import Denied, Garbled
-from fable_loop.providers.forge.snapshot import GAVE_WAY, Note, Pull, Snapshot, Unit, gave_way, having
+from fable_loop.providers.forge.snapshot import SUPERSEDED, Note, Pull, Snapshot, Unit, having, was_superseded
 from fable_loop.providers.gitlab import units
+from fable_loop.providers.gitlab.memory import GitLabMemory
 from fable_loop.providers.gitlab.units import Branch, Commit, Job, MergeRequest, Pipeline, Project
 
 MAX_DEPTH, MAX_PIPELINES = 4, 40
-_CAVEATS = {
-    "jobs_unseen": "Some jobs or triggered pipelines could not be read.",
-    "merge_unverified": "The trial merge could not be read, so its pipeline is only presumed to test this commit.",
-}
+_JOBS_UNSEEN = "Some jobs or triggered pipelines could not be read."
+_PRESUMED = "The trial merge could not be read, so its pipeline is only presumed to test this commit."
 
 
 def _root(project: object) -> str:
@@ -28,20 +28,22 @@ def _root(project: object) -> str:
 
 
 class GitLabReader(Reader):
+    memory: GitLabMemory
+
     @property
     def root(self) -> str:
-        return _root(self.memory["repo"])
+        return _root(self.memory.repo)
 
     async def locate(self) -> Pull | None:
         memory, target = self.memory, self.target
         if target.run_id:
             pipeline = await self.api.get(f"{self.root}/pipelines/{target.run_id}", Pipeline)
-            memory.update(sha=pipeline.sha, branch=pipeline.ref)
+            memory.sha, memory.branch = pipeline.sha, pipeline.ref
             return None
         await self._read_project()
-        parent = memory["parent"]
-        if not memory["sha"] and (target.ref or not target.pr):
-            await self._resolve(memory["branch"] or target.ref or memory["default_branch"] or "HEAD")
+        parent = memory.parent
+        if not memory.sha and (target.ref or not target.pr):
+            await self._resolve(memory.branch or target.ref or memory.default_branch or "HEAD")
         if not target.pr:
             return await self._find_request(lazily=False)
         request = (
@@ -49,27 +51,31 @@ class GitLabReader(Reader):
             if target.upstream
             else None
         )
-        return self._adopt(request, str(parent)) if request else self._adopt(await self._request(False), memory["repo"])
+        return self._adopt(request, str(parent)) if request else self._adopt(await self._request(False), memory.repo)
 
     async def read(self, *, fully: bool) -> Snapshot:
         memory, target = self.memory, self.target
         if target.run_id:
             pipeline = await self.api.get(f"{self.root}/pipelines/{target.run_id}", Pipeline)
             return Snapshot(tuple(await self._families([pipeline], fully)), notes=self._caveats())
-        if not memory["pr"]:
-            if fully and not memory["project_id"]:
+        if not memory.pr:
+            if fully and not memory.project_id:
                 await self._read_project()
             await self._find_request(lazily=not fully)
-        pages = await self.api.pages(f"{self.root}/pipelines?sha={memory['sha']}", list[Pipeline])
+        return await self._of_commit(fully)
+
+    async def _of_commit(self, fully: bool) -> Snapshot:
+        memory = self.memory
+        pages = await self.api.pages(f"{self.root}/pipelines?sha={memory.sha}", list[Pipeline])
         pipelines = {pipeline.id: pipeline for page in pages for pipeline in page}
-        request = await self._request(False) if memory["pr"] else None
+        request = await self._request(False) if memory.pr else None
         head = request.head_pipeline if request else None
         is_current = bool(request and head and await self._tests_our_commit(request, head, list(pipelines)))
         if head and is_current:
             pipelines[head.id] = head
-        if not (pipelines or self.known.get("exists")):
-            await self._require_commit(memory["sha"])
-            self.known["exists"] = True
+        if not (pipelines or self.memory.commit.exists):
+            await self._require_commit(memory.sha)
+            self.memory.commit.exists = True
         found = await self._families(units.latest_pipelines(pipelines.values()), fully)
         awaited = head and units.is_for_request(head) and not any(map(units.is_for_request, pipelines.values()))
         return Snapshot(
@@ -82,11 +88,11 @@ class GitLabReader(Reader):
         )
 
     async def branch_head(self, *, fully: bool) -> str | None:
-        branch = await self._branch(self.memory["branch"], lazily=not fully) if self.memory["branch"] else None
+        branch = await self._branch(self.memory.branch, lazily=not fully) if self.memory.branch else None
         return branch.commit.id if branch else None
 
     async def relation(self, head: str) -> Relation:
-        ours = self.memory["sha"]
+        ours = self.memory.sha
         query = urlencode({"refs[]": [ours, head]}, doseq=True)
         base = await self.api.optional(f"{self.root}/repository/merge_base?{query}", Commit)
         return "unknown" if not base else "newer" if base.id == ours else "older" if base.id == head else "apart"
@@ -96,7 +102,7 @@ class GitLabReader(Reader):
 
     async def evidence(self, culprits: list[Unit]) -> Evidence:
         if not (failed := having("failed", culprits)):
-            return Evidence(history=tuple(await self._whereabouts(culprits)))
+            return Evidence(history=tuple(await self._unfinished_jobs(culprits)))
         jobs = [
             FailedJob(
                 name=unit.title,
@@ -108,7 +114,7 @@ class GitLabReader(Reader):
         ]
         for position in worth_reading(jobs):
             if (unit := failed[position]).kind == "job":
-                log, trouble = await read_log(self.api, f"{_root(unit.path)}/jobs/{unit.id}/trace")
+                log, trouble = await read_log(self.api, f"{_root(unit.path)}/jobs/{unit.id}/trace", [])
                 jobs[position] = replace(
                     jobs[position], log=log, notes=(*jobs[position].notes, *filter(None, [trouble]))
                 )
@@ -119,25 +125,24 @@ class GitLabReader(Reader):
         return Evidence(tuple(jobs), rerun, history=tuple(await self._on_base(failed)))
 
     def _caveats(self) -> tuple[Note, ...]:
-        return tuple((sentence, ()) for name, sentence in _CAVEATS.items() if self.known.get(name))
+        commit = self.memory.commit
+        return (_JOBS_UNSEEN * commit.jobs_unseen, ()), (_PRESUMED * commit.merge_unverified, ())
 
     async def _read_project(self) -> None:
         project = await self.api.optional(self.root, Project)
-        fork = project and project.forked_from_project
-        self.memory.update(
-            default_branch=project and project.default_branch,
-            parent=self.target.upstream or (fork and fork.path_with_namespace),
-            project_id=project and project.id,
-        )
+        memory, fork = self.memory, project and project.forked_from_project
+        memory.parent = self.target.upstream or (fork.path_with_namespace if fork else "")
+        if project:
+            memory.default_branch, memory.project_id = project.default_branch or "", project.id
 
     async def _resolve(self, ref: str) -> None:
         ref = ref.removeprefix("refs/heads/")
         if branch := await self._branch(ref):
-            self.memory.update(sha=branch.commit.id, branch=ref)
+            self.memory.sha, self.memory.branch = branch.commit.id, ref
         elif commit := await self._commit(ref):
-            self.memory["sha"] = commit.id
+            self.memory.sha = commit.id
         elif latest := await self.api.optional(f"{self.root}/pipelines/latest?{urlencode({'ref': ref})}", Pipeline):
-            self.memory.update(sha=latest.sha, branch=ref)
+            self.memory.sha, self.memory.branch = latest.sha, ref
         else:
             await self.api.get(f"{self.root}/pipelines?per_page=1", list[Pipeline])
             await self._require_commit(ref)
@@ -161,35 +166,35 @@ class GitLabReader(Reader):
         return await self.api.optional(f"{root or self.root}/repository/commits/{escape(ref, safe='')}", Commit)
 
     async def _request(self, lazily: bool) -> MergeRequest:
-        return await self.api.get(f"{self.root}/merge_requests/{self.memory['pr']}", MergeRequest, lazily=lazily)
+        return await self.api.get(f"{self.root}/merge_requests/{self.memory.pr}", MergeRequest, lazily=lazily)
 
     async def _find_request(self, *, lazily: bool) -> Pull | None:
-        memory, branch = self.memory, self.memory["branch"]
+        memory, branch = self.memory, self.memory.branch
         query = urlencode({"source_branch": branch, "state": "all" if self.until_merged else "opened"})
-        path = f"/merge_requests?{query}" if branch else f"/repository/commits/{memory['sha']}/merge_requests"
-        for repo in filter(None, (memory["parent"], memory["repo"])):
+        path = f"/merge_requests?{query}" if branch else f"/repository/commits/{memory.sha}/merge_requests"
+        for repo in filter(None, (memory.parent, memory.repo)):
             listed = await self.api.optional(_root(repo) + path, list[MergeRequest], lazily=lazily)
-            memory["pulls_unseen"] = listed is None
+            memory.pulls_unseen = listed is None
             for request in listed or ():
                 # Other people's forks have branches of the same name.
-                own_id = request.target_project_id if repo == memory["repo"] else memory["project_id"]
+                own_id = request.target_project_id if repo == memory.repo else memory.project_id
                 same_branch = bool(branch) and request.source_project_id in (None, own_id)
-                is_open, is_ours = request.as_pull().state == "open", request.sha == memory["sha"]
+                is_open, is_ours = request.as_pull().state == "open", request.sha == memory.sha
                 if (is_ours or same_branch) if is_open else (is_ours and self.until_merged):
                     return self._adopt(request, repo)
         return None
 
     def _adopt(self, request: MergeRequest, repo: str) -> Pull:
         memory, pull = self.memory, request.as_pull()
-        if request.source_project_id == memory["project_id"]:
-            pull = replace(pull, source=memory["repo"])
-        memory.update(repo=repo, pr=pull.number or memory["pr"], branch=pull.branch, base=pull.base)
-        memory["sha"] = memory["sha"] or pull.head
+        if request.source_project_id == memory.project_id:
+            pull = replace(pull, source=memory.repo)
+        memory.repo, memory.pr, memory.branch, memory.base = repo, pull.number or memory.pr, pull.branch, pull.base
+        memory.sha = memory.sha or pull.head
         return pull
 
     async def _tests_our_commit(self, request: MergeRequest, head: Pipeline, own_ids: list[int]) -> bool:
         """`head_pipeline` can be the previous push's, and can run on a temporary commit."""
-        ours, decided = self.memory["sha"], self.known.setdefault("pipelines", {})
+        ours, decided = self.memory.sha, self.memory.commit.pipelines
         if head.sha == ours or not head.ref.endswith(("/merge", "/train")):
             return bool(head.sha == ours)
         if str(head.id) not in decided:
@@ -201,16 +206,19 @@ class GitLabReader(Reader):
                 units.RESULTS.get(head.status) == "running" or request.state == "merged"
             )
             decided[str(head.id)] = ours in commit.parent_ids or (rides and request.sha == ours)
-        self.known["merge_unverified"] = False
+        self.memory.commit.merge_unverified = False
         return bool(decided[str(head.id)])
 
     def _seems_current(self, head: Pipeline, own_ids: list[int]) -> bool:
         """It began after our push, or nothing has replaced it in the time that a push takes to show."""
         now = self.api.look.now()
-        first_id, since = self.known.setdefault("first_head_pipeline", [head.id, now])
+        first_id, since = self.memory.commit.first_head_pipeline = self.memory.commit.first_head_pipeline or (
+            head.id,
+            now,
+        )
         is_later = head.id > min([first_id, *own_ids])
         presumed = not is_later and now - since >= min(LAG, self.target.grace)
-        self.known.update(merge_unverified=presumed)
+        self.memory.commit.merge_unverified = presumed
         return is_later or presumed
 
     async def _families(self, pipelines: list[Pipeline], fully: bool) -> list[Unit]:
@@ -234,43 +242,43 @@ class GitLabReader(Reader):
         return found
 
     async def _pipeline(self, pipeline: Pipeline, name: str, fully: bool) -> tuple[Unit, list[Job]]:
-        project = str(pipeline.project_id or self.memory["repo"])
+        project = str(pipeline.project_id or self.memory.repo)
         path, jobs, triggers = f"{_root(project)}/pipelines/{pipeline.id}", [], []
         try:
             jobs = await self._jobs(f"{path}/jobs")
             triggers = await self._triggers(path, lazily=not fully and pipeline.status == "running")
         except Denied:
             # A pipeline whose jobs the token cannot see still shows its status.
-            self.known["jobs_unseen"] = True
+            self.memory.commit.jobs_unseen = True
         if pipeline.status == "failed" and not (jobs or triggers):
             pipeline = await self.api.maybe(path, Pipeline) or pipeline
         now = self.api.look.now() + self.api.skew
         unit = units.pipeline_unit(pipeline, name, project, [*jobs, *triggers], now)
-        if unit.result == "cancelled" and await self._gave_way(pipeline, project):
-            unit = replace(unit, why=GAVE_WAY, replaced=True)
+        if unit.result == "cancelled" and await self._was_superseded(pipeline, project):
+            unit = replace(unit, why=SUPERSEDED, replaced=True)
         return unit, triggers
 
-    async def _gave_way(self, ours: Pipeline, project: str) -> bool:
+    async def _was_superseded(self, ours: Pipeline, project: str) -> bool:
         path = f"{_root(project)}/pipelines?{urlencode({'ref': ours.ref})}"
         listed = await self.api.optional(path, list[Pipeline], lazily=True) or ()
         newer = (each for each in listed if each.ref == ours.ref and each.id > ours.id and each.sha != ours.sha)
-        return gave_way(ours.updated_at, (each.created_at for each in newer))
+        return was_superseded(ours.updated_at, (each.created_at for each in newer))
 
     async def _jobs(self, path: str, *, lazily: bool = False) -> list[Job]:
         jobs = (job for page in await self.api.pages(path, list[Job], lazily=lazily) for job in page)
         return list({job.name: job for job in sorted(jobs, key=lambda job: job.id)}.values())
 
     async def _triggers(self, path: str, *, lazily: bool) -> list[Job]:
-        if not self.memory.get("has_bridges"):
+        if not self.memory.has_bridges:
             with suppress(Denied):
                 return await self._jobs(f"{path}/trigger_jobs", lazily=lazily)
         # The name that servers before 19.2 know.
         triggers = await self._jobs(f"{path}/bridges", lazily=lazily)
-        self.memory["has_bridges"] = True
+        self.memory.has_bridges = True
         return triggers
 
     async def _usual(self, source: str) -> tuple[float, ...]:
-        learned = self.memory.setdefault("durations", {})
+        learned = self.memory.durations
         if source not in learned:
             learned[source] = []
             with suppress(LookFailed):
@@ -279,11 +287,11 @@ class GitLabReader(Reader):
         return tuple(learned[source])
 
     async def _on_base(self, failed: list[Unit]) -> list[str]:
-        if not (base := self.memory.get("base") or self.memory.get("default_branch")):
+        if not (base := self.memory.base or self.memory.default_branch):
             return []
         with suppress(LookFailed):
             past = await self.api.get(f"{self.root}/pipelines?{urlencode({'ref': base})}", list[Pipeline])
-            decided = (each for each in past if each.status in ("success", "failed") and each.sha != self.memory["sha"])
+            decided = (each for each in past if each.status in ("success", "failed") and each.sha != self.memory.sha)
             if (last := next(decided, None)) and last.status == "failed":
                 red = {
                     job.name
@@ -297,7 +305,7 @@ class GitLabReader(Reader):
                 ][:2]
         return []
 
-    async def _whereabouts(self, culprits: list[Unit]) -> list[str]:
+    async def _unfinished_jobs(self, culprits: list[Unit]) -> list[str]:
         sentences = []
         for unit in having("running", culprits)[:2]:
             with suppress(LookFailed):

@@ -11,7 +11,7 @@ _CLOCK_NOISE = 3.0
 
 
 @dataclass(frozen=True)
-class Marks:
+class Timeline:
     began: float
     newest: float
     change: float
@@ -23,7 +23,7 @@ class Marks:
     # How far the forge's clock is ahead of ours.
     skew: float = 0.0
 
-    def by_forge_clock(self, now: float, skew: float) -> "Marks":
+    def by_forge_clock(self, now: float, skew: float) -> "Timeline":
         """If our clock was set forward, that time did not pass at the forge, and must not count as quiet."""
         if (jump := self.skew - skew) <= _CLOCK_NOISE:
             return replace(self, skew=skew)
@@ -31,7 +31,7 @@ class Marks:
         gate = self.gate and min(now, self.gate + jump)
         return replace(self, began=began, newest=newest, change=change, gate=gate, complete_at=None, skew=skew)
 
-    def after(self, snapshot: Snapshot, now: float, read_at: float) -> "Marks":
+    def after(self, snapshot: Snapshot, now: float, read_at: float) -> "Timeline":
         """`read_at` is the age of the snapshot's oldest part."""
         units = (*snapshot.units, *snapshot.left_out)
         keys = {digest(unit.key): unit for unit in units}
