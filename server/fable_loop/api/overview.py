@@ -1,12 +1,15 @@
 """What needs only the store. It is apart from the service, so that these commands start quickly."""
 
 from contextlib import closing, suppress
+from pathlib import Path
 
+from fable_loop.api import jobs
 from fable_loop.config.paths import Paths
 from fable_loop.core.errors import FableLoopError
 from fable_loop.monitors import launch
 from fable_loop.monitors.overview import overview, revive_worker, worker_health
 from fable_loop.store.database import Database
+from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import list_loops
 from fable_loop.store.loops import Json
 from fable_loop.store.store import Store
@@ -18,17 +21,18 @@ def open_store(paths: Paths) -> Store:
     return Store(Database(paths.store))
 
 
-def everything(store: Store, paths: Paths, *, remote: bool) -> Json:
+def everything(store: Store, paths: Paths, project: Path, *, remote: bool) -> Json:
     """All that `list_loops` shows. The news in it is marked as read."""
     # Look first, so that a worker that had died is reported and not only replaced.
     monitors = overview(store, paths, remote=remote, mark_read=True)
     revive_worker(store, paths)
-    return {**list_loops(store.database, store.clock.wall(), remote=remote), **monitors}
+    own_jobs = [] if remote else jobs.listing(Jobs.of(paths, project))
+    return {**list_loops(store.database, store.clock.wall(), remote=remote), "jobs": own_jobs, **monitors}
 
 
 def listing() -> Json:
     with closing(open_store(paths := Paths.of_user())) as store:
-        return everything(store, paths, remote=False)
+        return everything(store, paths, Path.cwd(), remote=False)
 
 
 def revive(*, unless_stopped: bool = False) -> None:

@@ -14,6 +14,7 @@ from fable_loop.admission.policy import Admission
 from fable_loop.admission.policy import Asker as Asker
 from fable_loop.admission.policy import NeedsGrant as NeedsGrant
 from fable_loop.admission.secrets import Secrets
+from fable_loop.api import jobs
 from fable_loop.api.monitors import MonitorService
 from fable_loop.api.overview import everything
 from fable_loop.config.files import read_table
@@ -26,6 +27,7 @@ from fable_loop.core.durations import show_duration
 from fable_loop.core.enforce import check_pace, enforce
 from fable_loop.core.errors import Refusal
 from fable_loop.core.events import Halt
+from fable_loop.core.jobs import is_job
 from fable_loop.core.model import fold
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.permit import Permit
@@ -39,8 +41,10 @@ from fable_loop.providers.presets import with_preset
 from fable_loop.providers.registry import admit, read_definition
 from fable_loop.providers.registry import target_model as target_model
 from fable_loop.providers.registry import target_models as target_models
+from fable_loop.render.job import not_a_loop
 from fable_loop.runtime.engine import Engine
 from fable_loop.runtime.records import folded, record_of, summary_of
+from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import list_loops
 from fable_loop.store.loops import Json, StoredLoop
 from fable_loop.store.store import Store
@@ -118,7 +122,7 @@ class Service:
         if not isinstance(source, str | os.PathLike):
             return await self.define(_without_run(source), asker)
         path = Path(source)
-        if re.fullmatch(r"\s*(loop|monitor)_\w+\s*", str(source), re.IGNORECASE) and not path.exists():
+        if re.fullmatch(r"\s*(loop|monitor|job)_\w+\s*", str(source), re.IGNORECASE) and not path.exists():
             return str(source)
         table = read_table(path)
         try:
@@ -143,6 +147,8 @@ class Service:
         return await self.define({**rest, "probe": {**rest.get("probe", {}), "type": forge, **stated}})
 
     def find(self, loop_id: str) -> StoredLoop:
+        if is_job(loop_id):
+            raise Refusal(not_a_loop(self._jobs().find(loop_id)[1].id))
         loop = self._store.loops.get(loop_id.strip().lower())
         if not loop or (self.remote and not loop.permit.remote):
             raise Refusal(f"There is no loop {quote(loop_id, 60)}. list_loops shows the live and recent ones.")
@@ -187,6 +193,14 @@ class Service:
         record = record_of(self._store, loop, page)
         return record if loop.state.stop_reason else {**record, "polling": self._engine.is_running(loop)}
 
+    def job_record(self, job_id: str) -> Json:
+        return jobs.record(self._jobs(), job_id, self.secrets.redact)
+
+    def _jobs(self) -> Jobs:
+        if self.remote:
+            raise Refusal("Jobs belong to this machine's user, and are not read over HTTP.")
+        return Jobs.of(self._paths, self._asker.project)
+
     def folded_iterations(self, loop_id: str) -> list[Json]:
         return folded(self._store, self.find(loop_id))
 
@@ -207,7 +221,7 @@ class Service:
         return Lifetime(loop.finished, loop.state.started_at, loop.state.updated_at, seconds)
 
     def list_loops(self) -> Json:
-        return everything(self._store, self._paths, remote=self.remote)
+        return everything(self._store, self._paths, self._asker.project, remote=self.remote)
 
     def peek(self) -> Json:
         """As `list_loops`, but news stays unread. This machine's user also sees what was made over HTTP."""
@@ -223,6 +237,10 @@ class Service:
         return list_loops(self._store.database, self._store.clock.wall(), remote=remote) | monitors
 
     def read_log(self, loop_id: str, job: str | None, search: str | None, lines: str | int | None) -> Json:
+        if is_job(loop_id):
+            folder, found = self._jobs().find(loop_id)
+            about, text = piece_of(self.secrets.redact(folder.output()), search, lines)
+            return {"job": found.id, "about": about, "text": text, "others": []}
         loop = self.find(loop_id)
         names = self._store.loops.log_names(loop.key)
         if not names:

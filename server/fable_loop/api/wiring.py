@@ -5,14 +5,18 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from pathlib import Path
 
+import anyio
+
 from fable_loop.admission.policy import Asker
 from fable_loop.api.overview import open_store
 from fable_loop.api.service import Service
 from fable_loop.config.paths import Paths
+from fable_loop.config.sandbox import current_sandbox
 from fable_loop.config.settings import ConfigFile
 from fable_loop.monitors.runner import MonitorRunner
 from fable_loop.monitors.worker import Worker
 from fable_loop.probing.context import Environment, Network
+from fable_loop.probing.tasks import background_tasks
 from fable_loop.runtime.engine import Engine
 from fable_loop.store.store import Store
 
@@ -23,14 +27,30 @@ def environment_of(store: Store, paths: Paths, environ: Mapping[str, str]) -> En
 
         return HttpNetwork(settings)
 
-    return Environment(ConfigFile(paths.config), environ, store.shared, open_network)
+    return Environment(
+        ConfigFile(paths.config), environ, store.shared, open_network, paths.read_only_state or paths.state
+    )
 
 
 @asynccontextmanager
 async def _running(store: Store, paths: Paths, environ: Mapping[str, str]) -> AsyncIterator[tuple[Environment, Engine]]:
     with closing(store):
-        async with environment_of(store, paths, environ) as environment, Engine(store, environment) as engine:
+        async with environment_of(store, paths, environ) as environment, Engine(store, environment) as engine, _awake():
             yield environment, engine
+
+
+@asynccontextmanager
+async def _awake() -> AsyncIterator[None]:
+    """In a sandbox that refuses sockets, a thread cannot wake the event loop, so a timer does."""
+
+    async def tick() -> None:
+        while True:
+            await anyio.sleep(0.02)
+
+    async with background_tasks() as tasks:
+        if (sandbox := current_sandbox()) and sandbox.refuses_sockets:
+            tasks.start_soon(tick)
+        yield
 
 
 @asynccontextmanager

@@ -1,16 +1,20 @@
 """Where state and settings live."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import platformdirs
+
+from fable_loop.config.sandbox import current_sandbox, is_writable, workspace_state
 
 
 @dataclass(frozen=True)
 class Paths:
     state: Path
     config: Path
+    # The user's own state folder, where a sandbox makes it read-only. `state` is then in the workspace.
+    read_only_state: Path | None = None
 
     @property
     def store(self) -> Path:
@@ -22,6 +26,18 @@ class Paths:
 
     @classmethod
     def of_user(cls) -> "Paths":
+        usual = cls._usual()
+        if not current_sandbox() or is_writable(usual.state):
+            return usual
+        return replace(usual, state=workspace_state(Path.cwd()) or usual.state, read_only_state=usual.state)
+
+    def how_to_write(self) -> str:
+        if self.read_only_state and (sandbox := current_sandbox()):
+            return f"To lift that, a person can {sandbox.allow_folder.format(folder=self.read_only_state)}"
+        return "Make its folder writable, or set FABLE_LOOP_HOME to another"
+
+    @classmethod
+    def _usual(cls) -> "Paths":
         if home := os.environ.get("FABLE_LOOP_HOME"):
             return cls.under(Path(home).expanduser().absolute())
         return cls(

@@ -11,12 +11,13 @@ from fable_loop.core.durations import HOUR, parse_duration, show_duration
 from fable_loop.core.model import Count, Duration, Folded, Model, Text, fold
 from fable_loop.core.states import Expression, Pattern, States, is_word
 from fable_loop.core.targets.base import Target
+from fable_loop.core.targets.job import ServedBy
 from fable_loop.core.targets.local import FileTarget, ProcessTarget
 
 LONGEST_IN_CHAT = 6 * HOUR
 MAX_SAMPLE_RUNS = 10_000
 
-Until = Annotated[Literal["gone", "changed", "merged"], Folded]
+Until = Annotated[Literal["gone", "changed", "merged", "ready"], Folded]
 Money = Annotated[Decimal, Field(gt=0, lt=10**15, decimal_places=18), WithJsonSchema({"type": ["string", "number"]})]
 # The context in which a definition is parsed: the model for a probe's type, or a ValueError that lists the types.
 TargetModels = Callable[[object], type[Target]]
@@ -93,6 +94,7 @@ class Cron(Model):
 
 class Definition(Model):
     probe: SerializeAsAny[Target]
+    served_by: ServedBy | None = None
     states: States | None = None
     until: Until | None = None
     budget: Budget

@@ -25,7 +25,7 @@ _CRON_RETRIES = 5
 # News may spend this many looks ahead of their even share of the time, and never the last few.
 _NEWS_AHEAD, _NEWS_LEAVES = 3, 2
 # These looks cost nothing, so there is nothing to save by guessing when to make them.
-_FREE_PROBES = ("file", "process", "tcp")
+_FREE_PROBES = ("file", "process", "tcp", "job")
 
 
 def least_gap(definition: Definition) -> float:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fable_loop.config.paths import Paths
+from fable_loop.config.sandbox import current_sandbox
 from fable_loop.core.errors import Refusal
 from fable_loop.store.shared import Shared
 from fable_loop.store.store import Store
@@ -27,8 +28,15 @@ def worker_command(paths: Paths, *, resident: bool) -> list[str]:
     return [sys.executable, "-P", "-m", "fable_loop.monitors", mode, str(paths.state), str(paths.config)]
 
 
+def is_confined(paths: Paths) -> bool:
+    """In a sandbox that would kill a worker, or keep it from the user's store."""
+    return bool(paths.read_only_state or ((sandbox := current_sandbox()) and sandbox.kills_detached))
+
+
 def ensure_worker(store: Store, paths: Paths, environ: Mapping[str, str]) -> None:
     """Launch one, unless a worker of this release or a newer one is running or on its way."""
+    if is_confined(paths):
+        return
     holder = store.worker_lease.holder()
     if (holder and holder.outranks(resident=False)) or not launch_claims(store).claim(STARTING, START_SECONDS):
         return

@@ -1,5 +1,6 @@
 """What a process has for probing, and the part of it that one loop may use."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -56,6 +57,8 @@ class Context:
     shared: Shared
     network: Callable[[], Network]
     now: Callable[[], float]
+    # The user's state folder, which holds the jobs.
+    state: Path = Path(os.devnull)
 
     @property
     def project(self) -> Path:
@@ -140,7 +143,9 @@ class Environment:
         environ: Mapping[str, str],
         shared: Shared,
         open_network: Callable[[Mapping[str, str]], Network],
+        state: Path = Path(os.devnull),
     ) -> None:
+        self.state = state
         self.config_file, self.environ, self.secrets = config_file, environ, Secrets(environ)
         self._shared, self._open_network = shared, open_network
         self._networks: dict[frozenset[tuple[str, str]], Network] = {}
@@ -161,6 +166,7 @@ class Environment:
             shared,
             lambda: self._opened(context.environ),
             shared.now,
+            self.state,
         )
         return context
 

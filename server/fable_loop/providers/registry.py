@@ -18,6 +18,7 @@ PROBES = {
     "tcp": "fable_loop.probing.tcp:TcpProbe",
     "file": "fable_loop.probing.file:FileProbe",
     "process": "fable_loop.probing.process:ProcessProbe",
+    "job": "fable_loop.probing.job:JobProbe",
     "github": "fable_loop.providers.github:GitHubProbe",
     "gitlab": "fable_loop.providers.gitlab:GitLabProbe",
     "kubernetes": "fable_loop.providers.kubernetes.probe:KubernetesProbe",
@@ -40,10 +41,19 @@ def read_definition(given: object) -> Definition:
 
 
 def probe_for(definition: Definition) -> Probe[Any, Any]:
-    return _probe_class(PROBES[definition.probe.type])(definition)
+    probe = _probe_class(PROBES[definition.probe.type])(definition)
+    if not definition.served_by:
+        return probe
+    from fable_loop.probing.served_by import Served
+
+    return Served(definition, probe, definition.served_by)
 
 
 def admit(definition: Definition, admission: Admission) -> tuple[Definition, Permit]:
+    if definition.served_by:
+        from fable_loop.probing.served_by import admit_server
+
+        definition = definition.changed(served_by=admit_server(definition.served_by, admission))
     target, permit = probe_for(definition).admit(admission)
     return definition.changed(probe=target), with_environment(permit, definition, admission)
 

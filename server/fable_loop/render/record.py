@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from fable_loop.core.durations import show_duration
 from fable_loop.core.text import count, quote, quote_block, shorten
+from fable_loop.render.job import job_line
 from fable_loop.render.monitor import overview_text
 from fable_loop.render.result import (
     QUOTED,
@@ -94,7 +95,7 @@ def loops_text(listing: Record) -> str:
     lines = [_loop_line(loop) for loop in listing["loops"]] or ["No loops."]
     if listing["more_live_loops"]:
         lines.append(f"… and {count(listing['more_live_loops'], 'older live loop')}.")
-    return "\n".join(filter(None, [*lines, overview_text(listing)]))
+    return "\n".join(filter(None, [*lines, *map(job_line, listing["jobs"]), overview_text(listing)]))
 
 
 def _loop_line(loop: Record) -> str:

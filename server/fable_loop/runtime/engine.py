@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import anyio
 
@@ -22,6 +23,7 @@ from fable_loop.probing.tasks import background_tasks
 from fable_loop.providers.registry import probe_for
 from fable_loop.runtime.runner import Runner
 from fable_loop.runtime.writer import Writer
+from fable_loop.store.job_folder import Jobs
 from fable_loop.store.leases import HEARTBEAT, LeaseLost
 from fable_loop.store.loops import Json, StoredLoop
 from fable_loop.store.store import Store
@@ -95,8 +97,10 @@ class Engine(anyio.AsyncContextManagerMixin):
         }
         with store.database.transaction():
             store.loops.add(columns, permit, baseline, memory)
-            if store.shared.claim("prune", MINUTE):
+            if prunes := store.shared.claim("prune", MINUTE):
                 store.loops.prune(now, self._environment.config.keep_records)
+        if prunes:
+            Jobs(self._environment.state, Path(permit.project)).prune(now - self._environment.config.keep_records)
         return loop_id
 
     def is_running(self, loop: StoredLoop) -> bool:

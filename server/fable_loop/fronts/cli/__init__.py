@@ -7,6 +7,7 @@ import sys
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.stops import EXIT_CODES, EXIT_REFUSED
 from fable_loop.core.version import __version__
+from fable_loop.fronts.cli.sandbox import explain_sandbox, refuse_if_confined
 
 _COMMANDS = {
     "ci": "waits:ci",
@@ -14,6 +15,9 @@ _COMMANDS = {
     "http": "waits:http",
     "cmd": "waits:cmd",
     "sample": "waits:sample",
+    "start": "jobs:start",
+    "job": "jobs:job",
+    "stop": "jobs:stop",
     "define": "waits:define",
     "poll": "records:poll",
     "list": "listing:list_loops",
@@ -41,14 +45,17 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    words, failure = sys.argv[1:], None
     try:
-        code = _dispatch(sys.argv[1:])
+        refuse_if_confined(words)
+        code = _dispatch(words)
         sys.stdout.flush()
     except FableLoopError as error:
         from fable_loop.render.result import error_text
 
         print(error_text(error), file=sys.stderr)
         code = EXIT_REFUSED if isinstance(error, Refusal) else EXIT_CODES["error"]
+        failure = error
     except Exception as error:
         import traceback
 
@@ -60,6 +67,7 @@ def main() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         # Python's own exit code for a crash is 1, which here means that the job failed.
         code = EXIT_CODES["error"]
+    explain_sandbox(words, failure)
     sys.exit(code)
 
 

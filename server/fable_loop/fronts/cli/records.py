@@ -1,14 +1,17 @@
 """The subcommands that act on a loop that exists."""
 
+import json
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from fable_loop.api.service import Service, is_monitor
+from fable_loop.core.jobs import is_job
 from fable_loop.fronts.cli.common import AsJson, command_line, print_json, with_service
 from fable_loop.fronts.cli.waits import show
 from fable_loop.render import monitor as monitor_text
 from fable_loop.render import result as text
+from fable_loop.render.job import job_text
 from fable_loop.render.record import record_text
 
 
@@ -21,7 +24,7 @@ def poll(loop_id: str, /, *, as_json: AsJson = False) -> int:
 def record(
     loop_id: str, /, *, format: Literal["text", "json"] = "text", page: int | None = None, as_json: AsJson = False
 ) -> None:
-    """Print the record of a loop or monitor.
+    """Print the record of a loop, monitor or job.
 
     Parameters
     ----------
@@ -33,6 +36,10 @@ def record(
     async def work(service: Service) -> None:
         if is_monitor(loop_id):
             _show_monitor(service.monitors.record(loop_id), as_json)
+            return
+        if is_job(loop_id):
+            job = service.job_record(loop_id)
+            print(json.dumps(job, indent=2) if as_json else job_text(job))
             return
         await service.settle(loop_id)
         if as_json:
@@ -61,7 +68,7 @@ def log(
     lines: str | None = None,
     as_json: AsJson = False,
 ) -> None:
-    """Read or search a failed loop's stored log.
+    """Read or search a failed loop's stored log, or a job's output.
 
     Parameters
     ----------

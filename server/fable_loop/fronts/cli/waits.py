@@ -13,6 +13,7 @@ from fable_loop.core.stops import EXIT_CODES
 from fable_loop.core.text import count
 from fable_loop.fronts.cli.common import AsJson, Idempotent, command_line, print_json, with_service
 from fable_loop.fronts.cli.flags import CiFlags, Limits, StateFlags, stated
+from fable_loop.fronts.cli.sandbox import explain_network
 from fable_loop.render import result as text
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def ci(
 
     # At a terminal, the folder is the choice among worktrees.
     chosen = CiChoice.parse({"cwd": ".", "url": url, **stated(choice)})
-    return _wait(lambda service: service.define_ci(chosen, {**limits.around({}), "until": until}), as_json)
+    return wait_on(lambda service: service.define_ci(chosen, {**limits.around({}), "until": until}), as_json)
 
 
 def run(file_or_id: str, /, *, wait: str | None = None, idempotent: Idempotent = False, as_json: AsJson = False) -> int:
@@ -57,7 +58,7 @@ def run(file_or_id: str, /, *, wait: str | None = None, idempotent: Idempotent =
     from fable_loop.fronts.mcp.arguments import RunLoop
 
     window = RunLoop.parse({"loop_id": "-", "wait": wait}).wait
-    return _wait(lambda service: service.loop_from(file_or_id, service.asker(vouched=idempotent)), as_json, window)
+    return wait_on(lambda service: service.loop_from(file_or_id, service.asker(vouched=idempotent)), as_json, window)
 
 
 def define(file: str, /, *, idempotent: Idempotent = False, as_json: AsJson = False) -> None:
@@ -144,10 +145,10 @@ def _command(argv: tuple[str, ...], cwd: str | None) -> dict[str, Any]:
 
 
 def _define_and_wait(definition: dict[str, Any], idempotent: bool, as_json: bool) -> int:
-    return _wait(lambda service: service.define(definition, service.asker(vouched=idempotent)), as_json)
+    return wait_on(lambda service: service.define(definition, service.asker(vouched=idempotent)), as_json)
 
 
-def _wait(define: Callable[["Service"], Awaitable[str]], as_json: bool, window: float | None = None) -> int:
+def wait_on(define: Callable[["Service"], Awaitable[str]], as_json: bool, window: float | None = None) -> int:
     from fable_loop.api.service import NeedsGrant, TooLongForChat
 
     async def work(service: "Service") -> dict[str, Any]:
@@ -208,4 +209,5 @@ def show(record: dict[str, Any], as_json: bool, words: str = "") -> int:
         print(rest)
     else:
         print(words)
+    explain_network(record)
     return EXIT_CODES[record["outcome"]]

@@ -60,6 +60,7 @@ CATALOG = {
         '"pending":["queued","running"],"failure":["failed"]},"budget":{"timeout":"10m"},"run":true}',
         _ACTS,
         {
+            "served_by": "Its server: fail at once, with its output, if that ends first.",
             "probe.timeout": "For one look. Default 30s.",
             "states": "Needed for http and command unless until is given; optional for file and a process's log; "
             "not for other probes. The value comes from field or pattern, else it is the HTTP status or exit code. "
@@ -120,13 +121,13 @@ CATALOG = {
     ),
     "get_record": Entry(
         arguments.GetRecord,
-        "The full record of a loop or monitor: definition, every poll, transient errors, stop reason and diagnosis.",
+        "The record of a loop, monitor or job: definition, every poll, transient errors, stop reason and diagnosis.",
         _READS_STORE,
         {"page": "For json: 100 iterations a page."},
     ),
     "read_log": Entry(
         arguments.ReadLog,
-        "Read or search more of a failed loop's stored log, when the excerpt is not enough.",
+        "Read or search a failed loop's log, when the excerpt is not enough, or a job_… id's output.",
         _READS_STORE,
         {
             "job": "Part of a job's name.",
@@ -136,7 +137,7 @@ CATALOG = {
     ),
     "list_loops": Entry(
         arguments.NoArguments,
-        "Live and recent loops, monitors, unread news from monitors, and the worker's health.",
+        "Live and recent loops, jobs, monitors, unread news from monitors, and the worker's health.",
         _READS_STORE,
     ),
     "cancel_loop": Entry(

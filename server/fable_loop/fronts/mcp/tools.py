@@ -11,6 +11,7 @@ from mcp_types import CallToolRequestParams
 from fable_loop.api.service import Asker, NeedsGrant, Service, is_monitor, target_model
 from fable_loop.api.watching import watch
 from fable_loop.core.errors import Refusal
+from fable_loop.core.jobs import is_job
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.text import count, quote
 from fable_loop.fronts.mcp import arguments
@@ -22,6 +23,7 @@ from fable_loop.install.clients import Client, window_for
 from fable_loop.render import monitor as monitor_text
 from fable_loop.render import record as record_text
 from fable_loop.render import result as text
+from fable_loop.render.job import job_text
 
 T = TypeVar("T")
 # A wait that ends this soon is answered directly, which spares the agent the turn that a task costs.
@@ -76,6 +78,8 @@ class ToolCall:
             return await record_json(service, given.loop_id, given.page)
         if is_monitor(given.loop_id):
             return monitor_text.monitor_text(service.monitors.record(given.loop_id))
+        if is_job(given.loop_id):
+            return job_text(service.job_record(given.loop_id))
         await service.settle(given.loop_id)
         return record_text.record_text(service.record(given.loop_id), service.folded_iterations(given.loop_id))
 

@@ -1,0 +1,71 @@
+"""Which processes are a job's, and who listens on a port."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+import psutil
+
+from fable_loop.core.text import quote
+
+# A job's supervisor and processes have its id in this variable. It finds them after their parent has gone, and unlike
+# a process id it is never reused.
+JOB_VARIABLE = "FABLE_LOOP_JOB"
+
+
+def of_job(job_id: str) -> set[psutil.Process]:
+    marked = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.environ().get(JOB_VARIABLE) == job_id:
+                marked.append(process)
+    return {process for process in with_descendants(marked) if process.pid != os.getpid()}
+
+
+def with_descendants(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
+    found: set[psutil.Process] = set()
+    for process in processes:
+        with suppress(psutil.Error):
+            if process not in found:
+                found |= {process, *process.children(recursive=True)}
+    return found
+
+
+def is_running(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def listens(port: int, processes: Iterable[psutil.Process]) -> bool | None:
+    """None if that cannot be seen: they are another user's, or in another sandbox."""
+    answers: set[bool | None] = set()
+    for process in processes:
+        try:
+            if any(s.status == psutil.CONN_LISTEN and s.laddr.port == port for s in process.net_connections("tcp")):
+                return True
+            answers.add(False)
+        except (psutil.Error, OSError) as error:
+            answers.add(False if isinstance(error, psutil.NoSuchProcess) else None)
+    return False if answers == {False} else None
+
+
+def holder_of(port: int) -> psutil.Process | None:
+    try:
+        sockets = [s for s in psutil.net_connections("tcp") if s.status == psutil.CONN_LISTEN and s.laddr]
+        return next((psutil.Process(s.pid) for s in sockets if s.pid and s.laddr and s.laddr.port == port), None)
+    except (psutil.Error, OSError):
+        # macOS lists all sockets only for root.
+        return next((process for process in psutil.process_iter() if listens(port, [process])), None)
+
+
+def name_of(process: psutil.Process) -> str:
+    try:
+        return process.name()
+    except psutil.Error:
+        return ""
+
+
+def describe(process: psutil.Process | None) -> str:
+    return f"process {process.pid} ({quote(name_of(process), 40)})" if process else "another process"

@@ -1,0 +1,228 @@
+"""Ready or died: any probe, beside the job or process that is meant to answer it."""
+
+import ipaddress
+import re
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import anyio
+import psutil
+
+from fable_loop.admission.policy import Admission
+from fable_loop.core.errors import Refusal
+from fable_loop.core.evidence import Evidence, FailedJob, Subject
+from fable_loop.core.observation import LookFailed, Observation
+from fable_loop.core.permit import Permit
+from fable_loop.core.targets.base import Target
+from fable_loop.core.targets.job import ServedBy
+from fable_loop.core.targets.local import TcpTarget
+from fable_loop.core.targets.plain import HttpTarget
+from fable_loop.probing import logfile, process_tree
+from fable_loop.probing.base import Probe
+from fable_loop.probing.context import Context
+from fable_loop.probing.job import WatchedJob, until
+from fable_loop.probing.look import Look
+from fable_loop.probing.tasks import background_tasks
+from fable_loop.probing.tcp import TcpProbe
+
+T = TypeVar("T")
+# A container's port is held by its engine, and not by the command that runs it.
+_CONTAINER_TOOL = re.compile(r"docker|podman|nerdctl|rootless|slirp|pasta|gvproxy|vpnkit|lima|orbstack", re.IGNORECASE)
+
+
+def admit_server(server: ServedBy, admission: Admission) -> ServedBy:
+    admission.check_remote("allow_files", "watch jobs or processes")
+    if not server.pid:
+        return server
+    log = server.log and admission.file(admission.absolute(server.log)).resolved
+    try:
+        return server.changed(log=log, born=server.born or _born(server.pid))
+    except LookFailed as failed:
+        raise Refusal(failed.observation.detail) from None
+
+
+@dataclass
+class Served(Probe[Target, Any]):
+    inner: Probe[Any, Any]
+    server: ServedBy
+    _job: WatchedJob | None = None
+    # Whether the server's own process has been seen to listen, and whether anything has.
+    _listens: bool = False
+    _was_open: bool = False
+
+    def __post_init__(self) -> None:
+        vars(self)["memory_model"] = self.inner.memory_model
+        self._address = _local_address(self.target)
+
+    def admit(self, admission: Admission) -> tuple[Target, Permit]:
+        if self.definition.sample or self.definition.until == "gone":
+            raise Refusal("served_by fails the loop when the server ends, so it goes with no sample or until gone.")
+        return self.inner.admit(admission)
+
+    async def pin(self, context: Context) -> Any:
+        if self.server.job:
+            WatchedJob.find(self.server.job, context)
+        return await self.inner.pin(context)
+
+    def unpinned(self) -> Any:
+        return self.inner.unpinned()
+
+    async def next_offset(self, memory: Any, context: Context) -> tuple[int, str] | None:
+        return await self.inner.next_offset(memory, context)
+
+    async def look(self, look: Look[Any]) -> Observation:
+        if self.server.job and not self._job:
+            self._job = WatchedJob.for_look(self.server.job, look.context)
+        if death := self._death():
+            return await self._after(death, look)
+        # A look that hangs must not hide a death.
+        seen = await _first_of(lambda: self._answer(look), self._died)
+        if death := self._death():
+            return await self._after(death, look)
+        if seen.classification not in ("success", "pending", "retryable_error"):
+            return seen
+        return self._job.going_on(seen, look.context) if self._job else seen.changed(running=True)
+
+    async def news(self, memory: Any, context: Context) -> None:
+        await _first_of(lambda: self.inner.news(memory, context), lambda: until(self._has_news))
+
+    def subject(self, memory: Any) -> Subject:
+        subject, name = self.inner.subject(memory), self.server.describe()
+        return replace(subject, label=f"{subject.label} served by {name}", run=f"{subject.run} {name}")
+
+    async def evidence(self, look: Look[Any], output: str) -> Evidence:
+        server, context = self.server, look.context
+        if server.job:
+            log = await WatchedJob.for_look(server.job, context).output()
+        else:
+            allowed = replace(context.permit, granted=True, resolved=server.log or "")
+            log = await logfile.ending_of(server.log, allowed) if server.log else ""
+        evidence = await self.inner.evidence(look, output)
+        return replace(evidence, jobs=(FailedJob(server.describe(), log=log), *evidence.jobs)) if log else evidence
+
+    async def _died(self) -> Observation:
+        await until(self._death)
+        return Observation("pending")
+
+    def _has_news(self) -> bool:
+        opened = self._address and not self._was_open and _accepts(*self._address)
+        self._was_open |= bool(opened)
+        return bool(opened or self._death())
+
+    def _death(self) -> Observation | None:
+        """Its classification is that of the server's own ending: unknown for a process, whose status nobody has."""
+        server = self.server
+        if self._job:
+            status, ending = self._job.folder.status()
+            return None if status == "running" else self._job.verdict(status, ending, "The job")
+        if server.job or (server.pid and server.born and _born(server.pid) == server.born):
+            return None
+        how = "has ended" if server.born else "was not running when the loop was defined"
+        return Observation("unknown", "ended", "ended", f"Process {server.pid} {how}.")
+
+    async def _after(self, death: Observation, look: Look[Any]) -> Observation:
+        if death.stop or death.classification == "cancelled":
+            return death
+        # What it left behind, such as a file, still counts. A port that answers now is not its own.
+        if death.classification != "terminal_failure" and not (self._address or self.definition.hold_for):
+            seen = await self.inner.look(look)
+            if seen.classification == "success":
+                return seen.changed(detail=f"{seen.detail} {death.detail}".strip())
+        detail = f"{death.detail} It ended before the wait did."
+        if death.classification == "success" and self._address:
+            detail += " If it only puts a server in the background, run that in the foreground, or wait without it."
+        return death.changed(classification="terminal_failure", detail=detail)
+
+    async def _answer(self, look: Look[Any]) -> Observation:
+        """The inner probe's, unless it comes from a port that something else holds."""
+        seen = await self._quick_look(look)
+        if not self._address or not seen.reached or self._listens:
+            return seen
+        port, tree = self._address[1], self._processes()
+        if listens := process_tree.listens(port, tree):
+            self._listens = True
+            return seen
+        holder = process_tree.holder_of(port)
+        if self._may_be_its_own(tree, holder, hidden=listens is None):
+            return await self.inner.look(look) if isinstance(self.inner, TcpProbe) else seen
+        if not _accepts(*self._address):
+            return Observation("pending", "closed", seen.transport)
+        detail = (
+            f"Port {port} is held by {process_tree.describe(holder)}, which is no part of {self.server.describe()}, "
+            "so its answer does not count. Stop that process, or use another port."
+        )
+        return Observation("terminal_failure", "held by another process", seen.transport, detail)
+
+    async def _quick_look(self, look: Look[Any]) -> Observation:
+        """Only a forwarder accepts connections for a server that is not there, so its own port is not held open."""
+        if not isinstance(self.inner, TcpProbe) or not self._address:
+            return await self.inner.look(look)
+        vars(quick := TcpProbe(self.definition))["linger"] = 0.0
+        return await quick.look(look)
+
+    def _processes(self) -> set[psutil.Process]:
+        with suppress(psutil.Error):
+            if self.server.pid:
+                return process_tree.with_descendants([psutil.Process(self.server.pid)])
+        return process_tree.of_job(self.server.job) if self.server.job else set()
+
+    def _may_be_its_own(self, tree: set[psutil.Process], holder: psutil.Process | None, *, hidden: bool) -> bool:
+        """Though none of its processes is seen to listen. With `hidden`, some of them cannot be seen."""
+        was_free = bool(self._job and self._address and self._job.job.free_port == self._address[1])
+        if holder and not _is_container_tool(holder):
+            return False
+        return was_free or any(map(_is_container_tool, tree)) or (hidden and not holder)
+
+
+async def _first_of(*works: Callable[[], Awaitable[T]]) -> T:
+    results: list[T] = []
+
+    async def run(work: Callable[[], Awaitable[T]]) -> None:
+        results.append(await work())
+        done.set()
+
+    done = anyio.Event()
+    async with background_tasks() as tasks:
+        for work in works:
+            tasks.start_soon(run, work)
+        await done.wait()
+    return results[0]
+
+
+def _born(pid: int) -> tuple[float, float] | None:
+    with suppress(psutil.Error):
+        if process_tree.is_running(process := psutil.Process(pid)):
+            return process.create_time(), 0.0
+    return None
+
+
+def _is_container_tool(process: psutil.Process) -> bool:
+    return bool(_CONTAINER_TOOL.search(process_tree.name_of(process)))
+
+
+def _local_address(target: Target) -> tuple[str, int] | None:
+    if isinstance(target, HttpTarget) and target.is_local:
+        parts = urlsplit(target.url)
+        return target.host, parts.port or (443 if parts.scheme == "https" else 80)
+    return (target.host, target.port) if isinstance(target, TcpTarget) and target.is_local else None
+
+
+def _accepts(host: str, port: int) -> bool:
+    """On loopback, where the answer comes at once."""
+    try:
+        addresses = [str(ipaddress.ip_address(host))]
+    except ValueError:
+        addresses = ["127.0.0.1", "::1"]
+    for address in addresses:
+        with suppress(OSError), socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as connection:
+            connection.settimeout(0.01)
+            connection.bind((address, 0))
+            # From that very port it would connect to itself, and keep the server from it.
+            if connection.getsockname()[1] != port:
+                connection.connect((address, port))
+                return True
+    return False
