@@ -1,19 +1,20 @@
 """Making, reading and cancelling monitors: what the fronts call."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import anyio
 
 from fable_loop.admission.policy import Admission, Asker
+from fable_loop.api.groups import check_for_monitor, named_members
 from fable_loop.config.paths import Paths
 from fable_loop.core.cron import read_timezone
 from fable_loop.core.errors import Refusal
 from fable_loop.core.events import Halt
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.monitor_state import Monitor, MonitorState, Plan
-from fable_loop.core.targets.ci import CiTarget
+from fable_loop.core.permit import Permit
 from fable_loop.core.text import count, quote
 from fable_loop.monitors import alerts
 from fable_loop.monitors.channels import add_channel, try_channel
@@ -70,9 +71,9 @@ class MonitorService:
         definition, permit = admit(
             read_definition(given), Admission(asker, environment.config, environ, environment.secrets)
         )
-        if maker.environ is not None:
-            # The loop says what is watched, whichever shell hands it over.
-            permit = replace(permit, environ=maker.environ, secret_digests=maker.secret_digests)
+        named = filter(None, map(self._store.loops.get, named_members(definition)))
+        check_for_monitor(definition, list(named), repeat=bool(request.repeat))
+        permit = _in_environment_of(maker, permit)
         timezone = request.timezone or _machine_timezone(needed=bool(request.cron))
         # The worker keeps to the wall clock, which this process's own is ahead of once it has been set back.
         return plan_of(request, source_id, definition, permit, self.channels(), timezone, self._store.clock.wall())
@@ -98,6 +99,8 @@ class MonitorService:
 
     def _origin(self, source: StoredLoop) -> tuple[str, Json]:
         """The loop that the user defined, and its definition: a monitor's own loops have theirs adapted."""
+        if source.parent and not source.finished:
+            raise Refusal(f"{source.id} is a member of {source.parent}: hand that to a monitor.")
         if not source.monitor:
             return source.id, source.given
         earlier = self._find(source.monitor)
@@ -142,7 +145,7 @@ class MonitorService:
         state = MonitorState(plan.created, polls=polls, requests=requests)
         if source.state.stop_reason in _VERDICTS:
             return state
-        resolves_anew = plan.repeat and isinstance(read_definition(plan.definition).probe, CiTarget)
+        resolves_anew = plan.repeat and read_definition(plan.definition).probe.resolves_anew
         return replace(state, baseline=source.state.baseline, memory={} if resolves_anew else source.memory)
 
     async def _take_over(self, plan: Plan, source: StoredLoop, *, is_new: bool) -> Monitor:
@@ -197,6 +200,15 @@ class MonitorService:
 
     async def try_channel(self, name: str) -> str:
         return await try_channel(self._environment, self._store.outbox, name)
+
+
+def _in_environment_of(maker: Permit, permit: Permit) -> Permit:
+    """The loop says what is watched, whichever shell hands it over."""
+    if maker.environ is None:
+        return permit
+    pairs = zip(maker.members, permit.members, strict=True)
+    members = [old and new and asdict(_in_environment_of(Permit(**old), Permit(**new))) for old, new in pairs]
+    return replace(permit, environ=maker.environ, secret_digests=maker.secret_digests, members=members)
 
 
 def _machine_timezone(*, needed: bool) -> str:

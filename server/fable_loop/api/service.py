@@ -15,6 +15,7 @@ from fable_loop.admission.policy import Asker as Asker
 from fable_loop.admission.policy import NeedsGrant as NeedsGrant
 from fable_loop.admission.secrets import Secrets
 from fable_loop.api import jobs
+from fable_loop.api.groups import named_members
 from fable_loop.api.monitors import MonitorService
 from fable_loop.api.overview import everything
 from fable_loop.config.files import read_table
@@ -24,7 +25,7 @@ from fable_loop.config.settings import Config, save_grants
 from fable_loop.core.advice import monitor_call
 from fable_loop.core.definition import LONGEST_IN_CHAT
 from fable_loop.core.durations import show_duration
-from fable_loop.core.enforce import check_pace, enforce
+from fable_loop.core.enforce import enforce
 from fable_loop.core.errors import Refusal
 from fable_loop.core.events import Halt
 from fable_loop.core.jobs import is_job
@@ -37,13 +38,13 @@ from fable_loop.core.text import quote
 from fable_loop.diagnosis.paging import piece_of
 from fable_loop.monitors.overview import overview
 from fable_loop.probing.context import Environment
-from fable_loop.providers.presets import with_preset
+from fable_loop.providers.group import with_presets
 from fable_loop.providers.registry import admit, read_definition
 from fable_loop.providers.registry import target_model as target_model
 from fable_loop.providers.registry import target_models as target_models
 from fable_loop.render.job import not_a_loop
 from fable_loop.runtime.engine import Engine
-from fable_loop.runtime.records import folded, record_of, summary_of
+from fable_loop.runtime.records import decider_of, folded, record_of, summary_of
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import list_loops
 from fable_loop.store.loops import Json, StoredLoop
@@ -110,9 +111,9 @@ class Service:
         definition = read_definition(arguments)
         if definition.cron:
             raise Refusal("cron belongs to a monitor: define the loop without it, then call create_monitor.")
-        # Again through the checks, since a preset brings states of its own.
-        definition = read_definition(with_preset(definition, self.config.presets).as_json())
-        check_pace(definition)
+        definition = with_presets(definition, self.config.presets)
+        for loop_id in named_members(definition):
+            self._runnable(loop_id)
         definition, permit = admit(definition, Admission(asker or self._asker, self.config, self.environ, self.secrets))
         definition, permit = take_out(definition, permit, self.secrets)
         return self._engine.add(await self._engine.pinned(definition, permit), permit)
@@ -182,7 +183,7 @@ class Service:
         loop = self.find(loop_id)
         state = loop.state
         lapsed = state.started_at is not None and self._store.clock.now() >= state.deadline
-        if not loop.finished and not loop.monitor and (lapsed or state.stop_reason):
+        if not (loop.finished or loop.monitor or loop.parent) and (lapsed or state.stop_reason):
             await self._engine.step_once(loop, None)
 
     def summary(self, loop_id: str) -> Record:
@@ -241,7 +242,7 @@ class Service:
             folder, found = self._jobs().find(loop_id)
             about, text = piece_of(self.secrets.redact(folder.output()), search, lines)
             return {"job": found.id, "about": about, "text": text, "others": []}
-        loop = self.find(loop_id)
+        loop = decider_of(self._store, self.find(loop_id))
         names = self._store.loops.log_names(loop.key)
         if not names:
             raise Refusal(f"{loop.id} has no stored log: one is kept only when a loop ends badly with output.")
@@ -264,6 +265,8 @@ class Service:
         if is_monitor(loop_id):
             raise Refusal("A monitor runs by itself: use get_record to read it, or cancel_loop to stop it.")
         loop = self.find(loop_id)
+        if loop.parent and not loop.finished:
+            raise Refusal(f"{loop.id} is a member of {loop.parent}: run or cancel that.")
         if loop.monitor and not loop.finished:
             raise Refusal(f"{loop.id} is run by {loop.monitor}: use get_record to read it, or cancel that monitor.")
         return loop

@@ -140,7 +140,8 @@ class Definition(Model):
 
     def _check_until(self) -> None:
         if self.until and self.until not in self.probe.untils:
-            raise ValueError(f"until for a {self.probe.type} probe is {' or '.join(self.probe.untils)}")
+            choice = " or ".join(self.probe.untils) or "not taken"
+            raise ValueError(f"until for a {self.probe.type} probe is {choice}")
         if self.until and self.states and (self.states.success or self.states.require):
             raise ValueError("until and states.success (or require) are two success conditions: keep one")
         states = self.states

@@ -12,10 +12,12 @@ LOOK_TIMEOUT = 30.0
 SHORTEST_INTERVAL = 0.001
 # The first look, the last look before the deadline, and looks lost to a crash.
 _SPARE_POLLS = 5
+_GROUP_LOOKS = 120
 
 
 def enforce(definition: Definition) -> Definition:
     check_pace(definition)
+    definition = _of_group(definition) if definition.probe.is_group else definition
     definition = definition.changed(pacing=_pacing(definition))
     if not definition.budget.max_polls:
         definition = definition.changed(budget=definition.budget.changed(max_polls=_enough_polls(definition)))
@@ -36,6 +38,13 @@ def check_pace(definition: Definition) -> None:
             )
     if definition.stall_after and definition.stall_after < floor:
         raise Refusal(f"stall_after must be {show_duration(floor)} or more, the least time between two looks.")
+
+
+def _of_group(definition: Definition) -> Definition:
+    """Its members took what was given. Its own looks only note their progress, as an ending comes as news."""
+    budget = definition.budget.changed(max_polls=None)
+    pacing = Pacing(interval=max(REMOTE_FLOOR, budget.timeout / _GROUP_LOOKS))
+    return definition.changed(budget=budget, pacing=pacing, stall_after=None, hold_for=None, cron=None)
 
 
 def _pacing(definition: Definition) -> Pacing:

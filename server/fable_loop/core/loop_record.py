@@ -62,6 +62,7 @@ class LoopRecord(_Part):
     next_action: NextAction
     diagnosis: dict[str, Any] | None = None
     sample: dict[str, Any] | None = None
+    members: list[dict[str, Any]] | None = None
     definition: dict[str, Any]
     idempotency: str
     # The result in words, as a tool call returns it.

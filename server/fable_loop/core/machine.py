@@ -262,7 +262,9 @@ def _out_of_requests(definition: Definition, state: LoopState) -> bool:
 
 def _spent(definition: Definition, state: LoopState) -> bool:
     limit = definition.budget.max_polls
-    return (limit is not None and state.polls >= limit) or _out_of_requests(definition, state)
+    # A group's look sends nothing, and must still see what its members' last requests found.
+    cannot_send = _out_of_requests(definition, state) and not definition.probe.is_group
+    return (limit is not None and state.polls >= limit) or cannot_send
 
 
 def _note_gap(state: LoopState, since: float, now: float, cause: str) -> None:

@@ -122,6 +122,6 @@ def _learned(likely: Forecast, state: LoopState, now: float, steady: float) -> f
 def _looks_left(definition: Definition, state: LoopState) -> float:
     budget = definition.budget
     left = (budget.max_polls or math.inf) - state.polls
-    if limit := budget.request_limit:
+    if (limit := budget.request_limit) and not definition.probe.is_group:
         left = min(left, (limit - state.requests) // max(1.0, state.requests / state.polls))
     return max(1.0, left)

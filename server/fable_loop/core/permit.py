@@ -29,3 +29,5 @@ class Permit:
     secret_digests: dict[str, str] = field(default_factory=dict)
     # The key under which the process that admitted it holds the credentials that were written into it.
     held: str = ""
+    # For `all` and `first`: the permit of each member, or None for one that was given by its id.
+    members: list[dict[str, Any] | None] = field(default_factory=list)

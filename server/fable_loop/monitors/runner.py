@@ -10,7 +10,6 @@ from fable_loop.core.errors import FableLoopError, StoreError
 from fable_loop.core.monitor_state import Monitor, MonitorState
 from fable_loop.core.permit import Permit
 from fable_loop.core.record import Record
-from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import one_line
 from fable_loop.monitors import alerts
 from fable_loop.monitors.delivery import Undelivered, address_of
@@ -71,7 +70,7 @@ class MonitorRunner:
         if not (definition := next_loop(plan, state, now)):
             self._commit(monitor, alerts.without_a_loop(plan, state, now))
             return
-        if plan.repeat and isinstance(definition.probe, CiTarget):
+        if plan.repeat and definition.probe.resolves_anew:
             definition = await self._engine.pinned(definition.changed(probe=probe_for(definition).unpinned()), permit)
         with store.database.transaction():
             if self._is_current(monitor):

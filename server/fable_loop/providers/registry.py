@@ -22,6 +22,8 @@ PROBES = {
     "github": "fable_loop.providers.github:GitHubProbe",
     "gitlab": "fable_loop.providers.gitlab:GitLabProbe",
     "kubernetes": "fable_loop.providers.kubernetes.probe:KubernetesProbe",
+    "all": "fable_loop.providers.group:GroupProbe",
+    "first": "fable_loop.providers.group:GroupProbe",
 }
 
 

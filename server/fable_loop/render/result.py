@@ -7,6 +7,7 @@ from typing import Any
 from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.text import count, one_line, quote, quote_block, shorten
+from fable_loop.render.group import member_lines
 from fable_loop.render.sample import sample_headline, sample_lines
 
 Record = dict[str, Any]
@@ -43,6 +44,8 @@ def tool_call(tool: str, arguments: dict[str, Any]) -> str:
 
 def result(record: Record, call: CallStyle = tool_call) -> str:
     """What a wait returns, whether or not the loop has stopped."""
+    if record["outcome"] == "success" and "members" in record:
+        return "\n".join([headline(record), _tally(record), *evidence(record), *_incidents(record, brief=True)])
     if record["outcome"] == "success" and "sample" not in record:
         return _success(record)
     lines = [headline(record), _tally(record), *evidence(record)]
@@ -122,6 +125,8 @@ def _tally(record: Record, width: int = 160) -> str:
 def evidence(record: Record) -> Iterator[str]:
     if "sample" in record:
         yield from sample_lines(record["sample"])
+    elif "members" in record:
+        yield from member_lines(record)
     elif record["final_state"] is not None:
         yield _last_seen(record)
     if "detail" in record and ("sample" not in record or record["outcome"] == "error"):

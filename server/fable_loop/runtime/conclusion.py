@@ -65,7 +65,7 @@ async def conclude(store: Store, loop_id: str, fence: int, probe: Probe[Any, Any
 
     if sample and sample["failures"]:
         diagnosis, _ = await _diagnose(_sample_evidence(store, loop, sample), packet, context.secrets)
-    elif not sample and state.polls and state.stop_reason in _DIAGNOSED:
+    elif not sample and state.polls and state.stop_reason in _DIAGNOSED and not definition.probe.is_group:
         diagnosis, logs = await _diagnose(await _gather(store, loop, probe, context), packet, context.secrets)
     elif state.stop_reason == "condition_met" and (notes := recollections(subject, (), past)):
         diagnosis = {"history": notes}

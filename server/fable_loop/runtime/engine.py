@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain, repeat
 from pathlib import Path
 
 import anyio
@@ -17,11 +18,14 @@ from fable_loop.core.enforce import enforce
 from fable_loop.core.errors import FableLoopError, StoreError
 from fable_loop.core.events import Event, Halt
 from fable_loop.core.permit import Permit
+from fable_loop.core.targets.group import with_members
 from fable_loop.core.text import one_line
 from fable_loop.probing.context import Environment
 from fable_loop.probing.tasks import background_tasks
+from fable_loop.providers.group import GroupMemory, admitted_members
 from fable_loop.providers.registry import probe_for
-from fable_loop.runtime.runner import Runner
+from fable_loop.runtime.group import GroupRunner
+from fable_loop.runtime.runner import Payer, Runner
 from fable_loop.runtime.writer import Writer
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.leases import HEARTBEAT, LeaseLost
@@ -71,6 +75,9 @@ class Engine(anyio.AsyncContextManagerMixin):
                     self._store.leases.retire()
 
     async def pinned(self, definition: Definition, permit: Permit) -> Definition:
+        if definition.probe.is_group:
+            members = admitted_members(definition, permit)
+            return with_members(definition, [m if isinstance(m, str) else await self.pinned(*m) for m in members])
         return definition.changed(probe=await probe_for(definition).pin(self._environment.context(permit)))
 
     def add(
@@ -79,6 +86,7 @@ class Engine(anyio.AsyncContextManagerMixin):
         permit: Permit,
         *,
         monitor: str | None = None,
+        parent: str | None = None,
         baseline: str = "",
         memory: Json | None = None,
     ) -> str:
@@ -90,23 +98,36 @@ class Engine(anyio.AsyncContextManagerMixin):
             "created": now,
             "label": one_line(definition.name or probe.describe(), 100),
             "monitor": monitor,
+            "parent": parent,
             "target": probe.key,
             "family": probe.family,
             "given": definition.as_json(),
             "definition": enforce(definition).as_json(),
         }
         with store.database.transaction():
-            store.loops.add(columns, permit, baseline, memory)
+            key = store.loops.add(columns, permit, baseline, memory)
+            if probe.is_group:
+                store.loops.remember(key, self._add_members(loop_id, definition, permit, memory).model_dump_json())
             if prunes := store.shared.claim("prune", MINUTE):
                 store.loops.prune(now, self._environment.config.keep_records)
         if prunes:
             Jobs(self._environment.state, Path(permit.project)).prune(now - self._environment.config.keep_records)
         return loop_id
 
+    def _add_members(self, group_id: str, group: Definition, permit: Permit, memory: Json | None) -> GroupMemory:
+        earlier = map(self._store.loops.get, GroupMemory.model_validate(memory or {}).members)
+        ids = []
+        for member, before in zip(admitted_members(group, permit), chain(earlier, repeat(None)), strict=False):
+            baseline, memory = (before.state.baseline, before.memory) if before else ("", None)
+            if not isinstance(member, str):
+                member = self.add(*member, parent=group_id, baseline=baseline, memory=memory)
+            ids.append(member)
+        return GroupMemory(members=ids)
+
     def is_running(self, loop: StoredLoop) -> bool:
         return loop.key in self._running or self._store.leases.is_held_elsewhere(loop.key)
 
-    async def attend(self, loop: StoredLoop, window: float | None) -> None:
+    async def attend(self, loop: StoredLoop, window: float | None, payer: Payer | None = None) -> None:
         """Keep the loop running, here or elsewhere, until it has finished or the window closes."""
         store, key, loop_id, needs_care = self._store, loop.key, loop.id, _needs_care(loop)
         del loop
@@ -117,7 +138,7 @@ class Engine(anyio.AsyncContextManagerMixin):
                 if needs_care and anyio.current_time() > noted_at + UNATTENDED / 8:
                     store.loops.attend(key, store.clock.now())
                     noted_at = anyio.current_time()
-                running = self._running.get(key) or self._take_up(key, loop_id)
+                running = self._running.get(key) or self._take_up(key, loop_id, payer)
                 if (left := closes_at - anyio.current_time()) <= 0:
                     return
                 await (running.join(left) if running else anyio.sleep(min(_TICK / 2, left)))
@@ -142,9 +163,9 @@ class Engine(anyio.AsyncContextManagerMixin):
             self._in_background.add(loop.key)
             self._tasks.start_soon(attend)
 
-    async def step_once(self, loop: StoredLoop, window: float | None) -> None:
+    async def step_once(self, loop: StoredLoop, window: float | None, payer: Payer | None = None) -> None:
         """One look if it is due and nobody else is polling; past the deadline, the stop."""
-        if loop.key not in self._running and (running := self._take_up(loop.key, loop.id, once=True)):
+        if loop.key not in self._running and (running := self._take_up(loop.key, loop.id, payer, once=True)):
             await running.join(window)
 
     async def halt(self, loop: StoredLoop, halt: Halt) -> None:
@@ -163,7 +184,16 @@ class Engine(anyio.AsyncContextManagerMixin):
             if running:
                 await running.join(None)
 
-    def _take_up(self, key: int, loop_id: str, *, once: bool = False, halt: Halt | None = None) -> _Running | None:
+    def let_go(self, loop: StoredLoop) -> None:
+        """Cut its look short and free its lease, without stopping it."""
+        if running := self._running.get(loop.key):
+            running.task.cancel()
+            with suppress(StoreError):
+                self._store.leases.abandon(loop.key, running.fence)
+
+    def _take_up(
+        self, key: int, loop_id: str, payer: Payer | None = None, *, once: bool = False, halt: Halt | None = None
+    ) -> _Running | None:
         store = self._store
         if not halt and store.leases.is_held_elsewhere(key):
             return None
@@ -175,7 +205,9 @@ class Engine(anyio.AsyncContextManagerMixin):
                 return None
             # Stopping uses no setting, so a broken config.toml cannot prevent it.
             context = self._environment.context(loop.permit, Config() if halt else None)
-            runner = Runner(store, self._writer, context, loop, claim[0])
+            parts = store, self._writer, context, loop, claim[0]
+            runner = GroupRunner(*parts, self) if loop.permit.members else Runner(*parts)
+            runner.payer = payer
             if halt:
                 runner.halt(halt)
         opening = runner.resumption(abandoned=claim[1], once=once)
@@ -226,5 +258,7 @@ class Engine(anyio.AsyncContextManagerMixin):
 
 
 def _needs_care(loop: StoredLoop) -> bool:
-    runs_granted_command = loop.permit.granted and loop.definition["probe"]["type"] == "command"
-    return not loop.monitor and (runs_granted_command or "cost_per_request" in loop.definition["budget"])
+    runs_granted_command = loop.permit.granted and loop.definition["probe"]["type"] in ("command", "all", "first")
+    return not (loop.monitor or loop.parent) and (
+        runs_granted_command or "cost_per_request" in loop.definition["budget"]
+    )

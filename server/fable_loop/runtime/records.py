@@ -9,12 +9,15 @@ from fable_loop.core.durations import show_instant
 from fable_loop.core.errors import Refusal
 from fable_loop.core.record import PAGE, Record, facts
 from fable_loop.core.sampling import summarise
+from fable_loop.providers.group import GroupMemory
 from fable_loop.providers.registry import probe_for, read_definition
 from fable_loop.runtime.conclusion import subject_of
 from fable_loop.store.loops import Json, StoredLoop
 from fable_loop.store.store import Store
 
 _FIRST_RUNS, _LATEST_RUNS = 10, 30
+_OF_EACH_MEMBER = ("loop_id", "outcome", "stop_reason", "final_state", "elapsed_seconds", "transient_error_count")
+_OF_THE_DECIDER = ("detail", "result", "diagnosis", "logs", "next_action", "identical_failures")
 
 
 def summary_of(store: Store, loop: StoredLoop) -> Record:
@@ -29,11 +32,12 @@ def summary_of(store: Store, loop: StoredLoop) -> Record:
     optional = {
         "name": definition.name,
         "monitor_id": loop.monitor,
+        "member_of": loop.parent,
         "diagnosis": loop.diagnosis,
         "sample": sample,
         "logs": store.loops.log_names(loop.key),
     }
-    return {
+    summary = {
         "loop_id": loop.id,
         "subject": {key: subject[key] for key in ("label", "commit", "branch", "link") if subject[key]},
         **facts(definition, state, earlier, store.clock.now()),
@@ -42,6 +46,31 @@ def summary_of(store: Store, loop: StoredLoop) -> Record:
         "definition": loop.definition,
         "idempotency": loop.permit.idempotency,
     }
+    return summary | _of_members(store, loop) if definition.probe.is_group else summary
+
+
+def decider_of(store: Store, loop: StoredLoop) -> StoredLoop:
+    """The member whose ending was the group's, at any depth; else the loop itself."""
+    decided_by = loop.permit.members and GroupMemory.model_validate(loop.memory).decided_by
+    member = store.loops.get(decided_by) if decided_by else None
+    return decider_of(store, member) if member else loop
+
+
+def _of_members(store: Store, group: StoredLoop) -> Record:
+    memory = GroupMemory.model_validate(group.memory)
+    added: Record = {"members": []}
+    for loop in filter(None, map(store.loops.get, memory.members)):
+        summary, decided = summary_of(store, loop), loop.id == memory.decided_by
+        line = {key: summary[key] for key in _OF_EACH_MEMBER}
+        if loop.parent and not decided and loop.state.stop_reason in ("user_cancelled", "deadline"):
+            # The group's ending cut it short.
+            line |= {"outcome": "running", "stop_reason": None}
+        added["members"].append(
+            {"label": summary.get("name") or summary["subject"]["label"], "decided": decided, **line}
+        )
+        if decided:
+            added |= {key: summary[key] for key in _OF_THE_DECIDER if key in summary}
+    return added
 
 
 def record_of(store: Store, loop: StoredLoop, page: int | None) -> Record:

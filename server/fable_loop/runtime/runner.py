@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import anyio
@@ -46,6 +46,8 @@ _LONGEST_NAP = 30.0
 _SAME_TIME = 0.1
 _SAMPLE_LOGS = 20
 _log = logging.getLogger(__name__)
+# Spends one request of a wider budget. It does not return if that is gone.
+Payer = Callable[[], Awaitable[None]]
 
 
 class Runner:
@@ -63,6 +65,8 @@ class Runner:
         self._events: list[Entry] = []
         self._iterations: list[tuple[Json, bool]] = []
         self._skew = self._find_skew()
+        self._hears_news = type(self._probe).news is not Probe.news
+        self.payer: Payer | None = None
 
     async def run(self, opening: Event | None, *, once: bool, may_go_on: Callable[[], bool]) -> None:
         """Until the loop has finished, or has made one look (`once`), or should pause."""
@@ -74,6 +78,14 @@ class Runner:
             floor = history.floor_until(self._target)
             floor = floor if floor <= self._now() + LONGEST_PAUSE else 0.0
             self._step(Start(zlib.crc32(self._id.encode()), usual, floor, self.state.baseline))
+        await self._poll(once=once, may_go_on=may_go_on)
+        await self._commit()
+        if self.state.stop_reason:
+            await conclude(self._store, self._id, self.fence, self._probe, self._context)
+        else:
+            self._store.leases.release(self._key, self.fence)
+
+    async def _poll(self, *, once: bool, may_go_on: Callable[[], bool]) -> None:
         while not self.state.stop_reason and may_go_on():
             action = self._step(Wake(on_request=once))
             if isinstance(action, LookNow):
@@ -83,11 +95,6 @@ class Runner:
                 break
             if isinstance(action, Sleep) or self.state.due_at > self._now():
                 await self._sleep()
-        await self._commit()
-        if self.state.stop_reason:
-            await conclude(self._store, self._id, self.fence, self._probe, self._context)
-        else:
-            self._store.leases.release(self._key, self.fence)
 
     def halt(self, halt: Halt) -> None:
         """Call it in the transaction that took the lease, so that nobody can take it back before the stop."""
@@ -154,7 +161,7 @@ class Runner:
             return max(floor_ends - anyio.current_time(), min(self.state.due_at - self._now(), _LONGEST_NAP), 0.0001)
 
         # A plain sleep costs less than one that is cancelled.
-        if type(self._probe).news is not Probe.news:
+        if self._hears_news:
             with anyio.move_on_after(nap()) as quiet:
                 await self._news()
             if quiet.cancelled_caught:
@@ -175,6 +182,8 @@ class Runner:
 
     async def _charge(self) -> bool:
         """Whether the request may be sent."""
+        if self.payer:
+            await self.payer()
         if isinstance(self._step(Charge()), Stop):
             return False
         await self._commit()

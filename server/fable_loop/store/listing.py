@@ -11,7 +11,7 @@ LIVE, RECENT = 30, 10
 _SELECT = (
     "SELECT loops.id, label, state, heartbeat, machine, pid FROM loops INDEXED BY {index}"
     " JOIN states ON loop = key LEFT JOIN owners ON owners.id = owner"
-    " WHERE monitor IS NULL AND remote = ? AND {test} ORDER BY {order} LIMIT ?"
+    " WHERE monitor IS NULL AND parent IS NULL AND remote = ? AND {test} ORDER BY {order} LIMIT ?"
 )
 _LIVE = _SELECT.format(index="loops_open", test="finished IS NULL", order="key DESC")
 # A loop that was defined only to be handed to a monitor is listed as that monitor.
@@ -23,7 +23,8 @@ def list_loops(database: Database, now: float, *, remote: bool) -> dict[str, Any
     live = database.all(_LIVE, remote, LIVE)
     recent = database.all(_RECENT, remote, RECENT)
     (open_count,) = database.one(
-        "SELECT count(*) FROM loops INDEXED BY loops_open WHERE finished IS NULL AND monitor IS NULL AND remote = ?",
+        "SELECT count(*) FROM loops INDEXED BY loops_open"
+        " WHERE finished IS NULL AND monitor IS NULL AND parent IS NULL AND remote = ?",
         remote,
     )
     with database.decoding():

@@ -32,6 +32,8 @@ class StoredLoop:
     finished: bool
     state: LoopState
     memory: Json
+    # The `all` or `first` that it was defined in.
+    parent: str | None
 
 
 @dataclass
@@ -52,7 +54,7 @@ class Loops:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, columns: Json, permit: Permit, baseline: str = "", memory: Json | None = None) -> None:
+    def add(self, columns: Json, permit: Permit, baseline: str = "", memory: Json | None = None) -> int:
         columns = {**columns, "permit": vars(permit), "remote": permit.remote}
         values = [encode(value) if isinstance(value, dict) else value for value in columns.values()]
         with self._database.transaction():
@@ -62,13 +64,17 @@ class Loops:
             state = {"baseline": baseline} if baseline else {}
             self._database.run("INSERT INTO states (loop, state) VALUES (?, ?)", key, encode(state))
             if memory:
-                self._database.run("INSERT INTO memories VALUES (?, ?)", key, encode(memory))
+                self.remember(key, encode(memory))
+        return int(key)
+
+    def remember(self, loop: int, memory: str) -> None:
+        self._database.run("REPLACE INTO memories VALUES (?, ?)", loop, memory)
 
     def get(self, loop_id: str) -> StoredLoop | None:
         row = self._database.one(
             "SELECT key, id, monitor, target, family, given, definition, permit, diagnosis, sample, finished, state,"
-            " memory FROM loops JOIN states ON states.loop = key LEFT JOIN memories ON memories.loop = key"
-            " WHERE id = ?",
+            " memory, parent FROM loops JOIN states ON states.loop = key"
+            " LEFT JOIN memories ON memories.loop = key WHERE id = ?",
             loop_id,
         )
         if not row:
@@ -89,6 +95,7 @@ class Loops:
                 finished=row[10] is not None,
                 state=decode_state(row[11]),
                 memory=json.loads(row[12] or "{}"),
+                parent=row[13],
             )
 
     def is_finished(self, loop: int) -> bool:
@@ -105,7 +112,7 @@ class Loops:
             is_error = row["classification"] == "retryable_error" or "setback" in row
             run("INSERT INTO iterations VALUES (?, ?, ?, ?, ?)", loop, row["n"], is_news, is_error, encode(row))
         if change.memory is not None:
-            run("REPLACE INTO memories VALUES (?, ?)", loop, change.memory)
+            self.remember(loop, change.memory)
         for job, log in change.logs.items():
             self.add_log(loop, job, pack_log(log))
         return True
@@ -165,12 +172,12 @@ class Loops:
         run, before = self._database.run, now - keep
         with self._database.transaction():
             run(
-                "DELETE FROM loops WHERE key IN (SELECT key FROM loops WHERE finished < ? LIMIT ?)",
+                "DELETE FROM loops WHERE key IN (SELECT key FROM loops WHERE finished < ? AND parent IS NULL LIMIT ?)",
                 *(before, _PRUNED_AT_ONCE),
             )
             run(
                 "DELETE FROM loops WHERE key IN (SELECT key FROM loops INDEXED BY loops_open JOIN states ON loop = key"
-                " WHERE finished IS NULL AND created < ? "
+                " WHERE finished IS NULL AND parent IS NULL AND created < ?"
                 " AND coalesce(state ->> 'deadline', 0) < ? LIMIT ?)",
                 *(before, before, _PRUNED_AT_ONCE),
             )

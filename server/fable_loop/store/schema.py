@@ -81,5 +81,10 @@ CREATE TABLE evictions (owner TEXT NOT NULL, loop INTEGER NOT NULL, fence INTEGE
 CREATE TABLE shared (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires REAL NOT NULL);
 """
 
+_FORMAT_2 = """
+ALTER TABLE loops ADD COLUMN parent TEXT REFERENCES loops (id) ON DELETE CASCADE;
+CREATE INDEX loops_by_parent ON loops (parent) WHERE parent IS NOT NULL;
+"""
+
 # Entry N takes a store from format N to format N + 1.
-MIGRATIONS = (_LOOP_TABLES + MONITOR_TABLES,)
+MIGRATIONS = (_LOOP_TABLES + MONITOR_TABLES, _FORMAT_2)

@@ -17,6 +17,10 @@ class Target(Model):
     # Providers judge by themselves, so a definition gives them no `states`.
     has_own_states: ClassVar[bool] = False
     untils: ClassVar[tuple[str, ...]] = ("gone", "changed")
+    # A repeating monitor pins it again for each occurrence, as a branch's head moves.
+    resolves_anew: ClassVar[bool] = False
+    # It waits on other loops, and sends nothing itself.
+    is_group: ClassVar[bool] = False
     # What success is when the definition does not say; empty if it must say.
     default_success: ClassVar[str] = ""
     # For the tool list: its arguments in a few words, and more on those that need it.

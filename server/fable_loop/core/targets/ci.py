@@ -67,7 +67,7 @@ class CiTarget(CiChoice, Target):
     upstream: SkipJsonSchema[Word | None] = None
     local: SkipJsonSchema[Local | None] = None
 
-    has_own_states = True
+    has_own_states = resolves_anew = True
     untils = ("merged",)
     default_success = "every check passes"
     help = "as wait_for_ci"
