@@ -73,3 +73,11 @@ async def test_a_link_that_appears_later_is_not_followed_out_of_bounds(tmp_path,
         (tmp_path / "build.log").symlink_to(private)
         record = await running
     assert (record["stop_reason"], "now leads to" in record["detail"]) == ("probe_error", True)
+
+
+async def test_a_child_that_left_the_session_and_outlived_the_command_ends_with_the_look(tmp_path):
+    apart = 'import os, time; os.setsid(); open("pid", "w").write(str(os.getpid())); time.sleep(100)'
+    script = f"{sys.executable} -c '{apart}' > /dev/null 2>&1 & until [ -s pid ]; do sleep 0.01; done"
+    record, _ = await wait(shell(script), home=tmp_path, vouched=True)
+    assert record["outcome"] == "success"
+    await eventually(lambda: not is_running(int((tmp_path / "pid").read_text())))

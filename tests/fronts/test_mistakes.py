@@ -134,10 +134,10 @@ async def test_an_old_log_line_is_not_taken_for_the_event(tmp_path):
     assert "last written" in refusal
 
 
-async def test_a_mistyped_process_id_is_not_a_process_that_ended(tmp_path):
+async def test_a_mistyped_process_id_is_no_success(tmp_path):
     async with connected(tmp_path) as agent:
         record, _ = await agent.wait({"probe": {"type": "process", "pid": 2**31 - 2}, "budget": {"timeout": "1m"}})
-    assert record["stop_reason"] == "probe_error"
+    assert (record["outcome"], "There was no process" in record["detail"]) == ("error", True)
 
 
 @pytest.mark.parametrize(

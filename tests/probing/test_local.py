@@ -156,12 +156,13 @@ async def test_a_json_status_file_is_read_whole(tmp_path):
 @pytest.mark.parametrize(
     ("states", "last_words", "reason"),
     [
-        (None, "", "condition_met"),
+        (None, "MemoryError\n", "ended"),
         (LOG_STATES, "state: ready", "condition_met"),
-        (LOG_STATES, "state: starting\nMemoryError\n", "terminal_failure"),
+        (LOG_STATES, "state: starting\nMemoryError\n", "ended"),
+        (LOG_STATES, "state: crashed\nMemoryError\n", "terminal_failure"),
     ],
 )
-async def test_a_process_that_ends_succeeds_unless_its_log_never_showed_success(tmp_path, states, last_words, reason):
+async def test_a_process_that_ends_is_judged_by_its_log_and_never_by_ending(tmp_path, states, last_words, reason):
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:
 
         def end():
@@ -171,14 +172,13 @@ async def test_a_process_that_ends_succeeds_unless_its_log_never_showed_success(
         probe = {"type": "process", "pid": process.pid, "log": "app.log"}
         record = await watch_while(tmp_path, loop(probe, states=states), end)
     assert record["stop_reason"] == reason
-    assert ("exit status unknown" in record.get("detail", "")) == (reason == "condition_met")
-    assert ("MemoryError" in record.get("diagnosis", {}).get("excerpt", "")) == (reason == "terminal_failure")
+    assert ("MemoryError" in record.get("diagnosis", {}).get("excerpt", "")) == (reason != "condition_met")
 
 
 async def test_a_process_that_nobody_has_reaped_has_ended(tmp_path):
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:
         async with open_service(tmp_path) as service:
-            loop_id = await service.define(loop({"type": "process", "pid": process.pid}))
+            loop_id = await service.define(loop({"type": "process", "pid": process.pid}, until="gone"))
             process.kill()
             # A thread at work makes the virtual clock keep real time while the process dies.
             busy = asyncio.ensure_future(asyncio.to_thread(subprocess.run, [sys.executable, "-c", "pass"]))
@@ -235,7 +235,7 @@ async def test_a_restart_that_logs_the_very_same_line_is_seen(tmp_path, old):
     assert (await watch_while(tmp_path, definition, lambda: path.write_text(old)))["outcome"] == "success"
 
 
-@pytest.mark.parametrize(("log", "reason"), [("app.log", "terminal_failure"), ("ap.log", "probe_error")])
+@pytest.mark.parametrize(("log", "reason"), [("app.log", "terminal_failure"), ("ap.log", "ended")])
 async def test_a_dead_process_holds_no_success_and_a_missing_log_is_no_failure(tmp_path, log, reason):
     (tmp_path / "app.log").write_text("state: ready\n")
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:

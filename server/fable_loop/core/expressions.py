@@ -3,7 +3,7 @@
 import math
 import re
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -124,22 +124,29 @@ def _unrolled_size(pattern: str) -> int:
 
 
 def last_match(pattern: str, text: str, seconds: float) -> str | None:
-    """The last match's first group that took part, else the whole match."""
     found = find_last(pattern, text, seconds)
-    return next((group for group in found.groups() if group is not None), found[0]) if found else None
+    return value_of(found) if found else None
+
+
+def value_of(match: regex.Match[str]) -> str:
+    """Its first group that took part, else the whole match."""
+    return next((group for group in match.groups() if group is not None), match[0])
 
 
 def find_last(pattern: str, text: str, seconds: float) -> regex.Match[str] | None:
+    return next(iter(deque(find_all(pattern, text, seconds), maxlen=1)), None)
+
+
+def find_all(pattern: str, text: str, seconds: float) -> Iterator[regex.Match[str]]:
     compiled, advice = compile_pattern(pattern), ""
     if len(text) * (compiled.groups + 1) > _MOST_TURNS and _REPEATED_GROUP.search(_ESCAPE.sub("e", pattern)):
         # Each turn of a repeated group is remembered, and time is the only handle on that memory.
         seconds = min(seconds, _SECONDS_TO_FILL_MEMORY)
         advice = ", the limit for a repeated group on so much text"
     try:
-        found = deque(filter(_has_text, compiled.finditer(text, concurrent=True, timeout=seconds)), maxlen=1)
+        yield from filter(_has_text, compiled.finditer(text, concurrent=True, timeout=seconds))
     except (TimeoutError, MemoryError):
         raise TooCostly(f"the pattern ran for more than {seconds:g}s{advice}") from None
-    return found[0] if found else None
 
 
 def _has_text(match: regex.Match[str]) -> bool:

@@ -1,6 +1,7 @@
 """Running a program under a size limit, leaving nothing behind."""
 
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from fable_loop.probing.tasks import background_tasks
 FLOOD = 200 * 2**20
 _KEPT = {1: MAX_BODY, 2: MAX_BODY // 5}
 _DRAIN_SECONDS = 0.5
+_SWEEPS, _BETWEEN_SWEEPS = 5, 0.005
 # Is given what the program had printed when it was cut short.
 OnCut = Callable[[Completed], None] | None
 
@@ -45,12 +47,16 @@ class _Output:
 
 async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str], on_cut: OnCut = None) -> Completed:
     """Raises `LookFailed` if it cannot start or floods. Cancelling kills it and its children."""
+    import psutil
+
     WATCHDOG.start()
+    # Its children inherit this, wherever they go. The name is new each time, so that a look within a look keeps both.
+    tag, older = f"FABLE_LOOP_LOOK_{secrets.token_hex(6).upper()}", set(psutil.pids())
     try:
         # A cancel at this moment would leave its children with nobody to end them.
         with anyio.CancelScope(shield=True):
             process = await anyio.open_process(
-                argv, cwd=cwd, env=environ, stdin=subprocess.DEVNULL, start_new_session=True
+                argv, cwd=cwd, env={**environ, tag: "1"}, stdin=subprocess.DEVNULL, start_new_session=True
             )
     except OSError as error:
         detail = f"Cannot run {quote(argv[0])}: {error.strerror} ({quote(error.filename or argv[0])})."
@@ -71,6 +77,8 @@ async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str]
         finally:
             _kill_family(process.pid, running=process.returncode is None)
             WATCHDOG.forget(process.pid)
+            with anyio.CancelScope(shield=True):
+                await _kill_strays(tag, older | {process.pid})
         # A child that left the group could hold the pipes open for ever.
         with anyio.move_on_after(_DRAIN_SECONDS):
             for reader in readers:
@@ -93,3 +101,23 @@ def _kill_family(pid: int, *, running: bool) -> None:
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
+
+
+async def _kill_strays(tag: str, spared: set[int]) -> None:
+    """Those that left its session and outlived it. One may fork meanwhile, or show no environment while it starts."""
+    import psutil
+
+    for _ in range(_SWEEPS):
+        again = False
+        for pid in set(psutil.pids()) - spared:
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                environ = process.environ()
+                if tag in environ:
+                    process.kill()
+                if environ or process.status() == psutil.STATUS_ZOMBIE:
+                    spared.add(pid)
+                again |= tag in environ or pid not in spared
+        if not again:
+            return
+        await anyio.sleep(_BETWEEN_SWEEPS)

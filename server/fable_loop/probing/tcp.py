@@ -17,10 +17,14 @@ from fable_loop.probing.look import Look
 # This machine has no such address family, so the attempt says nothing about the target.
 _NO_FAMILY = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.ENETUNREACH)
 _ADDRESSES_TRIED = 8
+# A forwarder (Docker, ssh -L, kubectl) accepts for a server that is not up, and hangs up when it finds that out.
+LINGER = 0.25
+_HUNG_UP = "It accepts and hangs up at once, as a port forwarder does when nothing listens behind it."
 
 
 class TcpProbe(Probe[TcpTarget, Memory]):
     target_model = TcpTarget
+    linger = LINGER
 
     def admit(self, admission: Admission) -> tuple[TcpTarget, Permit]:
         admission.check_host(self.target.host)
@@ -33,9 +37,13 @@ class TcpProbe(Probe[TcpTarget, Memory]):
             addresses = await resolve(target.host, target.port, public_only=look.context.public_only)
         except OSError as error:
             return judge_connect_error(target.host, error)
-        errors = await _connect_to_any(addresses[:_ADDRESSES_TRIED], target.port)
+        # A sample times the connection, and a port that is held has not gone, whatever holds it.
+        linger = 0 if wants_gone or self.definition.sample else min(self.linger, (target.timeout or 1) / 2)
+        errors = await _connect_to_any(addresses[:_ADDRESSES_TRIED], target.port, linger)
         if not errors:
             return Observation("pending" if wants_gone else "success", "open", "connected")
+        if any(isinstance(error, ConnectionResetError) for error in errors):
+            return Observation("pending", "hangs up", "connected", _HUNG_UP)
         errors = [error for error in errors if error.errno not in _NO_FAMILY] or errors
         if other := next((error for error in errors if not isinstance(error, ConnectionRefusedError)), None):
             return judge_connect_error(target.host, other)
@@ -46,12 +54,12 @@ class TcpProbe(Probe[TcpTarget, Memory]):
         return judge_connect_error(target.host, errors[0])
 
 
-async def _connect_to_any(addresses: list[str], port: int) -> list[OSError]:
+async def _connect_to_any(addresses: list[str], port: int, linger: float) -> list[OSError]:
     """Empty as soon as one accepts; else the error of each."""
     errors = []
 
     async def attempt(address: str) -> None:
-        if error := await _connect(address, port):
+        if error := await connect(address, port, linger):
             errors.append(error)
         else:
             attempts.cancel()
@@ -62,13 +70,18 @@ async def _connect_to_any(addresses: list[str], port: int) -> list[OSError]:
     return errors if len(errors) == len(addresses) else []
 
 
-async def _connect(address: str, port: int) -> OSError | None:
+async def connect(address: str, port: int, linger: float = LINGER) -> OSError | None:
+    """None if it accepts, and then speaks or keeps the connection for `linger` seconds."""
     try:
         async with await anyio.connect_tcp(address, port) as stream:
             # With nothing listening on a high loopback port, the system can connect a socket to itself.
-            to_itself = stream.extra(SocketAttribute.local_address) == stream.extra(
-                SocketAttribute.remote_address, None
-            )
+            peer = stream.extra(SocketAttribute.remote_address, None)
+            if stream.extra(SocketAttribute.local_address) == peer:
+                return ConnectionRefusedError()
+            with anyio.move_on_after(linger):
+                await stream.receive(1)
+    except (anyio.EndOfStream, anyio.BrokenResourceError):
+        return ConnectionResetError()
     except OSError as error:
         return error.__cause__ if isinstance(error.__cause__, OSError) else error
-    return ConnectionRefusedError() if to_itself else None
+    return None

@@ -70,7 +70,7 @@ class ProcessTarget(LogTarget):
     born: SkipJsonSchema[tuple[float, float] | None] = None
 
     untils = ("gone",)
-    default_success = "it ends"
+    default_success = "evidence of how it ended"
     help = "pid, log, since"
 
     def describe(self) -> str:
