@@ -8,11 +8,12 @@ from pathlib import Path
 from fable_loop.admission import credentials
 from fable_loop.admission.files import OWN_FILE, absolute, is_own_file, own_file_in, why_private
 from fable_loop.admission.programs import find_program
-from fable_loop.admission.readers import nearest_reader, reader_for
+from fable_loop.admission.readers import reader_for, steering_variable, why_no_reader
 from fable_loop.admission.requests import WATCH_INSTEAD, hosts_of, how_it_only_reads, refuse_host
 from fable_loop.admission.secrets import REFERENCE, Secrets
+from fable_loop.admission.variables import is_secret_variable
 from fable_loop.admission.writers import known_change
-from fable_loop.config.grants import Grant
+from fable_loop.config.grants import Grant, shell_line
 from fable_loop.config.settings import Config
 from fable_loop.core.errors import Refusal
 from fable_loop.core.permit import Permit
@@ -117,32 +118,40 @@ class Admission:
         self._require(needs)
         return self.permit(reads)
 
-    def command(self, argv: tuple[str, ...], cwd: str) -> Permit:
+    def command(self, argv: tuple[str, ...], cwd: str, env: Mapping[str, str] | None = None) -> Permit:
+        env = dict(env or {})
         if not argv[0].strip():
             raise Refusal("The first word of argv must name a program.")
-        if sum(map(len, argv)) > LONGEST_COMMAND:
+        if sum(map(len, (*argv, *env.values()))) > LONGEST_COMMAND:
             raise Refusal(f"A command is at most {LONGEST_COMMAND} characters long. Put it in a script.")
         stored = credentials.storable_command(argv, self.secrets, outlives_process=self.asker.outlives_process)
-        if own := own_file_in(argv, cwd):
+        self._check_variables(env)
+        if own := own_file_in((*argv, *env.values()), cwd):
             raise Refusal(f"{quote(own)} {OWN_FILE}.")
         if change := known_change(stored) or known_change(argv):
             raise Refusal(
                 f"{quote(change.what, 80)} would change something on every look. "
                 f"Run it once yourself, then {change.instead}."
             )
-        program = find_program(argv[0], cwd, self.asker.project, self.environ)
+        program = find_program(argv[0], cwd, self.asker.project, {**self.environ, **env})
         shape = reader_for(argv)
-        if shape and not program.doubt:
+        if shape and not program.doubt and not steering_variable(env):
             return replace(self.permit(f"`{shape.words}` is a known status reader", program.path), reader=True)
-        if shape:
-            reason = f"{quote(program.path)} {program.doubt}, so it is not taken for the status reader of that name."
-        elif near := nearest_reader(argv):
-            flags = ", ".join(names.split()[-1] for names in near.flags) or "no flags"
-            reason = f"`{near.words}` is a status reader only for plain status values, and with {flags}."
-        else:
-            reason = f"{quote(argv[0], 80)} is not a known status reader, so repeating it needs a grant."
-        grant = Grant(command=stored, cwd=cwd, unattended=self.asker.unattended)
+        reason = why_no_reader(argv, program, env)
+        grant = Grant(command=stored, cwd=cwd, env=env or None, unattended=self.asker.unattended)
+        if wider := grant.widened():
+            reason += f" With --prefix, a grant of {quote(shell_line(wider.command or ()), 80)} covers any tests."
         return self.granted({grant: reason}, program.path if program.found else argv[0])
+
+    def _check_variables(self, env: Mapping[str, str]) -> None:
+        for name, value in env.items():
+            if REFERENCE.search(value):
+                raise Refusal(f"env.{name} is not expanded: write its value. The command inherits the environment.")
+            if is_secret_variable(name, value) or self.secrets.appears_in(value):
+                raise Refusal(
+                    f"env.{name} looks like a secret, and definitions are stored. Set it in the environment that "
+                    "fable-loop starts in, which the command inherits."
+                )
 
     def file(self, path: str) -> Permit:
         real = os.path.realpath(path)

@@ -15,6 +15,8 @@ ID = r"(?!.*://)\w[\w.:/@+-]*"
 TITLE = r"\w[\w .:/()-]*"
 SELECTOR = r"[\w!][\w.,/=!() -]*"
 LOOPBACK = r"localhost|127\.0\.0\.1|::1"
+# They choose no more than the listed flags can.
+HARMLESS_VARIABLE = rf"(?:NO_COLOR|AWS_REGION|AWS_DEFAULT_REGION|AWS_PROFILE|PGPORT)={NAME}|TZ=\w+(?:/\w+)*"
 
 # jq can print the environment, so only paths are accepted.
 _JQ_PATH = r"\.(?:\w+|\[-?\d*\])?(?:\.\w+|\.?\[-?\d*\])*"

@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fable_loop.admission.programs import program_name
-from fable_loop.admission.reader_table import READERS
+from fable_loop.admission.programs import Program, program_name
+from fable_loop.admission.reader_table import HARMLESS_VARIABLE, READERS
 from fable_loop.admission.shapes import Shape
 from fable_loop.core.addresses import forbidden
 from fable_loop.core.classify import Unreadable, parse_json
+from fable_loop.core.text import quote
 
 _LONGEST_LINE = 2000
 # Environments, and the other places where deployments carry passwords: arguments, parameters and copies of the spec.
@@ -26,10 +27,29 @@ def reader_for(argv: Sequence[str]) -> Shape | None:
     return next((shape for shape, _ in _matches(argv)), None)
 
 
-def nearest_reader(argv: Sequence[str]) -> Shape | None:
-    """The reader that this command would be, but for a flag or operand."""
+def steering_variable(env: Mapping[str, str]) -> str | None:
+    """Any but the few that are known to be harmless, since one such as PATH or GH_HOST changes what runs or where."""
+    return next((name for name, value in env.items() if not re.fullmatch(HARMLESS_VARIABLE, f"{name}={value}")), None)
+
+
+def why_no_reader(argv: Sequence[str], program: Program, env: Mapping[str, str]) -> str:
+    if shape := reader_for(argv):
+        if name := steering_variable(env):
+            return f"With {name} set, `{shape.words}` may do more than read a status, so it needs a grant."
+        return f"{quote(program.path)} {program.doubt}, so it is not taken for the status reader of that name."
     words = [program_name(argv[0]), *argv[1:]]
-    return next((shape for shape in READERS if words[: len(shape.words.split())] == shape.words.split()), None)
+    for near in READERS:
+        if words[: len(near.words.split())] == near.words.split():
+            flags = ", ".join(names.split()[-1] for names in near.flags) or "no flags"
+            return f"`{near.words}` is a status reader only for plain status values, and with {flags}."
+    return f"{quote(argv[0], 80)} is not a known status reader, so repeating it needs a grant."
+
+
+def usual_spelling(argv: Sequence[str]) -> str:
+    """A reader's subcommand, its flags under their long names, and its operands. Empty for any other command."""
+    for shape, flags in _matches(argv):
+        return " ".join([shape.words, *(f"{name}={value}" for name, value in flags.items())])
+    return ""
 
 
 def scrub(argv: Sequence[str], stdout: bytes) -> bytes:

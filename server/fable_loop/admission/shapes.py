@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 # Marks a flag that takes no value.
 SWITCH = ""
+# Among the flags that were read, the words that are neither flags nor subcommands.
+OPERANDS = "operands"
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Shape:
             if bool(values) == (pattern == SWITCH) or not all(re.fullmatch(pattern, value) for value in values):
                 return None
             given[name] = " ".join(values)
-        return given if self._has_words(plain) else None
+        return given | {OPERANDS: " ".join(plain[len(subcommands) :])} if self._has_words(plain) else None
 
     def _has_words(self, plain: list[str]) -> bool:
         subcommands = self.words.split()[1:]

@@ -2,11 +2,13 @@
 
 import re
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 
+from fable_loop.admission.reader_states import reading_of
 from fable_loop.admission.writers import known_change
 from fable_loop.config.files import write_private
-from fable_loop.config.grants import Grant
+from fable_loop.config.grants import Grant as Grant
 from fable_loop.config.paths import Paths
 from fable_loop.config.settings import Config, load_config, save_grants
 from fable_loop.core.errors import Refusal
@@ -27,6 +29,12 @@ def grant_of(fields: object) -> Grant:
     if grant.command and (change := known_change(grant.command)):
         raise Refusal(f"{change.what} changes things, so no grant covers it. Run it once, then {change.instead}.")
     return grant
+
+
+def needs_no_states(argv: Sequence[str]) -> bool:
+    """Whether it is a status reader with one obvious use, such as pg_isready."""
+    reading = reading_of(argv) if argv else None
+    return bool(reading and reading.is_default)
 
 
 def keep_grant(grant: Grant) -> None:

@@ -44,6 +44,13 @@ _READ = 8000
 # Names of tests and files, and what an assertion says, can hold any of those words.
 _NO_TROUBLE = re.compile(r"\b[Tt]est\w+|\b[\w-]{1,80}\.[a-z]{1,3}\b|Assertion\w{0,9}:.*|^\s+assert .*", re.MULTILINE)
 _NAMES_THE_TARGET = re.compile(r"NotFound|no such (?:object|container)|(?:HTTP|error:|status) 404|NoSuch[A-Z]", re.I)
+# As bash, zsh, dash and Windows's shells say it.
+_NO_COMMAND = re.compile(
+    r"^\S[^:\n]{0,200}: (?:(?:(?:line )?\d+: )?\S+: command not found|(?:line )?\d+: \S+: not found"
+    r"|(?:\d+: )?command not found: \S+)\s*$|^\S+: command not found\s*$"
+    r"|^.{0,200}' is not recognized as (?:an|the|a) .*",
+    re.MULTILINE,
+)
 _ONLY_THAT = re.compile(r"\W*(?:error\W+)?(?:404\W+)?not found\W*", re.IGNORECASE)
 
 
@@ -75,6 +82,13 @@ def shows(trouble: Trouble, text: str) -> bool:
 
 def trouble_in(text: str) -> Trouble | None:
     return next((trouble for trouble in _PATTERNS if shows(trouble, text)), None)
+
+
+def missing_command(done: Completed) -> str | None:
+    """A shell's complaint. Among other output it may be a line of some log, so there it counts only by itself."""
+    printed = done.stdout[-_READ:].decode(errors="replace").strip()
+    found = _NO_COMMAND.search(done.errors[-_READ:]) or _NO_COMMAND.fullmatch(printed)
+    return found[0].strip() if found else None
 
 
 def says_gone(done: Completed, argv: Sequence[str]) -> bool:

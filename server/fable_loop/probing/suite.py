@@ -13,6 +13,7 @@ from fable_loop.core.observation import LookFailed, Observation, retryable
 from fable_loop.core.permit import Permit
 from fable_loop.core.sampling import NO_TESTS
 from fable_loop.core.tallies import SuiteMemory
+from fable_loop.core.targets.plain import CommandTarget
 from fable_loop.core.text import one_line, quote
 from fable_loop.diagnosis import junit
 from fable_loop.diagnosis.findings import failed_tests
@@ -34,12 +35,12 @@ class _Findings(NamedTuple):
     why_none_ran: str
 
 
-def admit_with_report(admission: Admission, argv: tuple[str, ...], cwd: str, report: str) -> Permit:
+def admit_with_report(admission: Admission, target: CommandTarget, cwd: str, report: str) -> Permit:
     """A person is asked once, for whichever of the two needs a grant."""
     admission.check_remote("allow_files", "read files")
     path = admission.absolute(os.path.join(cwd, os.path.expanduser(report)))
     permits, needs = [], []
-    for admit in (partial(admission.file, path), partial(admission.command, argv, cwd)):
+    for admit in (partial(admission.file, path), partial(admission.command, target.argv, cwd, target.env)):
         try:
             permits.append(admit())
         except NeedsGrant as need:

@@ -6,7 +6,7 @@ import shlex
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from fable_loop.core.addresses import is_loopback
 from fable_loop.core.model import Text
@@ -18,6 +18,27 @@ def _number_as_text(value: object) -> object:
 
 
 Word = Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$"), BeforeValidator(_number_as_text)]
+
+
+def _variable_names(variables: dict[str, str]) -> dict[str, str]:
+    for name in variables:
+        if not re.fullmatch(r"[A-Za-z_]\w{0,200}", name, re.ASCII):
+            raise ValueError(f"{name[:60]!r} is not a variable's name")
+    return variables
+
+
+def _split_assignments(given: object) -> object:
+    """As a command line gives them."""
+    if not isinstance(given, list | tuple):
+        return given
+    if not all(isinstance(pair, str) and "=" in pair for pair in given):
+        raise ValueError("a variable is written NAME=value")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+Variables = Annotated[
+    dict[str, Word], Field(max_length=50), BeforeValidator(_split_assignments), AfterValidator(_variable_names)
+]
 
 
 class HttpTarget(Target):
@@ -76,8 +97,12 @@ class CommandTarget(Target):
     type: Literal["command"] = "command"
     argv: Annotated[tuple[Word, ...], Field(min_length=1, max_length=1000)]
     cwd: Text | None = None
+    # Left out when empty, so that a command keeps its history.
+    env: Annotated[Variables | None, Field(exclude_if=lambda variables: not variables)] = None
 
-    help = "argv (no shell), cwd"
+    # Admission refuses this for all but the few programs that have states of their own.
+    default_success = "the program reports that it is ready"
+    help = "argv (no shell), cwd, env"
 
     @field_validator("argv", mode="before")
     @classmethod
@@ -87,4 +112,4 @@ class CommandTarget(Target):
         return argv
 
     def describe(self) -> str:
-        return shlex.join(self.argv)
+        return shlex.join([*(f"{name}={value}" for name, value in (self.env or {}).items()), *self.argv])

@@ -10,18 +10,24 @@ from fable_loop.core.errors import Refusal
 def allow(
     *command: str,
     cwd: str = ".",
+    prefix: bool = False,
+    env: list[str] | None = None,
     unattended: bool = False,
     post: str | None = None,
     path: str | None = None,
     secret: str | None = None,
     host: str | None = None,
 ) -> None:
-    """Grant one exact command (given after `--`), POST address, file, or secret for a host.
+    """Grant one command (given after `--`), POST address, file, or secret for a host.
 
     Parameters
     ----------
     cwd
         The folder that the command may run in.
+    prefix
+        Also with any further arguments, and in the folders below: for `pytest` or `npm test`.
+    env
+        NAME=value, a variable that it is run with. Repeat the flag for more.
     unattended
         Monitors may run the command too, with nobody there.
     post
@@ -36,6 +42,8 @@ def allow(
         {
             "command": command or None,
             "cwd": _real(cwd) if command else None,
+            "prefix": prefix,
+            "env": env,
             "unattended": unattended,
             "post": post,
             "path": path and _real(path),

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fable_loop.api.service import Service
 
 _NO_LIMITS, _NO_STATES, _NO_CHOICE = Limits(), StateFlags(), CiFlags()
+Env = Annotated[list[str] | None, Parameter(help="NAME=value, not a secret. Repeat the flag for more.")]
 _COLOURS = {"success": "green", "failure": "red", "error": "red"}
 
 
@@ -98,13 +99,17 @@ def http(
 def cmd(
     *argv: str,
     cwd: str | None = None,
+    env: Env = None,
     states: StateFlags = _NO_STATES,
     limits: Limits = _NO_LIMITS,
     idempotent: Idempotent = False,
     as_json: AsJson = False,
 ) -> int:
     """Wait on a status command, given after `--`. There is no shell."""
-    return _define_and_wait({**limits.around(_command(argv, cwd)), **states.parts()}, idempotent, as_json)
+    from fable_loop.api.settings import needs_no_states
+
+    parts = {} if needs_no_states(argv) and not stated(states) else states.parts()
+    return _define_and_wait({**limits.around(_command(argv, cwd, env)), **parts}, idempotent, as_json)
 
 
 def sample(
@@ -115,6 +120,7 @@ def sample(
     limit: str | None = None,
     junit: str | None = None,
     cwd: str | None = None,
+    env: Env = None,
     limits: Limits = _NO_LIMITS,
     idempotent: Idempotent = False,
     as_json: AsJson = False,
@@ -135,13 +141,13 @@ def sample(
         The JUnit XML file that each run writes, or their folder, to count failures by test.
     """
     plan = {"runs": runs, "pattern": pattern, "field": field, "limit": limit, "junit": junit}
-    return _define_and_wait({**limits.around(_command(argv, cwd)), "sample": plan}, idempotent, as_json)
+    return _define_and_wait({**limits.around(_command(argv, cwd, env)), "sample": plan}, idempotent, as_json)
 
 
-def _command(argv: tuple[str, ...], cwd: str | None) -> dict[str, Any]:
+def _command(argv: tuple[str, ...], cwd: str | None, env: list[str] | None) -> dict[str, Any]:
     if not argv:
         raise Refusal("Give the command last, after --.")
-    return {"type": "command", "argv": argv, "cwd": cwd}
+    return {"type": "command", "argv": argv, "cwd": cwd, "env": env}
 
 
 def _define_and_wait(definition: dict[str, Any], idempotent: bool, as_json: bool) -> int:

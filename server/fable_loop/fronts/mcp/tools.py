@@ -109,8 +109,8 @@ class ToolCall:
             # Whoever answers over HTTP is not the person whose machine this is.
             if self.service.remote:
                 raise
-            if await ask_for_grants(self.context, self.call, needed, how_often()):
-                self.service.keep_grants(needed.grants)
+            if kept := await ask_for_grants(self.context, self.call, needed, how_often()):
+                self.service.keep_grants(kept)
             return await act(replace(asker, granted=needed.grants))
 
     async def _wait(self, loop_id: str, wait: float | None) -> str:

@@ -1,0 +1,87 @@
+"""What the status readers' exit codes prove. Most exit 0 whenever they could read, whatever they read."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fable_loop.admission.readers import usual_spelling
+
+
+@dataclass(frozen=True)
+class Reading:
+    # Matched at the start of the command's usual spelling.
+    command: str
+    # What its output must say for exit 0 to be a success. None if only the caller can tell.
+    states: dict[str, Any] | None = None
+    # It has one obvious use, so these states serve a definition that gives none.
+    is_default: bool = False
+    # Error text which says that the work has failed, rather than the look.
+    fails: str = ""
+    # What to give, when exit 0 proves nothing.
+    advice: str = "states.field, with the values that mean success"
+
+
+_STARTING = ["activating", "reloading", "refreshing", "deactivating", "inactive", "initializing", "starting"]
+_RUN = {
+    "success": ["success", "✓"],
+    "pending": ["queued", "in_progress", "requested", "waiting", "pending"],
+    "failure": ["failure", "timed_out", "startup_failure", "X"],
+    "cancelled": ["cancelled"],
+    "skipped": ["skipped", "-"],
+}
+_READINGS = (
+    Reading("pg_isready", {"success": [0], "pending": [1, 2]}, is_default=True),
+    Reading(
+        "redis-cli",
+        # It exits 0 on an error reply too.
+        {"pattern": r"^(?:\(error\) )?([A-Z]+)\b", "success": ["PONG"], "pending": ["LOADING"], "pending_codes": [1]},
+        is_default=True,
+    ),
+    Reading(
+        "kubectl rollout status",
+        {"pattern": "successfully rolled out|roll out complete|rolling update complete"},
+        is_default=True,
+        fails="exceeded its progress deadline",
+    ),
+    # Of several units, one that is active is enough for exit 0.
+    Reading(r"systemctl is-active .*--quiet=.*operands=\S+ ", advice="the command without --quiet"),
+    Reading(r"systemctl is-(?:active|system-running) .*--quiet=", {"success": [0], "pending": [1, 3]}, is_default=True),
+    Reading(
+        "systemctl is-(?:active|system-running)",
+        {
+            "pattern": r"\A(?:active\n)*(\S+)",
+            "success": ["active", "running"],
+            "pending": _STARTING,
+            "failure": ["failed", "degraded"],
+        },
+        is_default=True,
+    ),
+    Reading("dig", {"pattern": r"\A[^;\s].*|ANSWER: [1-9]"}, is_default=True),
+    # Even with --exit-status it exits 0 while the run goes on.
+    Reading("gh run view (?!.*--json)", {"pattern": r"\A\s*([✓X-]) ", **_RUN}),
+    Reading("gh run view (?!.*--jq)", {"field": "conclusion || status", **_RUN}),
+    Reading("gh run |gh pr (?:checks .*--json|status)", advice="states.field, or use wait_for_ci"),
+    # These are asked whether something exists, and exit 0 with an empty list.
+    Reading("kubectl get|gh pr list", {"pattern": r'\A(?![\s\S]*^\s*"items": \[\]|\s*\[\]\s*\Z)\s*\S'}),
+    Reading(r"\w+ ps", {"pattern": r"^(?!CONTAINER ID|\[\]$)\S"}),
+    Reading(r"\w+ (?:container )?inspect .*\.State", advice='"preset": "docker-health", without --format'),
+    Reading("helm", advice='"preset": "helm", with --output json'),
+    Reading("aws batch", advice='"preset": "aws-batch"'),
+    Reading("aws cloudformation", advice='"preset": "aws-cloudformation"'),
+    Reading("aws ecs describe-service", advice='"preset": "aws-ecs"'),
+    Reading("az", advice='"preset": "azure-operation"'),
+    Reading("aws (?!s3api)|gcloud|squeue|sacct"),
+)
+# AWS answers for the ids that it knows, lists the others under these keys, and exits 0.
+_LEFT_OUT = re.compile(rb'"(?:failures|buildsNotFound)": ?\[\s*[{"]')
+
+
+def reading_of(argv: Sequence[str]) -> Reading | None:
+    """None if its exit code means what it seems to."""
+    spelling = usual_spelling(argv)
+    return next((reading for reading in _READINGS if re.match(reading.command, spelling)), None)
+
+
+def is_partial(stdout: bytes) -> bool:
+    return bool(_LEFT_OUT.search(stdout))
