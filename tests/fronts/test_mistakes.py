@@ -171,7 +171,7 @@ async def test_transient_errors_are_all_recorded_and_counted_in_a_success(tmp_pa
         ({"states": {"field": "lenght(a)", "success": [1]}}, "no function lenght"),
         ({"states": {"pattern": "(", "success": [1]}}, "states.pattern: '(' is not a valid regular expression"),
         ({"states": {"field": "s", "success": ["ok"], "pending": [" OK"]}}, "both success and pending"),
-        ({"states": {"field": "s", "success": ["*"]}}, "allowed in pending alone"),
+        ({"states": {"field": "s", "success": ["*"]}}, "allowed in pending or failure alone"),
         ({"states": {"field": "s", "success": ["ok"], "pending": ["*"]}}, "state failure too"),
         ({"states": {"success": ["done"]}}, "without states.field"),
         ({"states": {"field": ".status", "success": [1]}}, "Write it like job.status"),

@@ -106,7 +106,8 @@ async def test_a_change_just_before_the_hand_off_is_not_lost(home):
     async with fake_job("v1", "v2") as job, watching(home) as rig:
         loop_id = await rig.service.define(job.definition(states={"field": "status"}, until="changed"))
         await rig.service.poll_once(loop_id)
-        assert (await rig.monitor(loop_id))["stop_reason"] == "condition_met"
+        await rig.ended(monitor := await rig.monitor(loop_id))
+        assert rig.record(monitor)["stop_reason"] == "condition_met"
 
 
 async def test_a_line_logged_just_before_the_hand_off_is_not_lost(home):

@@ -148,7 +148,12 @@ async def test_outages_are_retried_for_the_whole_budget(tmp_path, answer):
 
 @pytest.mark.parametrize(
     ("script", "reason", "never_seen"),
-    [((200, 503, 404), "condition_met", None), ((410,), "condition_met", True), ((200, 403), "probe_error", None)],
+    [
+        ((200, 503, 404, 404), "condition_met", None),
+        ((200, 404, 200, 404, 503, 404, 404), "condition_met", None),
+        ((410, 410), "condition_met", True),
+        ((200, 403), "probe_error", None),
+    ],
 )
 async def test_only_a_definite_not_found_is_gone(tmp_path, script, reason, never_seen):
     _, record, text = await watch(tmp_path, *script, states=None, until="gone")
@@ -159,12 +164,12 @@ async def test_only_a_definite_not_found_is_gone(tmp_path, script, reason, never
 async def test_changed_compares_the_field_with_the_first_good_look(tmp_path):
     script = (503, {"v": "1", "at": 1}, 503, {"v": "1", "at": 2}, {"at": 3}, {"v": "2"})
     _, record, _ = await watch(tmp_path, *script, states={"field": "v"}, until="changed")
-    assert (record["stop_reason"], record["polls"], record["final_state"]) == ("condition_met", 6, "2")
+    assert (record["stop_reason"], record["polls"], record["final_state"]) == ("condition_met", 7, "2")
 
 
 async def test_changed_compares_the_body_when_no_value_is_named(tmp_path):
     _, record, _ = await watch(tmp_path, "a", "a", 502, "b", states=None, until="changed")
-    assert (record["stop_reason"], record["polls"]) == ("condition_met", 4)
+    assert (record["stop_reason"], record["polls"]) == ("condition_met", 5)
 
 
 async def test_pending_codes_wait_for_something_to_appear(tmp_path):
@@ -202,14 +207,14 @@ async def test_localhost_is_tried_over_both_ipv4_and_ipv6(tmp_path, host):
 async def test_a_page_without_the_value_is_no_baseline_for_a_change(tmp_path):
     pages = [(200, {}, page) for page in (b"maintenance", b"version 1", b"version 1", b"version 2")]
     _, record, _ = await watch(tmp_path, *pages, states={"pattern": r"version (\d+)"}, until="changed")
-    assert (record["polls"], record["final_state"]) == (4, "2")
+    assert (record["polls"], record["final_state"]) == (5, "2")
 
 
 async def test_head_sees_a_change_by_the_etag(tmp_path):
     async with fake_job(*[(200, {"ETag": tag}) for tag in "aab"]) as job:
         probe = {"type": "http", "url": job.url, "method": "HEAD"}
         record, _ = await wait(job.definition(probe=probe, states=None, until="changed"), home=tmp_path)
-    assert (record["stop_reason"], record["polls"]) == ("condition_met", 3)
+    assert (record["stop_reason"], record["polls"]) == ("condition_met", 4)
 
 
 async def test_not_modified_is_pending(tmp_path):

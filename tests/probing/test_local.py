@@ -80,7 +80,7 @@ async def test_a_missing_program_is_a_probe_error(tmp_path):
 async def test_a_command_is_gone_only_on_not_found(tmp_path):
     probe = in_turn("pass", "sys.exit('i/o timeout')", "sys.exit('Error from server (NotFound): pods not found')")
     record, _ = await wait(loop(probe, until="gone"), home=tmp_path, vouched=True)
-    assert (record["stop_reason"], record["polls"]) == ("condition_met", 3)
+    assert (record["stop_reason"], record["polls"]) == ("condition_met", 4)
 
 
 async def test_a_port_is_awaited_until_it_opens_and_until_it_closes(tmp_path):

@@ -263,7 +263,8 @@ def test_reply_of_another_kind_is_never_success(preset):
         (200, b'{"status": "Canceled"}', "cancelled"),
         (200, b'{"status": "melted"}', "unknown"),
         (200, b'{"status": {"state": "FAILED"}}', "terminal_failure"),
-        (200, b'{"status": {"phase": "Failed"}}', "unknown"),
+        (200, b'{"status": {"phase": "Failed"}}', "terminal_failure"),
+        (200, b'{"status": {"code": 3}}', "unknown"),
         (200, b'{"status": false}', "unknown"),
         (200, b'{"status": true}', "success"),
         (200, b'{"status": 200}', "success"),
@@ -303,10 +304,10 @@ def test_http_202_still_reads_the_body_when_its_lists_are_replaced(own, code, do
     assert classify(expanded({"preset": "http-202", **own}), content, code).classification == expected
 
 
-def test_words_beside_codes_need_a_require_to_judge():
+def test_words_without_a_field_need_both_a_code_and_a_word_for_success():
     job = {"probe": {"type": "http", "url": "https://example.com/job"}, "budget": {"timeout": 60}}
     for states in (
-        {"success": [200, "done"]},
+        {"success": [200], "failure": ["failed"]},
         {"success": ["done"], "require": "count > `1`"},
         {"success": [200], "failure": ["failed"], "require": "count > `1`"},
     ):

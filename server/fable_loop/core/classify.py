@@ -1,126 +1,29 @@
 """From a document or a text to an observation, by the definition's `states`. Success is an allow-list."""
 
-import codecs
 import json
 import re
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
+from fable_loop.core import contradictions
+from fable_loop.core.content import MAX_BODY as MAX_BODY
+from fable_loop.core.content import Content as Content
+from fable_loop.core.content import Unreadable as Unreadable
+from fable_loop.core.content import fields_of
+from fable_loop.core.content import parse_json as parse_json
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import LONGEST, parse_duration
-from fable_loop.core.expressions import Undecidable, find_last, is_true, last_match, select
-from fable_loop.core.observation import Classification, Observation, unknown
-from fable_loop.core.results import line_around, view
+from fable_loop.core.expressions import Undecidable, is_true
+from fable_loop.core.observation import WORST_FIRST, Classification, Observation, unknown
+from fable_loop.core.results import view
 from fable_loop.core.states import ANY_OTHER, States
-from fable_loop.core.text import digest, one_line, quote, strip_controls
+from fable_loop.core.text import digest, one_line, quote
 
-MAX_BODY = 5 * 2**20
 NO_STATES = States.model_construct()
-_WORST_FIRST: tuple[Classification, ...] = (
-    "terminal_failure",
-    "unknown",
-    "cancelled",
-    "blocked",
-    "pending",
-    "success",
-)
+# A path of names and lists: all before its last name selects the objects that hold the value.
+_PLAIN_PATH = re.compile(r"(?:([\w.*\[\]-]+)\.)?\w+")
 # Beyond this, a sum of squares overflows.
 _LARGEST_NUMBER = 1e100
-_MAX_STEPS = 4_000_000
-# Each costs about a hundred bytes once parsed, and only two to write.
-_MAX_CONTAINERS = 500_000
-# Python has these codecs, but no server means them, and some take minutes on a large body.
-_NO_WEB_CHARSETS = ("punycode", "idna", "utf-7", "unicode-escape", "raw-unicode-escape")
-# Byte-order marks and white space, in any Unicode encoding.
-_BEFORE_JSON = b"\xef\xbb\xbf\xfe\xff\x00 \t\r\n"
-
-
-class Unreadable(Exception):
-    """The content is not what the definition expects."""
-
-
-def parse_json(text: str) -> Any:
-    if text.count("[") + text.count("{") > _MAX_CONTAINERS:
-        raise Unreadable(f"The JSON holds more than {_MAX_CONTAINERS:,} lists and objects.")
-    return json.loads(text, parse_float=_read_float)
-
-
-class _WrittenNumber(float):
-    """Keeps its spelling, since the version 2.10 is not 2.1."""
-
-    written: str
-
-    def __str__(self) -> str:
-        return self.written
-
-
-# JMESPath tells types by their names.
-_WrittenNumber.__name__ = "float"
-
-
-def _read_float(written: str) -> float:
-    if not written.endswith("0") or "e" in written.lower() or float(written).is_integer():
-        return float(written)
-    number = _WrittenNumber(written)
-    number.written = written
-    return number
-
-
-@dataclass
-class Content:
-    """A body, output or file, decoded only as far as the definition needs."""
-
-    data: bytes
-    encoding: str = "utf-8-sig"
-    # Logs and command output may hold stray bytes; an HTTP body may not.
-    errors: str = "strict"
-    pattern_seconds: float = 2.0
-
-    @cached_property
-    def text(self) -> str:
-        try:
-            if codecs.lookup(self.encoding).name in _NO_WEB_CHARSETS:
-                raise LookupError
-            return self.data.decode(self.encoding, self.errors).replace("\r\n", "\n")
-        except (ValueError, LookupError):
-            raise Unreadable(f"The reply cannot be decoded as {quote(self.encoding, 30)}.") from None
-
-    @cached_property
-    def document(self) -> Any:
-        try:
-            return parse_json(self.text)
-        except RecursionError:
-            raise Unreadable("The JSON is nested too deeply.") from None
-        except ValueError:
-            raise Unreadable(f"JSON was expected, but it reads {quote(self.text, 100)}.") from None
-
-    def select(self, expression: str) -> Any:
-        return select(expression, self.document, min(_MAX_STEPS, 5000 + 4 * len(self.data)))
-
-    def match(self, pattern: str) -> str | None:
-        """Colour codes are no part of the text, and a group that caught nothing is no value."""
-        found = last_match(pattern, self._plain, self.pattern_seconds)
-        return found if found and found.strip() else None
-
-    def matched_line(self, pattern: str) -> str:
-        found = find_last(pattern, self._plain, self.pattern_seconds)
-        return line_around(self._plain, *found.span()) if found else ""
-
-    @property
-    def looks_like_json(self) -> bool:
-        return self.data.lstrip(_BEFORE_JSON)[:1] in (b"{", b"[")
-
-    @cached_property
-    def _plain(self) -> str:
-        return strip_controls(self.text)
-
-    def pick(self, source: str | None, *, by_pattern: bool) -> Any:
-        """An optional value, whose absence decides nothing."""
-        try:
-            return source and (self.match(source) if by_pattern else self.select(source))
-        except (Undecidable, Unreadable):
-            return None
 
 
 def meaning(states: States, value: Any) -> Classification:
@@ -128,9 +31,9 @@ def meaning(states: States, value: Any) -> Classification:
         return "pending" if None in states.pending else "unknown"
     if isinstance(value, list):
         found = {meaning(states, item) for item in value} or {"pending"}
-        return next(worst for worst in _WORST_FIRST if worst in found)
+        return next(worst for worst in WORST_FIRST if worst in found)
     listed = None if isinstance(value, dict) else states.listed_as(value)
-    return listed or ("pending" if ANY_OTHER in states.meanings else "unknown")
+    return listed or states.meanings.get(ANY_OTHER, "unknown")
 
 
 def classify(definition: Definition, content: Content, code: int | None = None) -> Observation:
@@ -140,6 +43,8 @@ def classify(definition: Definition, content: Content, code: int | None = None) 
         seen = _classify_value(definition, states, content, code)
         if seen.classification == "success" and states.require:
             seen = _apply_require(states, states.require, content, seen)
+        if seen.classification == "success" and not (states.pattern or definition.sample):
+            seen = _unless_contradicted(states, content, seen, code)
     except Unreadable as error:
         return unknown(str(error))
     except RecursionError:
@@ -153,13 +58,15 @@ def _classify_value(definition: Definition, states: States, content: Content, co
     if not states.field:
         if definition.until:
             return replace(_classify_until(states, code), fingerprint=digest(content.data))
+        if states.success_is_require and not states.listed_as(code) and is_good_code(code):
+            return Observation("success", "read" if code is None else str(code))
         return _explained(states, code, "The status or exit code")
     try:
         value, why = content.select(states.field), "is missing"
     except Undecidable as error:
         value, why = None, f"has no value: {error}"
     if value is None:
-        detail = f"{quote(states.field, 80)} {why}. {_fields_of(content.document)}"
+        detail = f"{quote(states.field, 80)} {why}. {fields_of(content.document)}"
         if None not in states.pending and definition.until != "gone":
             return unknown(detail)
         return Observation("pending", "(absent)", detail=detail, absent=True)
@@ -167,8 +74,34 @@ def _classify_value(definition: Definition, states: States, content: Content, co
         return _classify_until(states, value)
     seen = _explained(states, value, quote(states.field, 80))
     if seen.classification == "unknown":
-        return replace(seen, detail=f"{seen.detail} {_fields_of(content.document)}")
+        return replace(seen, detail=f"{seen.detail} {fields_of(content.document)}")
     return seen
+
+
+def is_good_code(code: int | None) -> bool:
+    """Exit 0, HTTP 2xx, or a file, which has no code."""
+    return not code or 200 <= code < 300
+
+
+def _unless_contradicted(states: States, content: Content, seen: Observation, code: int | None) -> Observation:
+    objection = None
+    if states.is_job_status and is_good_code(code):
+        objection = contradictions.in_job(states, content.any_document)
+    elif not states.field and is_good_code(code):
+        objection = contradictions.beside_code(states, content.document_if_any)
+    elif (path := _PLAIN_PATH.fullmatch(states.field or "")) and not states.preset and not _expects_bad_endings(states):
+        objection = contradictions.beside_value(states, content.select(path[1]) if path[1] else content.document)
+    if not objection:
+        return seen
+    state = seen.state if states.field else f"{seen.state}, {show(objection.value)}"
+    running = objection.meaning == "pending" and states.is_job_status
+    return Observation(objection.meaning, state, detail=f"The same reply says that {objection}.", running=running)
+
+
+def _expects_bad_endings(states: States) -> bool:
+    """Whoever lists "failed" as a success waits for any ending."""
+    meanings = {contradictions.meaning_of_word(NO_STATES, word) for word in states.success}
+    return not meanings.isdisjoint(("terminal_failure", "cancelled"))
 
 
 def classify_match(definition: Definition, value: str | None) -> Observation:
@@ -188,7 +121,7 @@ def _classify_until(states: States, value: Any) -> Observation:
     if None in items and value is not None and None not in states.pending:
         return replace(unknown("An item of the list lacks the field."), state=show(value))
     listed = {states.listed_as(item) for item in items if not isinstance(item, dict | list)}
-    worst = next((worst for worst in _WORST_FIRST if worst in listed), None)
+    worst = next((worst for worst in WORST_FIRST if worst in listed), None)
     mark = digest(
         json.dumps(value, sort_keys=True) if isinstance(value, dict | list) else str(value).strip().casefold()
     )
@@ -217,11 +150,14 @@ def _apply_require(states: States, test: str, content: Content, seen: Observatio
     except Undecidable:
         holds = None
     if holds is None or (isinstance(holds, list) and None in holds):
-        detail = f"require {quote(test, 80)} uses a missing or mistyped field. {_fields_of(content.document)}"
+        detail = f"require {quote(test, 80)} uses a missing or mistyped field. {fields_of(content.document)}"
         return replace(seen, classification="unknown", detail=detail)
-    if states.has_words_without_field and not isinstance(holds, bool):
+    if states.has_words_without_field and not states.preset and not isinstance(holds, bool):
         return _explained(states, holds, "The reply's state")
-    if all(map(is_true, holds if isinstance(holds, list) and holds else [holds])):
+    items = holds if isinstance(holds, list) and holds else [holds]
+    # To JMESPath any word is true, even "running".
+    words = {contradictions.meaning_of_word(NO_STATES, item) for item in items if isinstance(item, str)}
+    if all(map(is_true, items)) and (states.is_job_status or words <= {None, "success"}):
         return seen
     return replace(seen, classification="pending", detail=f"require {quote(test, 80)} does not hold yet.")
 
@@ -249,8 +185,7 @@ def _with_result(states: States, content: Content, seen: Observation) -> Observa
         seen = replace(seen, detail=f"result {quote(states.result, 80)} found nothing.")
     if states.pattern:
         return replace(seen, result=content.matched_line(states.pattern))
-    document = content.pick("@", by_pattern=False) if content.looks_like_json else None
-    return replace(seen, result=view(document)) if document else seen
+    return replace(seen, result=view(content.document_if_any)) if content.document_if_any else seen
 
 
 def with_progress(seen: Observation, source: str, progress: object) -> Observation:
@@ -285,18 +220,3 @@ def _seconds(hint: object) -> float:
         return parse_duration(hint)
     except ValueError:
         return 0.0
-
-
-def _fields_of(document: Any) -> str:
-    return f"Fields in the reply: {quote(', '.join(_paths(document, '', 2)[:40]) or 'none', 300)}."
-
-
-def _paths(value: Any, path: str, depth: int) -> list[str]:
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return _paths(value[0], f"{path}[]", depth)
-    if not (isinstance(value, dict) and value and depth):
-        return [path] if path else []
-    # A wide object would crowd out its siblings, so only its own keys are named.
-    deeper = depth - 1 if len(value) <= 12 else 0
-    keys = list(value)[:40]
-    return [found for key in keys for found in _paths(value[key], f"{path}.{key}".lstrip("."), deeper)]

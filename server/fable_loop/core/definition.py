@@ -158,7 +158,11 @@ class Definition(Model):
             raise ValueError(f"a {probe.type} probe has its own states: remove states")
         if states and isinstance(probe, ProcessTarget) and not probe.log:
             raise ValueError("a process's states describe its log: add probe.log, or remove states")
-        if states and isinstance(probe, FileTarget | ProcessTarget) and not (states.reads_content or states.preset):
+        if (
+            states
+            and isinstance(probe, FileTarget | ProcessTarget)
+            and not (states.reads_content or states.preset or states.require)
+        ):
             raise ValueError("states for a file need a pattern (text) or a field (JSON)")
 
     def _check_success(self) -> None:
@@ -167,12 +171,13 @@ class Definition(Model):
         if not (self.until or (states.names_success if states else has_default)):
             code = 0 if probe.type == "command" else 200
             example = '"done"' if states and states.reads_content else code
+            line = f'"success": [{example}] to states' if states else f'"states": {{"success": [{code}]}}'
             raise ValueError(
-                f'no loop starts without a success condition: add "success": [{example}] to states '
-                '(with "field" to read it from JSON), or give until'
+                f'no loop starts without a success condition: add {line} (with "field" to read it from JSON), '
+                "or give until"
             )
-        judges_require = states and states.require and set(map(is_word, states.success)) == {True, False}
-        if states and states.has_words_without_field and not judges_require and not states.preset:
+        has_codes_and_words = states and set(map(is_word, states.success)) == {True, False}
+        if states and states.has_words_without_field and not (has_codes_and_words or states.preset):
             raise ValueError(
                 "without states.field or states.pattern the observed value is the status or exit code, "
                 "which can never equal a word: add one of them"

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from urllib.parse import urljoin
 
 from fable_loop.core.durations import LONGEST, parse_duration
 from fable_loop.core.observation import Observation, probe_error, retryable
@@ -30,12 +31,21 @@ _CAUSES = {
 @dataclass(frozen=True)
 class Reply:
     status: int
-    # Names are in lower case, and repeated values are joined with ", ".
+    # Names are in lower case, and repeated values are joined with ", ", or for cookies with line breaks.
     headers: Mapping[str, str]
     body: bytes
     url: str
     # The body was longer than the limit, and this is only part of it.
     truncated: bool = False
+    # The status of the first redirect that led here.
+    redirect: int | None = None
+
+    @property
+    def location(self) -> str:
+        try:
+            return urljoin(self.url, self.headers["location"])
+        except (KeyError, ValueError):
+            return ""
 
     @property
     def transport(self) -> str:

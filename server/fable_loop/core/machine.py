@@ -39,6 +39,8 @@ GIVE_UP: dict[Repeatable, tuple[int, float, StopReason]] = {
     "lookup": (3, 10, "probe_error"),
 }
 UNKNOWN_LIMIT = 3
+# To these, a proxy's error page looks like a change, and its 404 like an absence.
+_BEHIND_PROXIES = ("http", "command")
 # Waking this much later than planned means that the machine slept or the process was stopped.
 LATE = 10.0
 _SLEPT = "the machine slept, or the process was stopped"
@@ -150,6 +152,8 @@ def _observed(definition: Definition, state: LoopState, seen: Observation, now: 
         return _stop(definition, state, "deadline", now)
     if definition.until == "changed":
         seen = _against_baseline(state, seen)
+    if definition.until and _needs_second_look(definition):
+        seen = _once_confirmed(state, seen)
     _close_look(state, seen, now)
     if seen.wait_at_least:
         state.floor_until = max(state.floor_until, now + seen.wait_at_least)
@@ -169,6 +173,19 @@ def _against_baseline(state: LoopState, seen: Observation) -> Observation:
     if seen.fingerprint == state.baseline or seen.absent:
         return seen
     return replace(seen, classification="success", detail="It differs from the first look.")
+
+
+def _needs_second_look(definition: Definition) -> bool:
+    # A monitor that is allowed one look a run would otherwise never tell of a change.
+    looks_once = definition.until == "changed" and definition.budget.max_polls == 1
+    return definition.probe.type in _BEHIND_PROXIES and not (definition.hold_for or looks_once)
+
+
+def _once_confirmed(state: LoopState, seen: Observation) -> Observation:
+    state.unconfirmed = seen.classification == "success" and not state.unconfirmed
+    if not state.unconfirmed:
+        return seen
+    return replace(seen, classification="pending", detail="One look says so, which may be a proxy's error.")
 
 
 def _close_look(state: LoopState, seen: Observation, now: float) -> None:

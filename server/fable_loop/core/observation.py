@@ -6,6 +6,7 @@ from typing import Literal
 from fable_loop.core.stops import StopReason
 
 Classification = Literal["success", "pending", "retryable_error", "terminal_failure", "cancelled", "blocked", "unknown"]
+WORST_FIRST: tuple[Classification, ...] = ("terminal_failure", "unknown", "cancelled", "blocked", "pending", "success")
 # Kinds of failure that are given up on when they repeat unchanged: see `machine.GIVE_UP`.
 Repeatable = Literal["command", "server", "lookup"]
 

@@ -1,4 +1,4 @@
-"""How long to wait before the next look, and why. Only news shortens a wait to less than `interval`."""
+"""How long to wait before the next look, and why. Only news or a confirmation comes sooner than `interval`."""
 
 import math
 import random
@@ -22,6 +22,7 @@ _WORTH_OF_A_LOOK = 0.1
 _OVERDUE_STRETCH = 1.25
 _STRIDES = 4
 _CRON_RETRIES = 5
+_SECOND_LOOK = 2.0
 # News may spend this many looks ahead of their even share of the time, and never the last few.
 _NEWS_AHEAD, _NEWS_LEAVES = 3, 2
 # These looks cost nothing, so there is nothing to save by guessing when to make them.
@@ -48,6 +49,8 @@ def steady_interval(definition: Definition) -> float:
 
 def next_wait(definition: Definition, state: LoopState, seen: Observation, now: float) -> tuple[float, str]:
     """Before the provider's floor and the deadline are applied."""
+    if state.unconfirmed:
+        return min(_SECOND_LOOK, steady_interval(definition)), "confirming"
     if definition.cron:
         wait, reason = next_fire(definition.cron.expression, definition.cron.timezone, now) - now, "schedule"
         # A look made on waking often comes before the network does, and the next may be a day away.

@@ -1,5 +1,6 @@
 """The record of a loop, as the JSON object that every front shows."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from fable_loop.core.text import quote
 
 Record = dict[str, Any]
 PAGE = 100
+# A long state ends in a digest, so that the machine sees it move. It tells a reader nothing.
+_DIGEST = re.compile(r"(?<=…) #[0-9a-f]{6}$")
 _WITHOUT_VERDICT = (None, "deadline", "budget_exhausted", "rate_limited")
 
 
@@ -22,7 +25,7 @@ def iteration_of(definition: Definition, state: LoopState, seen: Observation | N
     row: dict[str, Any] = {
         "n": state.polls,
         "at": state.look_began,
-        "state": state.seen,
+        "state": _DIGEST.sub("", state.seen),
         "transport": state.transport,
         "classification": state.classification,
         "next_wait_seconds": None if stopped else round(max(0.0, state.due_at - state.look_ended), 3),
@@ -61,6 +64,8 @@ def expectation(definition: Definition) -> str:
         else:
             wanted = f"{'the match' if states.pattern else source} is {values}"
             wanted += f" and {states.require}" if states.require else ""
+    elif states and states.require:
+        wanted = states.require
     elif states and states.pattern:
         wanted = f"{quote(states.pattern, 80)} matches"
     else:
@@ -93,7 +98,7 @@ def facts(definition: Definition, state: LoopState, earlier: Sequence[tuple[str,
         "stop_reason": state.stop_reason,
         "condition": expectation(definition),
         "condition_satisfied": state.outcome == "success",
-        "final_state": state.value,
+        "final_state": state.value and _DIGEST.sub("", state.value),
         "elapsed_seconds": round(state.elapsed(now), 3),
         "polls": state.polls,
         "requests": state.requests,

@@ -47,6 +47,8 @@ class LoopState:
     moves: int = 0
     held_since: float | None = None
     lapses: int = 0
+    # The latest look met `until`, and a second must agree.
+    unconfirmed: bool = False
 
     errors: int = 0
     errors_in_row: int = 0

@@ -1,6 +1,7 @@
 """The `states` part of a definition: which value to observe, and what each value means."""
 
 import math
+import re
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -12,6 +13,7 @@ from fable_loop.core.observation import Classification
 from fable_loop.core.text import quote
 
 ANY_OTHER = "*"
+_CODE = re.compile(r"\*|-?\d+(?:\.\d*)?|[1-5]xx", re.IGNORECASE)
 LISTS: dict[str, Classification] = {
     "success": "success",
     "pending": "pending",
@@ -46,7 +48,7 @@ def spellings(value: object) -> tuple[str, ...]:
 
 
 def is_word(value: object) -> bool:
-    return isinstance(value, str) and value != ANY_OTHER and not value.lstrip("-").replace(".", "", 1).isdigit()
+    return isinstance(value, str) and not _CODE.fullmatch(value.strip())
 
 
 Source = Annotated[str, Field(min_length=1, max_length=MAX_EXPRESSION)]
@@ -83,8 +85,13 @@ class States(Model):
             (compile_pattern if self.pattern else compile_field)(source)
         homes: dict[str, str] = {}
         for name, value in self._listed():
-            if name != "pending" and (value is None or spellings(value) == (ANY_OTHER,)):
-                raise ValueError(f"{quote(value)} is allowed in pending alone: list the values for {name}")
+            allowed = (
+                ("pending",) if value is None else ("pending", "failure") if spellings(value) == (ANY_OTHER,) else LISTS
+            )
+            if name not in allowed:
+                raise ValueError(
+                    f"{quote(value)} is allowed in {' or '.join(allowed)} alone: list the values for {name}"
+                )
             for spelling in spellings(value) if value is not None else ():
                 if homes.setdefault(spelling, name) != name:
                     raise ValueError(f"{quote(value)} is in both {homes[spelling]} and {name}: keep one")
@@ -103,21 +110,37 @@ class States(Model):
     @property
     def names_success(self) -> bool:
         """A bare pattern is a success condition by itself: any match."""
-        return bool(self.success or self.preset or (self.pattern and not self.meanings))
+        return bool(self.success or self.preset or self.success_is_require or (self.pattern and not self.meanings))
+
+    @property
+    def success_is_require(self) -> bool:
+        return bool(self.require and not self.success and not self.field)
 
     @property
     def reads_content(self) -> bool:
         """False when the observed value is the HTTP status or the exit code."""
         return bool(self.field or self.pattern)
 
-    @property
+    @cached_property
     def has_words_without_field(self) -> bool:
-        """No status or exit code can equal a word, so these can only judge what `require` selects."""
+        """No status or exit code can equal a word, so these can only judge a state that the reply gives."""
         return not self.reads_content and any(map(is_word, self.meanings))
 
+    @cached_property
+    def is_job_status(self) -> bool:
+        """Whether the status is a job's, which may well answer 200 when it is running or has failed."""
+        awaits_job = self.meanings.get("202") == "pending" or 202 in self.pending_codes
+        return self.has_words_without_field or (awaits_job and not self.reads_content)
+
+    def tests(self, name: str) -> bool:
+        """Whether the definition judges a field of this name itself."""
+        compared = re.findall(r"\w+", self.require) if self.require and re.search("[=<>!]", self.require) else []
+        return (name in compared and not self.preset) or name == (self.field or "").rpartition(".")[2]
+
     def listed_as(self, value: object) -> Classification | None:
-        """What the lists say of exactly this value, leaving "*" aside."""
-        return next(filter(None, map(self.meanings.get, spellings(value))), None)
+        """What the lists say of this value, or of its class such as "2xx", leaving "*" aside."""
+        of_class = [f"{value // 100}xx"] if type(value) is int and 100 <= value < 600 else []
+        return next(filter(None, map(self.meanings.get, (*spellings(value), *of_class))), None)
 
     def means_skipped(self, value: object) -> bool:
         return any(set(spellings(value)) & set(spellings(listed)) for listed in self.skipped)

@@ -36,6 +36,8 @@ class Request:
     max_bytes: int = MAX_BODY
     # For logs: past `max_bytes`, read on and keep the end rather than the start.
     keep_end: bool = False
+    # For a status check: take what comes soon, as the body may be a stream that never ends.
+    start_only: bool = False
 
 
 class Network(Protocol):

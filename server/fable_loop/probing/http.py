@@ -1,37 +1,54 @@
-"""One HTTP request, judged by the definition's states."""
+"""One HTTP request, with its redirects and pages, judged by the definition's states."""
 
 import re
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 from urllib.parse import quote as percent_encode
-from urllib.parse import urlsplit
 
 import anyio
 
 from fable_loop.admission.policy import Admission
+from fable_loop.core import pagination, web_pages
 from fable_loop.core.addresses import is_loopback
-from fable_loop.core.classify import MAX_BODY, NO_STATES, Content, classify
+from fable_loop.core.classify import NO_STATES, classify, is_good_code
+from fable_loop.core.content import MAX_BODY, Content
 from fable_loop.core.http_rules import NOT_FOUND, Reply, is_rate_limited, judge_error, requested_wait
 from fable_loop.core.model import Memory
-from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
+from fable_loop.core.observation import LookFailed, Observation, retryable, unknown
 from fable_loop.core.permit import Permit
+from fable_loop.core.results import view
 from fable_loop.core.states import ANY_OTHER, States
 from fable_loop.core.targets.plain import HttpTarget
-from fable_loop.core.text import digest, quote
+from fable_loop.core.text import digest
 from fable_loop.probing.base import Probe
 from fable_loop.probing.connecting import REFUSED
 from fable_loop.probing.context import Request
 from fable_loop.probing.look import Look, origin, read_content
 
-_LOGIN_PAGE = re.compile(r"(?:^|[/._])(?:log[-_]?in|sign[-_]?in|sso|saml2?|oauth2?|authorize)\b|commenceLogin", re.I)
 _CHARSET = re.compile(r"charset=\"?([\w-]+)", re.IGNORECASE)
 _VERSION_HEADERS = ("etag", "last-modified", "content-length")
 _DENIED = (401, 403, 407, 511)
 _KEPT_BODY = 64 * 1024
+_MOST_PAGES, _MISSES_EXCUSED = 100, 2
+# Development servers answer 404 to a client that does not ask for HTML.
+_ANY_PAGE = "text/html;q=0.9, */*"
 
 
-class HttpProbe(Probe[HttpTarget, Memory]):
+class HttpMemory(Memory):
+    has_answered: bool = False
+    # How many times in a row it has not been found since.
+    misses: int = 0
+
+
+class _Unfinished(NamedTuple):
+    next_page: str
+    so_far: Any
+
+
+class HttpProbe(Probe[HttpTarget, HttpMemory]):
     target_model = HttpTarget
+    memory_model = HttpMemory
 
     def admit(self, admission: Admission) -> tuple[HttpTarget, Permit]:
         return self.target, admission.request(self.target)
@@ -47,7 +64,15 @@ class HttpProbe(Probe[HttpTarget, Memory]):
         listed = [] if states.reads_content else [code for code in range(301, 309) if states.listed_as(code)]
         return [*listed, *states.pending_codes]
 
-    async def look(self, look: Look[Memory]) -> Observation:
+    @cached_property
+    def _needs_body(self) -> bool:
+        return bool(self._states.reads_content or self._states.require or self.definition.until == "changed")
+
+    @cached_property
+    def _is_paged(self) -> bool:
+        return self.target.method == "GET" and pagination.reads_whole_list(self._states)
+
+    async def look(self, look: Look[HttpMemory]) -> Observation:
         request, quota = await self._request(look)
         if paused := look.context.shared.paused_for(quota):
             if not self.definition.sample:
@@ -59,14 +84,19 @@ class HttpProbe(Probe[HttpTarget, Memory]):
             if failed.observation.transport != REFUSED or not is_loopback(self.target.host):
                 raise
             return Observation("pending", "not listening", REFUSED, reached=False, absent=True)
-        seen = await self._judge(reply, request, look)
-        wait = max(seen.wait_at_least, requested_wait(reply, look.now()))
+        asked = requested_wait(reply, look.now())
+        seen = web_pages.in_its_place(self._states, request.url, reply)
+        seen = seen or self._by_status(reply, look) or self._if_partial(reply)
+        if not seen:
+            seen, reply = await self._by_content(reply, request, look)
+        _note_presence(look.memory, reply)
+        wait = max(seen.wait_at_least, asked, requested_wait(reply, look.now()) if self._is_paged else 0)
         if wait and is_rate_limited(reply):
             look.context.shared.pause(quota, wait)
         output = "" if seen.classification == "success" else reply.body[:_KEPT_BODY].decode(errors="replace")
         return seen.changed(transport=reply.transport, wait_at_least=wait, output=output)
 
-    async def _request(self, look: Look[Memory]) -> tuple[Request, str]:
+    async def _request(self, look: Look[HttpMemory]) -> tuple[Request, str]:
         """The request with its secrets filled in, and the name of the quota that it draws on."""
         target, fill = self.target, look.context.fill_secrets
         request = self._plain_request
@@ -84,11 +114,20 @@ class HttpProbe(Probe[HttpTarget, Memory]):
 
     @cached_property
     def _plain_request(self) -> Request:
-        target = self.target
+        target, states = self.target, self._states
+        is_status_check = not (self._needs_body or states.is_job_status or states.result)
+        takes_html = (is_status_check or states.pattern) and not target.body
+        defaults = {
+            "Content-Type": "application/json" if target.body else "",
+            "Accept": _ANY_PAGE if takes_html else "",
+        }
         named = {name.lower() for name in target.headers}
-        defaults = {"Content-Type": "application/json"} if target.body and "content-type" not in named else {}
-        body = target.body.encode() if target.body else None
-        return Request(target.url, target.method, {**defaults, **target.headers}, body)
+        headers = {name: value for name, value in defaults.items() if value and name.lower() not in named}
+        request = Request(target.url, target.method, headers | target.headers, (target.body or "").encode() or None)
+        # A sample times the whole reply.
+        if self.definition.sample or not is_status_check:
+            return request
+        return replace(request, max_bytes=web_pages.START, start_only=True)
 
     @cached_property
     def _plain_quota(self) -> str:
@@ -98,48 +137,96 @@ class HttpProbe(Probe[HttpTarget, Memory]):
     def _has_secrets(self) -> bool:
         return "${" in " ".join((self.target.url, self.target.body or "", *self.target.headers.values()))
 
-    async def _judge(self, reply: Reply, request: Request, look: Look[Memory]) -> Observation:
-        states, status = self._states, reply.status
-        if reply.url != request.url and _is_login(reply.url) and not _is_login(request.url):
-            return probe_error(f"Authentication is needed: it redirects to {quote(reply.url.partition('?')[0], 120)}.")
+    def _by_status(self, reply: Reply, look: Look[HttpMemory]) -> Observation | None:
+        """None when the lists, and perhaps the body, are to decide."""
+        states, status, memory = self._states, reply.status, look.memory
         if self.definition.until == "gone" and status in NOT_FOUND:
             return Observation("success", "gone", absent=True)
         if status in states.pending_codes:
-            return Observation("pending", str(status), absent=True)
-        if status == 304 and not self._states_cover(reply):
-            return Observation("pending", "not modified")
-        if not 200 <= status < 300 and not self._states_cover(reply):
-            return judge_error(reply, look.now())
-        if reply.truncated:
-            return unknown(f"The body is over {MAX_BODY // 2**20} MB. If only the status matters, use HEAD.")
-        if status == 206 and (states.reads_content or self.definition.until):
+            return Observation("pending", str(status), absent=status != 202, running=status == 202)
+        if is_good_code(status) or (not states.reads_content and states.listed_as(status)):
+            return None
+        if status == 404 and memory.has_answered and memory.misses < _MISSES_EXCUSED:
+            return retryable("It was there before, and is not found now.", reply.transport)
+        seen = judge_error(reply, look.now())
+        # "*" never covers a failure to look.
+        is_answer = status not in _DENIED and seen.classification != "retryable_error"
+        if is_answer and ANY_OTHER in states.meanings and not states.reads_content:
+            return None
+        if status == 404 and not memory.has_answered:
+            return seen.changed(detail=f"{seen.detail} If it has yet to appear, add 404 to pending_codes.")
+        return Observation("pending", "not modified") if status == 304 else seen
+
+    def _if_partial(self, reply: Reply) -> Observation | None:
+        if reply.truncated and self._needs_body:
+            return unknown(f"The body is over {MAX_BODY // 2**20} MB. A status check, or HEAD, needs none of it.")
+        if reply.status == 206 and (self._needs_body or self.definition.until):
             return unknown("The reply is only part of the body.")
-        content = Content(reply.body, _encoding(reply))
-        if request.method == "HEAD" and self.definition.until == "changed":
-            content = Content(" ".join(reply.headers.get(name, "") for name in _VERSION_HEADERS).strip().encode())
-            if not content.data:
-                return unknown("It sends no ETag, Last-Modified or Content-Length, so HEAD shows no change. Use GET.")
-        seen = await read_content(content, lambda content: classify(self.definition, content, status))
-        said_so = not states.reads_content and states.listed_as(status)
-        if status == 202 and not said_so and seen.classification in ("success", "unknown", "pending"):
-            detail = "HTTP 202 says that it is not finished."
-            return seen.changed(classification="pending", state=seen.state or "202", detail=detail, fingerprint="")
-        return seen
+        return None
 
-    def _states_cover(self, reply: Reply) -> bool:
-        """Whether the lists give this error status a meaning. "*" never covers a failure to look."""
+    async def _by_content(self, reply: Reply, request: Request, look: Look[HttpMemory]) -> tuple[Observation, Reply]:
+        """The observation, and the last page that was asked for."""
+        content = self._content(reply)
+        if request.method == "HEAD" and self.definition.until == "changed" and not content.data:
+            detail = "It sends no ETag, Last-Modified or Content-Length, so HEAD shows no change. Use GET."
+            return unknown(detail), reply
+        for _ in range(_MOST_PAGES):
+            read = await read_content(content, partial(self._read_page, reply))
+            if isinstance(read, Observation):
+                return read, reply
+            request = look.onward(request, reply, read.next_page)
+            reply = await look.fetch(request)
+            if reply.status in NOT_FOUND:
+                return retryable("A later page of the list is gone.", reply.transport), reply
+            if reply.status != 200:
+                return judge_error(reply, look.now()), reply
+            size = content.earlier_bytes + len(content.data)
+            if reply.truncated or size + len(reply.body) > MAX_BODY:
+                break
+            content = replace(self._content(reply), earlier=read.so_far, earlier_bytes=size)
+        return unknown(f"The list has over {_MOST_PAGES} pages or {MAX_BODY // 2**20} MB: ask for less."), reply
+
+    def _content(self, reply: Reply) -> Content:
+        if self.target.method == "HEAD" and self.definition.until == "changed":
+            version = " ".join(reply.headers.get(name, "") for name in _VERSION_HEADERS)
+            return Content(version.strip().encode(errors="replace"))
+        # Of a page, `web_pages` has read all that bears on a status.
+        body = b"" if not self._needs_body and web_pages.is_html(reply) else reply.body
+        return Content(body, _encoding(reply), is_cut=reply.truncated)
+
+    def _read_page(self, reply: Reply, content: Content) -> Observation | _Unfinished:
+        states, named = self._states, None
+        if self._is_paged and content.document_if_any is not None and not self._has_first_match(content):
+            named = pagination.named_page(content.last_page)
+            linked = pagination.linked_page(reply.headers.get("link", ""))
+            if linked or pagination.is_address(named):
+                return _Unfinished(linked or named, content.document)
+        seen = classify(self.definition, content, reply.status)
+        if reply.status == 202 and (states.reads_content or "202" not in states.meanings):
+            return _accepted(seen, states)
+        if seen.classification != "success":
+            return seen
+        if named:
+            return unknown("This is one page of a longer list, with no address for the next. Ask for a larger page.")
+        return seen if seen.result or not (made := reply.location) else seen.changed(result=view(made))
+
+    def _has_first_match(self, content: Content) -> bool:
         states = self._states
-        if states.reads_content:
-            return False
-        if states.listed_as(reply.status):
-            return True
-        is_answer = reply.status not in _DENIED and judge_error(reply, 0).classification != "retryable_error"
-        return ANY_OTHER in states.meanings and is_answer
+        return pagination.wants_first_match(states) and content.pick(states.field, by_pattern=False) is not None
 
 
-def _is_login(url: str) -> bool:
-    parts = urlsplit(url)
-    return bool(_LOGIN_PAGE.search(f"{parts.hostname}{parts.path}"))
+def _accepted(seen: Observation, states: States) -> Observation:
+    if states.reads_content and seen.classification not in ("success", "unknown", "pending"):
+        return seen
+    said = {"state": seen.state or "202", "detail": "HTTP 202 says that it is not finished."}
+    return seen.changed(classification="pending", running=True, fingerprint="", result="", **said)
+
+
+def _note_presence(memory: HttpMemory, reply: Reply) -> None:
+    if is_good_code(reply.status) and (memory.misses or not memory.has_answered):
+        memory.has_answered, memory.misses = True, 0
+    elif reply.status == 404 and memory.has_answered and memory.misses < _MISSES_EXCUSED:
+        memory.misses += 1
 
 
 def _encoding(reply: Reply) -> str:

@@ -1,5 +1,6 @@
 """Everything that a probe may use. Whatever leaves this process is charged to the budget first."""
 
+import re
 import threading
 from collections.abc import Awaitable, Callable, Container, Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +11,8 @@ import anyio
 from anyio.lowlevel import RunVar
 
 from fable_loop.admission.requests import starts_work
-from fable_loop.core.classify import Content
 from fable_loop.core.command_rules import Completed
+from fable_loop.core.content import Content
 from fable_loop.core.expressions import TooCostly
 from fable_loop.core.http_rules import Reply
 from fable_loop.core.model import Memory
@@ -24,6 +25,7 @@ T = TypeVar("T")
 M = TypeVar("M", bound=Memory)
 MAX_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
+_COOKIE = re.compile(r"^([!-:<>-~]+)=([ -:<-~]*)", re.MULTILINE)
 _QUICK_BYTES, _QUICK_SECONDS = 64 * 1024, 0.01
 # One at a time, so that large documents cannot add up in memory. The lock also covers abandoned work.
 _SLOW_QUEUE, _SLOW_LANE = RunVar[anyio.CapacityLimiter]("slow lane"), threading.Lock()
@@ -47,17 +49,22 @@ class Look(Generic[M]):
 
     async def fetch(self, request: Request, stop_at: Container[int] = ()) -> Reply:
         """Send, and follow redirects other than those in `stop_at`. Each hop is charged and checked."""
+        first, cookies = None, dict[tuple[str, str, int], dict[str, str]]()
         for _ in range(MAX_REDIRECTS + 1):
             await self.charge()
-            reply = await self.context.network().send(request, public_only=self.context.public_only)
+            sent = _with_cookies(request, cookies.get(origin(request.url))) if cookies else request
+            reply = await self.context.network().send(sent, public_only=self.context.public_only)
             if reply.status not in _REDIRECTS or reply.status in stop_at or "location" not in reply.headers:
-                return reply
-            request = self._redirected(request, reply)
+                return replace(reply, redirect=first) if first else reply
+            if given := _COOKIE.findall(reply.headers.get("set-cookie", "")):
+                cookies.setdefault(origin(request.url), {}).update(given)
+            first, request = first or reply.status, self.onward(request, reply, reply.headers["location"])
         raise LookFailed(probe_error(f"It redirects more than {MAX_REDIRECTS} times.", reply.transport))
 
-    def _redirected(self, request: Request, reply: Reply) -> Request:
+    def onward(self, request: Request, reply: Reply, address: str) -> Request:
+        """The request for an address that a reply names. Credentials stay with their origin."""
         try:
-            url = urljoin(request.url, reply.headers["location"])
+            url = urljoin(reply.url, address)
             crosses = origin(url) != origin(request.url)
         except ValueError:
             raise LookFailed(probe_error("It redirects to an invalid address.", reply.transport)) from None
@@ -77,6 +84,16 @@ class Look(Generic[M]):
         return await spawn(argv, cwd, self.context.environ, on_cut)
 
 
+def _with_cookies(request: Request, cookies: dict[str, str] | None) -> Request:
+    """Some apps set a cookie and redirect until they get it back. It lasts for one look, at one origin."""
+    if not cookies:
+        return request
+    name = next((name for name in request.headers if name.lower() == "cookie"), "Cookie")
+    own = [pair.strip() for pair in request.headers.get(name, "").split(";") if pair.strip()]
+    pairs = [pair for pair in own if pair.partition("=")[0] not in cookies] + list(map("=".join, cookies.items()))
+    return replace(request, headers={**request.headers, name: "; ".join(pairs)})
+
+
 def origin(url: str) -> tuple[str, str, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
@@ -93,7 +110,7 @@ async def in_slow_lane(work: Callable[[], T]) -> T:
 
 async def read_content(content: Content, judge: Callable[[Content], T]) -> T:
     """Judge small content on the spot, and anything large or slow where it delays no other loop."""
-    if len(content.data) <= _QUICK_BYTES:
+    if len(content.data) + content.earlier_bytes <= _QUICK_BYTES:
         try:
             return judge(replace(content, pattern_seconds=_QUICK_SECONDS))
         except TooCostly:

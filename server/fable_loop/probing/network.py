@@ -31,9 +31,10 @@ from fable_loop.probing.pool import Pool, Route, proxy_for
 
 # A body past this size waits in a nameless temporary file, so that many cannot add up in memory.
 _LARGE, _LARGE_AT_ONCE = 128 * 1024, 2
-_EXCUSE_SECONDS = 1.0
+_EXCUSE_SECONDS, _PAGE_SECONDS = 1.0, 5.0
 _MOST_READ = 500 * 2**20
 _USUAL_HEADERS = {"User-Agent": f"fable-loop/{__version__}", "Accept": "*/*", "Accept-Encoding": "gzip"}
+_TRUST_IT = "If it is self-signed or a company's own, name the certificate bundle in SSL_CERT_FILE."
 _INVALID = (ValueError, httpx2.InvalidURL, httpcore2.LocalProtocolError)
 _BROKEN = (httpcore2.NetworkError, httpcore2.RemoteProtocolError, httpcore2.TimeoutException, OSError)
 
@@ -90,23 +91,26 @@ class HttpNetwork:
     async def _read(self, head: Reply, response: httpcore2.Response, request: Request) -> Reply:
         total, most = 0, request.max_bytes
         with SpooledTemporaryFile(_LARGE) as spool:
-            async with aclosing(_pieces(head, response)) as pieces:
-                async for piece in pieces:
-                    spool.write(piece)
-                    total += len(piece)
-                    if total > (_MOST_READ if request.keep_end else most):
-                        break
-                    if spool.tell() > 4 * most:
-                        _keep_end(spool, most)
-                    if total > _LARGE:
-                        await anyio.lowlevel.checkpoint()
+            with anyio.move_on_after(_patience(head) if request.start_only else None) as patience:
+                async with aclosing(_pieces(head, response)) as pieces:
+                    async for piece in pieces:
+                        spool.write(piece)
+                        total += len(piece)
+                        if total > (_MOST_READ if request.keep_end else most):
+                            break
+                        if spool.tell() > 4 * most:
+                            _keep_end(spool, most)
+                        if total > _LARGE:
+                            await anyio.lowlevel.checkpoint()
             size = min(total, most, _LARGE if total > most and not request.keep_end else most)
             spool.seek(spool.tell() - size if request.keep_end else 0)
             if size > _LARGE:
                 async with self._large:
                     # It will be judged in the slow lane, so it stays on disk until that is free.
                     await in_slow_lane(lambda: None)
-            return Reply(head.status, head.headers, spool.read(size), head.url, total > most)
+            return Reply(
+                head.status, head.headers, spool.read(size), head.url, total > most or patience.cancelled_caught
+            )
 
 
 def _on_the_wire(request: Request, route: Route) -> httpcore2.Request:
@@ -128,8 +132,16 @@ def _headers(response: httpcore2.Response) -> dict[str, str]:
     headers: dict[str, str] = {}
     for raw_name, raw_value in response.headers:
         name, value = raw_name.decode().lower(), raw_value.decode(errors="surrogateescape")
-        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+        joint = "\n" if name == "set-cookie" else ", "
+        headers[name] = f"{headers[name]}{joint}{value}" if name in headers else value
     return headers
+
+
+def _patience(head: Reply) -> float:
+    """How long a status check waits for the start of the body, which may show a sign-in form or an error."""
+    kind = head.headers.get("content-type", "").lower()
+    seconds = 0.0 if "event-stream" in kind else _PAGE_SECONDS if "html" in kind else _EXCUSE_SECONDS
+    return min(seconds, (anyio.current_effective_deadline() - anyio.current_time()) / 2)
 
 
 async def _pieces(head: Reply, response: httpcore2.Response) -> AsyncGenerator[bytes, None]:
@@ -171,7 +183,12 @@ def _inflate(inflater: Any, received: bytes) -> tuple[bytes, bytes]:
 
 def _broken(error: Exception) -> LookFailed:
     if isinstance(error, httpcore2.ConnectError) and isinstance(error.args[0], ssl.SSLError):
-        return LookFailed(probe_error(f"The certificate or TLS set-up was refused: {quote(str(error))}.", "TLS error"))
+        cause = error.args[0]
+        advice = (
+            _TRUST_IT if isinstance(cause, ssl.SSLCertVerificationError) else "If it speaks plain HTTP, use http://."
+        )
+        detail = f"The certificate or TLS set-up was refused: {quote(str(error))}. {advice}"
+        return LookFailed(probe_error(detail, "TLS error"))
     return LookFailed(retryable(f"The reply broke off ({type(error).__name__}).", "broken reply"))
 
 

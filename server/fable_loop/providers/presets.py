@@ -43,8 +43,8 @@ def _merged(preset: States, own: States, *, wants_success: bool) -> Table:
     # A value that the definition lists leaves whichever list the preset had it in.
     for name in LISTS.keys() & table.keys():
         table[name] = [value for value in table[name] if own.meanings.keys().isdisjoint(spellings(value))]
-    if preset.has_words_without_field:
-        _keep_words_with_require(table, given, own, wants_success=wants_success)
+        if preset.has_words_without_field and not own.reads_content:
+            table[name] = _added_to(table[name], given.pop(name, None), keeps_words=wants_success)
     if not wants_success:
         table.pop("success", None)
         table.pop("require", None)
@@ -55,18 +55,10 @@ def _merged(preset: States, own: States, *, wants_success: bool) -> Table:
     return table | given
 
 
-def _keep_words_with_require(table: Table, given: Table, own: States, *, wants_success: bool) -> None:
-    """Such a preset's words judge what its `require` selects, so neither may be left without the other."""
-    if own.reads_content:
-        table.pop("require", None)
-        return
-    keeps_require = wants_success and not own.require
-    for name in LISTS.keys() & table.keys():
-        stated = given.pop(name, None)
-        codes = [value for value in table[name] if not is_word(value)]
-        words = [value for value in table[name] if is_word(value) and keeps_require]
-        adds_words_only = stated and all(map(is_word, stated))
-        table[name] = [*(codes if stated is None or adds_words_only else ()), *(stated or ()), *words]
+def _added_to(listed: list[Any], stated: list[Any] | None, *, keeps_words: bool) -> list[Any]:
+    """In a list of both codes and words, the definition's codes replace the preset's, and its words add to them."""
+    keeps_codes = stated is None or (bool(stated) and all(map(is_word, stated)))
+    return [*(stated or ()), *(value for value in listed if (keeps_words if is_word(value) else keeps_codes))]
 
 
 def _plain(name: str) -> str:

@@ -1,0 +1,92 @@
+"""Telling an answer from a page that stands in front of it: a sign-in form, or a gateway's excuse."""
+
+import re
+from urllib.parse import parse_qs, urlsplit
+
+from fable_loop.core.http_rules import Reply
+from fable_loop.core.observation import Observation, probe_error, retryable
+from fable_loop.core.states import States
+from fable_loop.core.text import quote
+
+# A page gives itself away this early, or not at all.
+START = 128 * 1024
+_SIGN_IN = r"(?:log|sign)[-_ ]?[io]n"
+_SIGN_IN_ADDRESS = re.compile(
+    rf"^(?:{_SIGN_IN}|sso)\.|/(?:(?:\w+[-_])?{_SIGN_IN}|sso|saml2?|authorize|commenceLogin)(?:\.\w+)?(?:[/;]|$)", re.I
+)
+_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|!--|html|head|body|form|h1)", re.I)
+_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|template|dialog)\b.*?(?:</\1|\Z)", re.I | re.S)
+_HEADING = re.compile(r"<(?:title|h1)\b[^<>]*>\s*([^<]{1,200})", re.I)
+_INPUT = re.compile(r"<input\b[^<>]*", re.I)
+_PASSWORD = re.compile(r"\btype\s*=\s*[\"']?password", re.I)
+_HANDS_OVER = re.compile(r"\bname\s*=\s*[\"']?SAMLRequest|autocomplete\s*=\s*[\"']?(?:username|one-time-code)", re.I)
+_ASKS = re.compile(rf"\b{_SIGN_IN}\b|authentication required", re.I)
+_BUTTON = re.compile(r"<button\b[^<>]*>\s*([^<]{1,80})", re.I)
+_SIGNED_IN = re.compile(r"\b(?:log|sign)[-_ ]?(?:out|off)\b", re.I)
+_EXCUSE = re.compile(
+    r"\b(?:bad gateway|gateway time-?out|service (?:temporarily )?unavailable|internal server error|proxy error"
+    r"|application error|(?:page|404) not found|access denied|403 forbidden|too many requests|just a moment"
+    r"|(?:under|for|scheduled) maintenance|no healthy upstream|upstream connect error|could not be retrieved)\b"
+    r"|^(?:error|maintenance|not found|forbidden)(?: \d{3})?\s*$",
+    re.I,
+)
+
+
+def in_its_place(states: States, asked_url: str, reply: Reply) -> Observation | None:
+    """None if, for all that can be seen, the target itself answered."""
+    if not is_sign_in_address(asked_url) and (seen := _sign_in(states, reply)):
+        return seen
+    if not states.reads_content and 200 <= reply.status < 300 and (heading := _excuse(reply)):
+        return retryable(f"An error page answered in its place: {quote(heading, 120)}.", reply.transport)
+    return None
+
+
+def _sign_in(states: States, reply: Reply) -> Observation | None:
+    # To a job, a redirect that is not followed means "the result is there".
+    led_to = (states.is_job_status and reply.status == 303 and reply.location) or (reply.redirect and reply.url)
+    if led_to and (is_sign_in_address(led_to) or is_sign_in_page(reply)):
+        detail = f"Authentication is needed: it redirects to a sign-in at {quote(led_to.partition('?')[0], 120)}."
+        by_status = states.success and not (states.reads_content or states.is_job_status)
+        advice = f" If it only has to be up, list {reply.redirect} in success." if by_status else ""
+        return probe_error(detail + advice)
+    if states.is_job_status and is_sign_in_page(reply):
+        return probe_error("Authentication is needed: it answers with a sign-in page.")
+    if led_to and reply.truncated and len(reply.body) < START and "html" in reply.headers.get("content-type", ""):
+        return retryable("The page that it redirects to came too slowly to be read.", reply.transport)
+    return None
+
+
+def is_html(reply: Reply) -> bool:
+    """Servers call all sorts of things text/html, so it must also hold markup."""
+    labelled = "html" in reply.headers.get("content-type", "").lower() and reply.body[:1000].lstrip()[:1] == b"<"
+    return labelled or bool(_HTML.match(reply.body[:1000]))
+
+
+def is_sign_in_address(url: str) -> bool:
+    parts = urlsplit(url)
+    query = parse_qs(parts.query).keys()
+    by_protocol = "SAMLRequest" in query or {"client_id", "redirect_uri"} <= query
+    return by_protocol or bool(_SIGN_IN_ADDRESS.search(f"{parts.hostname}{parts.path}"))
+
+
+def is_sign_in_page(reply: Reply) -> bool:
+    """An app's own page may link to a sign-in, or have a form that sets a password."""
+    page = _visible(reply)
+    if _SIGNED_IN.search(page):
+        return False
+    inputs = _INPUT.findall(page)
+    passwords = [field for field in inputs if _PASSWORD.search(field) and "new-password" not in field]
+    labels = _HEADING.findall(page) + (_BUTTON.findall(page) if passwords or "<form" in page.lower() else [])
+    return len(passwords) == 1 or any(map(_HANDS_OVER.search, inputs)) or any(map(_ASKS.search, labels))
+
+
+def _excuse(reply: Reply) -> str | None:
+    """The heading of an error page that came with a good status."""
+    is_short_text = len(reply.body) < 200 and reply.body.lstrip()[:1] not in b'{["<'
+    # A longer heading is that of an article about errors.
+    headings, most = ([reply.text], 30) if is_short_text else (_HEADING.findall(_visible(reply))[:2], 6)
+    return next((heading for heading in headings if len(heading.split()) <= most and _EXCUSE.search(heading)), None)
+
+
+def _visible(reply: Reply) -> str:
+    return _UNSEEN.sub("", reply.body[:START].decode(errors="replace")) if is_html(reply) else ""
