@@ -17,7 +17,7 @@ Member = str | dict[str, Any]
 # What a group does not use itself, and hands to each member that does not state its own.
 _HANDED_DOWN = ("stall_after", "hold_for", "cron")
 _OWN = {"probe", "states", "served_by", "name"}
-_MEMBERS = {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "object"}]}}
+_MEMBERS = {"type": "array", "items": {"type": ["string", "object"]}}
 
 
 class GroupTarget(Target):

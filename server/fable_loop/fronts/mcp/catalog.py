@@ -12,8 +12,8 @@ from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.fronts.mcp import arguments
 from fable_loop.fronts.mcp.schemas import Schema, compact_schema, with_probes
 
-_DURATION = 'Seconds, "90s", "20m" or "1h30m".'
-_WAIT = "Longest that this call blocks. Leave it out: the default is the most that your client allows."
+_DURATION = 'Such as "20m".'
+_WAIT = "Longest to block. Leave it out."
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,19 @@ _ACTS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world
 CATALOG = {
     "wait_for_ci": Entry(
         arguments.WaitForCi,
-        "Wait for a commit's CI (GitHub Actions and checks, or GitLab pipelines) after a push, instead of sleeping "
+        "Wait for a commit's CI (GitHub or GitLab) after a push, instead of sleeping "
         "and polling. Only timeout is needed: repository, commit and pull request come from the checkout. Returns "
-        "green, or red with the failed job and the log lines that explain it, or why there is no verdict.",
+        "green, red with the log lines that explain it, or why there is no verdict.",
         _READS_OUTSIDE,
         {
             "timeout": f"The whole budget. {_DURATION}",
-            "cwd": "The checkout or worktree that you pushed from.",
+            "cwd": "The checkout that you pushed from.",
             "repo": "[HOST/]OWNER/REPO, if not the checkout's.",
             "ref": "Branch, tag or commit.",
-            "url": "A pasted link to a pull request, run, pipeline or commit.",
-            "checks": "Wait for these named checks only.",
+            "url": "Link to a pull request, run, pipeline or commit.",
+            "checks": "Only these, by name.",
             "min_attempt": "After a re-run, ignore attempts below this.",
-            "follow": "Follow a newer push instead of stopping as superseded.",
+            "follow": "Follow a newer push.",
             "grace": "How long checks may take to appear. Default 2m.",
             "until": "Wait on for auto-merge or the merge queue.",
             "wait": _WAIT,
@@ -61,10 +61,9 @@ CATALOG = {
         _ACTS,
         {
             "served_by": "Its server: fail at once, with its output, if that ends first.",
-            "probe.timeout": "For one look. Default 30s.",
-            "states": "Needed for http and command unless until is given; optional for file and a process's log; "
-            "not for other probes. The value comes from field or pattern, else it is the HTTP status or exit code. "
-            "A value in no list is unknown, and stops the loop.",
+            "probe.timeout": "For one look.",
+            "states": "For http and command (or give until), a file or a log. The value is from field or pattern, "
+            "else the HTTP status or exit code. A value in no list stops the loop.",
             "states.preset": "Ready-made states: jenkins, buildkite, circleci, azure-operation, google-operation, "
             "http-202, aws-batch, aws-cloudformation, aws-ecs, docker-health.",
             "states.field": "JMESPath over JSON. In a list, the worst item decides.",
@@ -73,20 +72,19 @@ CATALOG = {
             "states.require": "A JMESPath test that must also hold for success.",
             "states.pending_codes": 'HTTP statuses or exit codes that mean "not yet", such as 404.',
             "states.progress": "JMESPath to a value that should move.",
-            "states.wait_hint": "JMESPath to the seconds that the service says to wait.",
+            "states.wait_hint": "JMESPath to seconds to wait.",
             "states.result": "JMESPath to what a success shows.",
             "until": "In place of states.success: it is gone (404, port closed, deleted), or differs from the "
             "first look.",
             "budget.timeout": f"{_DURATION} Over 6h needs create_monitor.",
-            "budget.max_cost": "With cost_per_request.",
-            "pacing": "Leave it out unless asked: the default adapts. An interval under 1s is for loopback only.",
+            "pacing": "Leave it out: the default adapts.",
             "pacing.expected": "How long the job usually takes.",
             "stall_after": "Stop if state and progress do not move for this long.",
             "hold_for": "Success must last this long.",
             "sample": "Make exactly this many runs and report the failure rate. A command needs no states.",
-            "sample.pattern": "Picks a number from each output to summarise (or use field).",
+            "sample.pattern": "Picks a number from each output.",
             "sample.junit": "XML report that each run writes.",
-            "sample.limit": "The most that the p95 of that number, else of the seconds, may be.",
+            "sample.limit": "Highest p95 of that number, else of the seconds.",
         },
     ),
     "run_loop": Entry(
@@ -98,8 +96,7 @@ CATALOG = {
     ),
     "poll_once": Entry(
         arguments.OneLoop,
-        "Make one look and return at once, with no polling in the background. If it is too early, nothing is sent. "
-        "To wait, use run_loop.",
+        "Make one look, if it is due, and return. To wait, use run_loop.",
         _ACTS,
     ),
     "create_monitor": Entry(
@@ -112,10 +109,10 @@ CATALOG = {
             "expires": 'When to give up, such as "7d" or "2030-01-31".',
             "every": 'Such as "15m". Or give cron.',
             "cron": 'Five fields, such as "0 9 * * 1-5".',
-            "timezone": "IANA name. Default: the machine's.",
+            "timezone": "IANA name.",
             "repeat": "State it with every or cron. false: look until the loop ends, and tell once. true: run it "
             "afresh each time, and tell when the outcome changes.",
-            "notify": "Names of channels in the user's config.toml, never URLs. Leave it out for the inbox alone.",
+            "notify": "Names of the user's channels, never URLs.",
             "every_time": "With repeat: tell of every result, not only of changes.",
         },
     ),
@@ -131,7 +128,7 @@ CATALOG = {
         _READS_STORE,
         {
             "job": "Part of a job's name.",
-            "search": "Plain text, in any letter case.",
+            "search": "Plain text.",
             "lines": 'A range such as "120-180", or how many last lines.',
         },
     ),

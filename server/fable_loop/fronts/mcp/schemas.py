@@ -5,6 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from fable_loop.core.targets.ci import CiChoice
+
 Schema = dict[str, Any]
 _KEPT = ("type", "enum", "required")
 
@@ -12,7 +14,8 @@ _KEPT = ("type", "enum", "required")
 def with_probes(model: type[BaseModel], targets: Mapping[str, type[BaseModel]]) -> Schema:
     """The types of probe become one object: a union would repeat what they share, at three times the size."""
     full, properties = model.model_json_schema(), dict[str, Schema]()
-    for target in dict.fromkeys(targets.values()):
+    # Those of CI are spelled out by its own tool.
+    for target in dict.fromkeys(each for each in targets.values() if not issubclass(each, CiChoice)):
         schema = target.model_json_schema()
         properties |= schema["properties"]
         full["$defs"] |= schema.get("$defs", {})
