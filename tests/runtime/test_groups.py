@@ -83,6 +83,12 @@ async def test_a_timeout_names_what_had_not_ended(tmp_path):
     assert 'not ended, last seen "queued"' in text and "create_monitor" in text
 
 
+async def test_a_timeout_does_not_call_a_member_running_that_was_never_seen(tmp_path):
+    async with connected(tmp_path) as agent:
+        record, text = await agent.wait(group("all", {"type": "file", "path": "absent"}, timeout=1))
+    assert record["stop_reason"] == "deadline" and "still running" not in text
+
+
 @pytest.mark.parametrize(
     ("script", "reason", "sent"), [("running", "budget_exhausted", 2), ("done", "condition_met", 2)]
 )
