@@ -9,7 +9,19 @@ import os
 import platform
 from importlib.metadata import version
 
-NAMES = ("excerpts", "pacing", "ci", "cpu", "scale", "startup", "big_store", "idle_worker", "gh", "kubernetes_health")
+NAMES = (
+    "excerpts",
+    "pacing",
+    "ci",
+    "cpu",
+    "scale",
+    "startup",
+    "big_store",
+    "idle_worker",
+    "local_events",
+    "gh",
+    "kubernetes_health",
+)
 LIBRARIES = ("fable-loop", "mcp", "httpx2", "apsw", "tenacity", "httpx")
 
 

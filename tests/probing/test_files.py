@@ -14,6 +14,9 @@ import psutil
 import pytest
 
 from fable_loop.core.errors import Refusal
+from fable_loop.core.permit import Permit
+from fable_loop.core.text import digest
+from fable_loop.providers.registry import read_definition
 from fable_loop.render.result import result
 from tests.probing.test_local import append, loop, watch_while
 from tests.support.clients import eventually
@@ -282,3 +285,17 @@ async def test_an_event_brings_the_next_look_forward_and_chatter_costs_no_polls(
             act()
             record = await service.run(loop_id, 20)
     assert (record["outcome"], record["polls"]) == ("success", 2)
+
+
+@pytest.mark.parametrize("states", [BUILD, STATUS], ids=["log", "status file"])
+async def test_a_place_stored_by_the_first_release_still_holds(tmp_path, states):
+    old = "BUILD SUCCESS\n" if states is BUILD else '{"state": "done"}'
+    info = (path := aged(tmp_path / "app.log", old)).stat()
+    content = digest(b"%d %s %s" % (info.st_ino, old.encode(), old.encode()))
+    mark = f"{content} {len(old)} {info.st_mtime_ns}" if states is BUILD else f"{info.st_ino} {info.st_mtime_ns}"
+    probe = {"type": "file", "path": str(path), "since": "now", "offset": [len(old), mark]}
+    async with open_service(tmp_path / "home", project=tmp_path) as service:
+        loop_id = service._engine.add(read_definition(loop(probe, states=states)), Permit("read", str(tmp_path)))
+        assert (await service.run(loop_id, 5))["outcome"] == "running"
+        path.write_text(old * 2 if states is BUILD else old)
+        assert (await service.run(loop_id))["outcome"] == "success"

@@ -174,8 +174,9 @@ async def judge_file(
         # A writer empties a file before it fills it again.
         return Observation("pending", "empty", "read", absent=True, fingerprint="absent")
     seen = await read_content(Content(data), partial(classify, definition))
+    # It may be half written.
     if seen.classification == "unknown" and not seen.state and settled_before < info.st_mtime < look.now() + SETTLED:
-        return Observation("pending", "being written", "read", seen.detail)
+        return Observation("pending", "not readable", "read", seen.detail)
     return seen.changed(transport="read")
 
 

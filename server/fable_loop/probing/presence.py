@@ -21,14 +21,19 @@ _FILES_ASKED = 20
 
 
 def stillness_needed(files: dict[str, os.stat_result], permit: Permit) -> float:
-    """For how long they must not have changed. An empty file that nobody is writing is a finished marker."""
+    """For how long they must not have changed."""
     regular = [path for path, info in files.items() if stat.S_ISREG(info.st_mode)]
     newest = sorted(regular, key=lambda path: files[path].st_mtime)[-_FILES_ASKED:]
     writers = {_has_writer(path, permit) for path in newest}
     if True in writers:
         return _SETTLED_THOUGH_OPEN
-    # Measured again, as a writer may have come and gone meanwhile.
-    return SETTLED if None in writers or any(map(os.path.getsize, regular)) else 0.0
+    # Asked again, as a writer may have come and gone meanwhile.
+    return 0.0 if None not in writers and all(_looks_finished(os.stat(path)) for path in regular) else SETTLED
+
+
+def _looks_finished(info: os.stat_result) -> bool:
+    """An empty marker, or a file that was renamed or given its time after the last write."""
+    return not info.st_size or info.st_ctime_ns > info.st_mtime_ns
 
 
 def _has_writer(path: str, permit: Permit) -> bool | None:
