@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -50,7 +51,7 @@ from fable_loop.store.listing import list_loops
 from fable_loop.store.loops import Json, StoredLoop
 from fable_loop.store.store import Store
 
-# A definition, the path of a file that holds one, or a loop's id.
+# A definition, the path of a file that holds one ("-" for standard input), or a loop's id.
 Source = Mapping[str, Any] | str | os.PathLike[str]
 
 
@@ -122,10 +123,10 @@ class Service:
         """The id of the loop that it names or defines."""
         if not isinstance(source, str | os.PathLike):
             return await self.define(_without_run(source), asker)
-        path = Path(source)
+        path, stream = (Path("standard input"), sys.stdin.buffer) if source == "-" else (Path(source), None)
         if re.fullmatch(r"\s*(loop|monitor|job)_\w+\s*", str(source), re.IGNORECASE) and not path.exists():
             return str(source)
-        table = read_table(path)
+        table = read_table(path, stream)
         try:
             return await self.loop_from(table, asker)
         except Refusal as refusal:

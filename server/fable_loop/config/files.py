@@ -5,17 +5,17 @@ import os
 import tempfile
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from fable_loop.core.errors import Refusal
 
 MAX_FILE = 2**20
 
 
-def read_table(path: Path) -> dict[str, Any]:
-    """Parse a JSON or TOML file. A syntax error gives the file and line."""
+def read_table(path: Path, stream: BinaryIO | None = None) -> dict[str, Any]:
+    """Parse a JSON or TOML file, or a stream of that name. A syntax error gives the file and line."""
     try:
-        with path.open("rb") as file:
+        with stream or path.open("rb") as file:
             data = file.read(MAX_FILE + 1)
         if len(data) > MAX_FILE:
             raise Refusal(f"{path} is over {MAX_FILE // 2**20} MB, the limit for a definition or config file.")

@@ -58,7 +58,7 @@ def monitor(
     request = MonitorRequest.parse({"loop_id": "-", **schedule, "notify": notify, "every_time": every_time})
 
     async def work(service: "Service") -> dict[str, Any]:
-        return await service.create_monitor(request, service.asker(vouched=idempotent), file_or_id or "-")
+        return await service.create_monitor(request, service.asker(vouched=idempotent), file_or_id or ".")
 
     try:
         created = with_service(work)

@@ -1,0 +1,76 @@
+"""The short forms for a port, a file and a process."""
+
+from typing import Any
+
+from fable_loop.fronts.cli.common import AsJson, Idempotent
+from fable_loop.fronts.cli.flags import Limits, StateFlags, stated
+from fable_loop.fronts.cli.waits import wait_on
+
+_NO_LIMITS, _NO_STATES = Limits(), StateFlags()
+
+
+def port(address: str, /, *, until: str | None = None, limits: Limits = _NO_LIMITS, as_json: AsJson = False) -> int:
+    """Wait for a port to accept connections.
+
+    Parameters
+    ----------
+    address
+        PORT, or HOST:PORT.
+    until
+        gone: wait for it to close.
+    """
+    host, _, number = address.strip().removeprefix("tcp://").rpartition(":")
+    definition = {**limits.around({"type": "tcp", "host": host or None, "port": number}), "until": until}
+    return wait_on(lambda service: service.define(definition), as_json)
+
+
+def file(
+    path: str,
+    /,
+    *,
+    since: str | None = None,
+    states: StateFlags = _NO_STATES,
+    limits: Limits = _NO_LIMITS,
+    idempotent: Idempotent = False,
+    as_json: AsJson = False,
+) -> int:
+    """Wait for a file to be there and finished, or for a line or a field in it.
+
+    Parameters
+    ----------
+    path
+        A path, or a glob in quotes.
+    since
+        now: only what is written from now on counts. start: so does what is there.
+    """
+    return _wait(limits.around({"type": "file", "path": path, "since": since}), states, idempotent, as_json)
+
+
+def process(
+    pid: int,
+    /,
+    *,
+    log: str | None = None,
+    since: str | None = None,
+    states: StateFlags = _NO_STATES,
+    limits: Limits = _NO_LIMITS,
+    idempotent: Idempotent = False,
+    as_json: AsJson = False,
+) -> int:
+    """Wait for a process's log to show how it went, or with --until gone, for it to end.
+
+    Parameters
+    ----------
+    log
+        The file that it writes to.
+    since
+        now: only what is written from now on counts. start: so does what is there.
+    """
+    return _wait(
+        limits.around({"type": "process", "pid": pid, "log": log, "since": since}), states, idempotent, as_json
+    )
+
+
+def _wait(definition: dict[str, Any], states: StateFlags, idempotent: bool, as_json: bool) -> int:
+    definition |= states.parts() if stated(states) else {}
+    return wait_on(lambda service: service.define(definition, service.asker(vouched=idempotent)), as_json)
