@@ -126,7 +126,7 @@ async def test_a_company_certificate_is_trusted_only_when_given_and_for_its_name
         url = job.url.replace("127.0.0.1", host)
         record, text = await wait(definition(url), home=tmp_path, environ={variable: company[1]})
     assert (record["stop_reason"], record["polls"]) == (reason, 1)
-    assert ("certificate" in text) == (reason == "probe_error") == (not job.requests)
+    assert ("certificate" in text) == (reason == "probe_error") == (not job.requests) == ("SSL_CERT_FILE" in text)
 
 
 @pytest.mark.parametrize(

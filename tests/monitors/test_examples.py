@@ -33,7 +33,8 @@ async def from_chat(rig, name, index=""):
 
 
 async def test_a_release_is_told_when_it_appears(home):
-    async with fake_job(404, 404, {"info": {"version": "2.0.0"}}) as index, watching(home) as rig:
+    early, out = ({"files": [{"filename": f"widgets-{version}-py3-none-any.whl"}]} for version in ("2.0.0rc1", "2.0.0"))
+    async with fake_job(404, early, out) as index, watching(home) as rig:
         monitor = await from_chat(rig, "package-release", index.url)
         await rig.ended(monitor)
         assert rig.titles(monitor) == ["SUCCESS"] and [round(at / 60) for at in index.times] == [0, 10, 20]

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from fable_loop.core.errors import Refusal
+from fable_loop.providers.registry import read_definition
 from tests.fakes.job import fake_job
 from tests.faults.raw import definition, endless, head, raw_server, whole
 from tests.support.harness import wait
@@ -229,3 +231,28 @@ async def test_a_404_is_transient_only_briefly_and_in_a_job_that_was_seen(tmp_pa
 async def test_a_short_condition_has_its_one_safe_meaning(tmp_path, states, script, reason):
     _, record, _ = await watch(tmp_path, *script, states=states, timeout=600)
     assert (record["stop_reason"], record["polls"]) == (reason, len(script))
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("localhost:3000/health", "http://localhost:3000/health"),
+        ("127.0.0.1:8080", "http://127.0.0.1:8080"),
+        ("[::1]:8080/?next=http://a", "http://[::1]:8080/?next=http://a"),
+        ("app.example.com/health", "https://app.example.com/health"),
+        ("app.example.com:8080/health", None),
+        ("10.0.0.5/health", None),
+        ("health", None),
+    ],
+)
+def test_an_address_without_a_scheme_is_accepted_where_it_can_mean_one_thing(written, meant):
+    if meant:
+        assert read_definition(definition(written)).probe.url == meant
+    else:
+        with pytest.raises(Refusal, match="http:// or https://"):
+            read_definition(definition(written))
+
+
+def test_a_probe_with_no_condition_is_refused_with_the_line_to_add():
+    with pytest.raises(Refusal, match=r'add "states": \{"success": \[200\]\}'):
+        read_definition({**definition("localhost:3000"), "states": None})

@@ -9,7 +9,7 @@ from fable_loop.admission.programs import Program, program_name
 from fable_loop.admission.reader_table import HARMLESS_VARIABLE, READERS
 from fable_loop.admission.shapes import Shape
 from fable_loop.core.addresses import forbidden
-from fable_loop.core.classify import Unreadable, parse_json
+from fable_loop.core.content import Unreadable, parse_json
 from fable_loop.core.text import quote
 
 _LONGEST_LINE = 2000

@@ -7,10 +7,7 @@ from typing import Any
 
 from fable_loop.core import contradictions
 from fable_loop.core.content import MAX_BODY as MAX_BODY
-from fable_loop.core.content import Content as Content
-from fable_loop.core.content import Unreadable as Unreadable
-from fable_loop.core.content import fields_of
-from fable_loop.core.content import parse_json as parse_json
+from fable_loop.core.content import Content, Unreadable, fields_of
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import LONGEST, parse_duration
 from fable_loop.core.expressions import Undecidable, is_true

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from functools import cache
 
-from fable_loop.core.classify import NO_STATES, Content, classify_match
+from fable_loop.core.classify import NO_STATES, classify_match
+from fable_loop.core.content import Content
 from fable_loop.core.definition import Definition
 from fable_loop.core.expressions import find_all, value_of
 from fable_loop.core.machine import TERMINAL

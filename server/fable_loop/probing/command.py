@@ -8,8 +8,9 @@ from functools import cached_property
 from fable_loop.admission.policy import Admission
 from fable_loop.admission.reader_states import Reading, is_partial, reading_of
 from fable_loop.admission.readers import scrub
-from fable_loop.core.classify import MAX_BODY, NO_STATES, Content, classify
+from fable_loop.core.classify import NO_STATES, classify
 from fable_loop.core.command_rules import Completed, missing_command
+from fable_loop.core.content import MAX_BODY, Content
 from fable_loop.core.definition import Definition
 from fable_loop.core.errors import Refusal
 from fable_loop.core.evidence import Evidence, Subject

@@ -13,7 +13,7 @@ from fable_loop.admission.credentials import IN_COMMAND, IN_REQUEST, NOT_STORED,
 from fable_loop.admission.inheritance import WITHHELD, is_makers, is_network_setting, makers_environment
 from fable_loop.admission.secrets import REFERENCE, MissingSecret, Secrets
 from fable_loop.config.settings import Config, ConfigFile
-from fable_loop.core.classify import MAX_BODY
+from fable_loop.core.content import MAX_BODY
 from fable_loop.core.http_rules import Reply
 from fable_loop.core.observation import LookFailed, Observation, probe_error
 from fable_loop.core.permit import Permit

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import anyio
 
 from fable_loop.admission.policy import Admission
-from fable_loop.core.classify import MAX_BODY, NO_STATES
+from fable_loop.core.classify import NO_STATES
+from fable_loop.core.content import MAX_BODY
 from fable_loop.core.errors import Refusal
 from fable_loop.core.evidence import Evidence, Subject
 from fable_loop.core.machine import TERMINAL

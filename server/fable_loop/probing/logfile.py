@@ -10,7 +10,8 @@ from typing import TypeVar
 import anyio
 
 from fable_loop.core import log_lines
-from fable_loop.core.classify import MAX_BODY, NO_STATES, Content, classify, classify_match, with_progress
+from fable_loop.core.classify import NO_STATES, classify, classify_match, with_progress
+from fable_loop.core.content import MAX_BODY, Content
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import Refusal

@@ -24,7 +24,7 @@ def sample_lines(sample: Summary) -> Iterator[str]:
     yield from _tests(sample)
     for group in sample["failure_groups"][:_GROUPS]:
         how = "hung" if group["transport"] == "timeout" else group["transport"]
-        yield f"{group['count']} x {how}, signature {group['signature']}, first in run {group['first_run']}."
+        yield f"{group['count']} x {how}, first in run {group['first_run']}."
     yield from _measures(sample)
 
 

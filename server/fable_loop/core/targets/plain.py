@@ -41,6 +41,16 @@ Variables = Annotated[
 ]
 
 
+def _with_scheme(url: str) -> str:
+    """Only where it can mean one thing: a local server speaks HTTP, and a web site on its usual port HTTPS."""
+    if not (found := re.match(r"([\w.-]+|\[[:\w]+\])(?::(\d+))?(?:[/?]|$)", url)):
+        return url
+    host, port = found.groups()
+    if is_loopback(host) and port != "443":
+        return f"http://{url}"
+    return f"https://{url}" if port == "443" or (not port and re.search(r"\.[A-Za-z]{2,}$", host)) else url
+
+
 class HttpTarget(Target):
     type: Literal["http"] = "http"
     url: Text
@@ -54,7 +64,7 @@ class HttpTarget(Target):
     @field_validator("url")
     @classmethod
     def _web_address(cls, url: str) -> str:
-        url = url.strip()
+        url = _with_scheme(url.strip())
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("must be a whole http:// or https:// address")

@@ -72,7 +72,7 @@ class StateFlags:
     pending: Values = None
     "A value that means not yet; '*' is any other, and null is absent."
     failure: Values = None
-    "A value that means the job failed. Give '' to state that there is none."
+    "A value that means the job failed; '*' is any other, and '' states that there is none."
     cancelled: Values = None
     "A value that means it was cancelled."
     blocked: Values = None
@@ -98,7 +98,10 @@ class StateFlags:
         states = stated(self)
         until = states.pop("until", None)
         if not (until or self.success or self.preset or self.pattern or self.require):
-            raise Refusal("No loop starts without a success condition: add --success VALUE, --preset or --until.")
+            raise Refusal(
+                "No loop starts without a success condition: add --success VALUE (--success 200 for a status, "
+                "--success 0 for an exit code), --require, --preset or --until."
+            )
         if self.pending:
             states["pending"] = [None if value.strip().lower() == "null" else value for value in self.pending]
         if self.failure:

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from fable_loop.core.classify import MAX_BODY, Content, Unreadable
 from fable_loop.core.command_rules import Completed, trouble_in
+from fable_loop.core.content import MAX_BODY, Content, Unreadable
 from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
 from fable_loop.core.text import digest, quote
 from fable_loop.probing.look import Look, read_content
