@@ -35,7 +35,7 @@ class Member:
         with (paths.state / "errors.log").open("ab") as errors:
             self.process = subprocess.Popen(
                 worker_command(paths, resident=True) if is_worker else (*COMMAND, "serve"),
-                env=environment(paths.state, {"HOME": str(own_home)}),
+                env=environment(paths.state, {"HOME": str(own_home), "SHOP": name}),
                 cwd=paths.state,
                 bufsize=0,
                 stdin=subprocess.PIPE,
@@ -65,6 +65,8 @@ class Trial:
         self.service, self.database, self.rng = service, service.store.database, rng
         self.members, self.killed, self.problems = [], set(), []
         self.loops, self.monitors, self.notified = [], [], []
+        # One monitor follows a log, and one passes only with its maker's variables.
+        self.of_log, self.of_shop, self.failures_logged = None, None, 0
         self.pollers = defaultdict(list)
         # Whatever was once seen committed, by table and key.
         self.committed = {}
@@ -108,8 +110,44 @@ class Trial:
         for number in range(_MONITORS):
             loop_id = await self.define(job, f"monitor-{number}", 0)
             asked = {"loop_id": loop_id, "expires": "1d", "every": 1, "repeat": True, "every_time": True}
-            made = await self.service.create_monitor(MonitorRequest.parse({**asked, "notify": "team"}))
-            self.monitors.append(made["monitor_id"])
+            self.monitors.append(await self.monitor(asked))
+        self.log.touch()
+        backups = {"pattern": r"backup (\w+)", "success": "ok", "failure": "FAILED"}
+        shop = {"type": "command", "argv": ["sh", "-c", 'test "$SHOP" = makers']}
+        self.of_log, self.of_shop = [
+            await self.monitor(
+                {"definition": {"probe": probe, "states": states, "budget": {"timeout": timeout}}}
+                | {"expires": "1d", "every": 1, "repeat": True}
+            )
+            for probe, states, timeout in (
+                ({"type": "file", "path": str(self.log)}, backups, 0.5),
+                (shop, {"success": [0], "failure": [1]}, 60),
+            )
+        ]
+
+    async def monitor(self, asked):
+        """Asked for twice at once."""
+        request, asker = MonitorRequest.parse({**asked, "notify": "team"}), self.service.asker(vouched=True)
+        made = await asyncio.gather(*(self.service.create_monitor(request, asker) for _ in range(2)))
+        if made[0]["monitor_id"] != made[1]["monitor_id"]:
+            self.problems.append("two identical calls made two monitors")
+        return made[0]["monitor_id"]
+
+    @property
+    def log(self):
+        return self.service.paths.state.with_name("project") / "backup.log"
+
+    def failures_told(self, monitor_id):
+        return self.database.one(
+            "SELECT count(*) FROM events WHERE monitor = ? AND event ->> 'title' = 'FAILED'", monitor_id
+        )[0]
+
+    def log_a_failure(self):
+        """Not while the last is untold, as one run tells of two at once."""
+        if self.failures_told(self.of_log) == self.failures_logged:
+            self.failures_logged += 1
+            with self.log.open("a") as log:
+                log.write("backup FAILED\n")
 
     def busy(self):
         """The members that hold a lease or the worker's seat."""
@@ -167,13 +205,20 @@ class Trial:
             "".join(self.notified),
         )
         yield from (f"{event['event_id']} was never sent" for event in events if event["event_id"] not in sent)
+        yield from self._check_monitors(events)
+        if errors := (self.service.paths.state / "errors.log").read_text().count("Traceback"):
+            yield f"{errors} tracebacks were logged"
+
+    def _check_monitors(self, events):
         for monitor_id in self.monitors:
             told = sum(event["monitor_id"] == monitor_id for event in events)
             (ran,) = self.database.one("SELECT state ->> 'occurrences' FROM monitors WHERE id = ?", monitor_id)
             if told != ran:
                 yield f"{monitor_id} ran {ran} times and has {told} events"
-        if errors := (self.service.paths.state / "errors.log").read_text().count("Traceback"):
-            yield f"{errors} tracebacks were logged"
+        if (told := self.failures_told(self.of_log)) != self.failures_logged:
+            yield f"{self.failures_logged} failures were logged and {told} told"
+        if self.failures_told(self.of_shop):
+            yield "a monitor was looked at with the worker's variables"
 
     def _check_loop(self, loop_id, served):
         loop, loops = self.service.find(loop_id), self.service.store.loops
@@ -192,10 +237,11 @@ class Trial:
             yield "it changed hands with no gap in its record"
 
 
-async def run_trial(home, *, kills, processes, seed, most_polls=400):
+async def run_trial(folder, *, kills, processes, seed, most_polls=400):
     """Returns what went wrong, and a tally of what was done."""
     rng = random.Random(seed)
-    async with open_service(home) as service:
+    (project := folder / "project").mkdir()
+    async with open_service(folder / "state", {"SHOP": "makers"}, project) as service:
         trial = Trial(service, rng)
         async with fake_job(trial.answer) as job:
             channel = job.url.replace("http:", "json:")
@@ -213,8 +259,11 @@ async def run_trial(home, *, kills, processes, seed, most_polls=400):
                         lambda: any(not member.is_worker for member in trial.busy()) or not trial.live(), 120
                     )
                     await asyncio.sleep(rng.uniform(0, most_polls / 150))
+                    trial.log_a_failure()
                     at_work += trial.kill_one(the_worker=number % 4 == 1)
-                for monitor_id in trial.monitors:
+                with suppress(TimeoutError):
+                    await eventually(lambda: trial.failures_told(trial.of_log) >= trial.failures_logged, 20)
+                for monitor_id in (*trial.monitors, trial.of_log, trial.of_shop):
                     await service.monitors.cancel(monitor_id)
                 waiting = "SELECT 1 FROM deliveries WHERE status = 'waiting'"
                 await eventually(lambda: not trial.live() and not trial.database.one(waiting), 300)
@@ -241,7 +290,7 @@ def main():
     with tempfile.TemporaryDirectory() as home:
         problems, tally = asyncio.run(run_trial(Path(home), **vars(parser.parse_args())))
         if problems:
-            print((Path(home) / "errors.log").read_text()[-4000:], *problems, sep="\n")
+            print((Path(home) / "state" / "errors.log").read_text()[-4000:], *problems, sep="\n")
     print(f"{len(problems)} problems in {time.monotonic() - began:.0f}s:", json.dumps(tally))
     return bool(problems)
 

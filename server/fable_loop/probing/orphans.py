@@ -14,7 +14,7 @@ class _Watchdog:
     """One idle shell a process, started with its first program. On Windows there is none."""
 
     def __init__(self) -> None:
-        self._groups: set[int] = set()
+        self.groups: set[int] = set()
         self._pipe: int | None = None
 
     def start(self) -> None:
@@ -24,18 +24,18 @@ class _Watchdog:
                 self._pipe = _start()
 
     def watch(self, group: int) -> None:
-        self._groups.add(group)
+        self.groups.add(group)
         self._report()
 
     def forget(self, group: int) -> None:
-        self._groups.discard(group)
+        self.groups.discard(group)
         self._report()
 
     def _report(self) -> None:
         if self._pipe is None:
             return
         with suppress(OSError):
-            os.write(self._pipe, f"{' '.join(map(str, self._groups))}\n".encode())
+            os.write(self._pipe, f"{' '.join(map(str, self.groups))}\n".encode())
 
 
 def _start() -> int:

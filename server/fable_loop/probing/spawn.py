@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import anyio
 from anyio.abc import ByteReceiveStream
+from anyio.lowlevel import RunVar
 
 from fable_loop.core.classify import MAX_BODY
 from fable_loop.core.command_rules import Completed
@@ -24,6 +25,13 @@ _DRAIN_SECONDS = 0.5
 _SWEEPS, _BETWEEN_SWEEPS = 5, 0.005
 # Is given what the program had printed when it was cut short.
 OnCut = Callable[[Completed], None] | None
+_LOCKS = RunVar[dict[str, anyio.Lock]]("spawn")
+
+
+def _one_at_a_time(work: str) -> anyio.Lock:
+    """Starting or ending a program blocks for milliseconds. In turn, hundreds at once do not hold up other loops."""
+    _LOCKS.set(locks := _LOCKS.get({}))
+    return locks.setdefault(work, anyio.Lock())
 
 
 class _Output:
@@ -51,13 +59,15 @@ async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str]
 
     WATCHDOG.start()
     # Its children inherit this, wherever they go. The name is new each time, so that a look within a look keeps both.
-    tag, older = f"FABLE_LOOP_LOOK_{secrets.token_hex(6).upper()}", set(psutil.pids())
+    tag = f"FABLE_LOOP_LOOK_{secrets.token_hex(6).upper()}"
     try:
-        # A cancel at this moment would leave its children with nobody to end them.
-        with anyio.CancelScope(shield=True):
-            process = await anyio.open_process(
-                argv, cwd=cwd, env={**environ, tag: "1"}, stdin=subprocess.DEVNULL, start_new_session=True
-            )
+        async with _one_at_a_time("start"):
+            older = set(psutil.pids())
+            # A cancel at this moment would leave its children with nobody to end them.
+            with anyio.CancelScope(shield=True):
+                process = await anyio.open_process(
+                    argv, cwd=cwd, env={**environ, tag: "1"}, stdin=subprocess.DEVNULL, start_new_session=True
+                )
     except OSError as error:
         detail = f"Cannot run {quote(argv[0])}: {error.strerror} ({quote(error.filename or argv[0])})."
         # With no file named, the machine is short of processes or descriptors, which can pass.
@@ -75,10 +85,10 @@ async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str]
                 on_cut(output.completed(-1))
             raise
         finally:
-            _kill_family(process.pid, running=process.returncode is None)
-            WATCHDOG.forget(process.pid)
             with anyio.CancelScope(shield=True):
-                await _kill_strays(tag, older | {process.pid})
+                await _kill_family(process.pid, running=process.returncode is None)
+                WATCHDOG.forget(process.pid)
+                await _kill_strays(tag, older | WATCHDOG.groups | {process.pid})
         # A child that left the group could hold the pipes open for ever.
         with anyio.move_on_after(_DRAIN_SECONDS):
             for reader in readers:
@@ -88,16 +98,17 @@ async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str]
     return output.completed(process.returncode)
 
 
-def _kill_family(pid: int, *, running: bool) -> None:
+async def _kill_family(pid: int, *, running: bool) -> None:
     if running:
         import psutil
 
         # The walk also finds children that started a session of their own.
         with suppress(psutil.Error):
             parent = psutil.Process(pid)
-            for process in (*parent.children(recursive=True), parent):
-                with suppress(psutil.Error):
-                    process.kill()
+            async with _one_at_a_time("end"):
+                for process in (*parent.children(recursive=True), parent):
+                    with suppress(psutil.Error):
+                        process.kill()
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
