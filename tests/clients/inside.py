@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -14,6 +15,7 @@ from aiohttp import web
 
 from tests.clients.agents import AGENTS, KEY
 from tests.clients.model import Model, serving
+from tests.clients.sandboxed import sandboxed
 from tests.fakes.github import FakeGitHub, Job
 from tests.providers.forges import checkout
 from tests.support.clients import eventually
@@ -165,5 +167,6 @@ if __name__ == "__main__":
     reachable = subprocess.run(["ip", "-o", "link", "show", "up"], check=True, capture_output=True, text=True).stdout
     assert len(reachable.splitlines()) == 1, "a real client may run only where loopback is the whole network"
     PROJECT.mkdir()
-    scenario = {"red_build": red_build, "inspector": inspector, "conformance": conformance}[sys.argv[1]]
+    scenarios = {"red_build": red_build, "inspector": inspector, "conformance": conformance}
+    scenario = {**scenarios, "sandboxed": partial(sandboxed, run, HOME, PROJECT)}[sys.argv[1]]
     print(json.dumps(asyncio.run(scenario(**json.loads(sys.argv[2])))))

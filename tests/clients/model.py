@@ -27,7 +27,7 @@ class Model:
         self.requests.append(body)
         if not any(name.endswith(self.tool) for name in offered):
             return None
-        self.results = [_text(result) for result in results]
+        self.results = [text_of(result) for result in results]
         tool, arguments = self.tool, self.arguments
         if results:
             if "STILL WAITING" not in self.results[-1]:
@@ -62,6 +62,7 @@ class Model:
 
     def responses(self, body):
         spaces = {tool["name"]: space["name"] for space in body.get("tools", ()) for tool in space.get("tools", ())}
+        spaces |= {tool["name"]: None for tool in body.get("tools", ()) if tool["type"] == "function"}
         results = [item["output"] for item in body["input"] if item.get("type") == "function_call_output"]
         if call := self.next_call(body, spaces, results):
             item = {"type": "function_call", "call_id": f"call_{len(self.calls)}", "namespace": spaces[call[0]]}
@@ -94,7 +95,7 @@ class Model:
         return web.Response(text=stream, content_type="text/event-stream")
 
 
-def _text(result):
+def text_of(result):
     if isinstance(result, str):
         return result
     parts = result if isinstance(result, list) else [result]
