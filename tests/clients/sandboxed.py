@@ -75,7 +75,7 @@ def _steps(agent, command, has_ports, said):
         "doctor": "doctor",
     }.items():
         said[name] = yield shell(f"{command} {words}")
-    said["git"] = yield shell("git status --short")
+    said["git"] = yield shell("git status --short -uall")
 
 
 async def sandboxed(run, home, project, agent, network, command):
@@ -85,7 +85,9 @@ async def sandboxed(run, home, project, agent, network, command):
         setup = AGENTS[agent](url, home, "")
         if agent == "codex":
             settings = setup.files[".codex/config.toml"]
-            files = {".codex/config.toml": CODEX.format(settings=settings, network=json.dumps(network), command=command)}
+            files = {
+                ".codex/config.toml": CODEX.format(settings=settings, network=json.dumps(network), command=command)
+            }
         else:
             sandbox = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
             files = {".claude/settings.json": json.dumps({"sandbox": sandbox})}

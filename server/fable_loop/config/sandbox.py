@@ -20,6 +20,8 @@ class Sandbox:
     # What it does to connections, and the setting that changes that. Empty if it lets them through.
     network: str
     refuses_sockets: bool = False
+    # Each command has a loopback of its own.
+    hides_ports: bool = False
     # On Linux each command has process ids of its own, and all that it started ends with it.
     kills_detached: bool = sys.platform == "linux"
 
@@ -29,14 +31,20 @@ def current_sandbox() -> Sandbox | None:
         return Sandbox(
             "Claude Code",
             'add "{folder}" to sandbox.filesystem.allowWrite in Claude Code\'s settings.json',
-            "It hides local servers that other commands started, and a remote host must be in "
+            "On Linux no other command reaches a server started in it, and a remote host must be in "
             "sandbox.network.allowedDomains in Claude Code's settings.json",
+            hides_ports=sys.platform == "linux",
         )
     offline = os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1"
     if offline or os.environ.get("CODEX_SANDBOX") or _first_process() == "codex":
         setting = "under [sandbox_workspace_write] in Codex's config.toml"
         network = f"It refuses every connection and port unless network_access = true is set {setting}"
-        return Sandbox("Codex", f'add "{{folder}}" to writable_roots {setting}', network if offline else "", offline)
+        return Sandbox(
+            "Codex",
+            f'add "{{folder}}" to writable_roots {setting}',
+            network if offline else "",
+            refuses_sockets=offline,
+        )
     return None
 
 

@@ -27,6 +27,8 @@ class Job:
     # `start` waits for it to be ready, and saw that nothing held this port before.
     awaits_ready: bool = False
     free_port: int = 0
+    # It runs in a sandbox with a loopback of its own.
+    hidden_ports: bool = False
 
 
 @dataclass(frozen=True)

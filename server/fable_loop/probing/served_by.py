@@ -13,6 +13,7 @@ import anyio
 import psutil
 
 from fable_loop.admission.policy import Admission
+from fable_loop.config.sandbox import current_sandbox
 from fable_loop.core.errors import Refusal
 from fable_loop.core.evidence import Evidence, FailedJob, Subject
 from fable_loop.core.observation import LookFailed, Observation
@@ -64,8 +65,12 @@ class Served(Probe[Target, Any]):
         return self.inner.admit(admission)
 
     async def pin(self, context: Context) -> Any:
-        if self.server.job:
-            WatchedJob.find(self.server.job, context)
+        job = WatchedJob.find(self.server.job, context).job if self.server.job else None
+        if job and job.hidden_ports and self._address and not current_sandbox():
+            raise Refusal(
+                f"{job.id} runs in a sandbox, whose ports cannot be reached from here. If it was started with --port "
+                'or --url, wait with the job probe and "until": "ready"; else for a line of its output.'
+            )
         return await self.inner.pin(context)
 
     def unpinned(self) -> Any:

@@ -3,7 +3,7 @@
 import json
 
 from fable_loop.core.durations import show_duration
-from fable_loop.core.jobs import LOST
+from fable_loop.core.jobs import LOST, Job
 from fable_loop.core.text import quote, quote_block
 from fable_loop.render.result import QUOTED, Record
 
@@ -42,11 +42,12 @@ def already_running(job: Record) -> str:
     )
 
 
-def in_foreground(job_id: str, client: str, *, awaits_ready: bool) -> str:
+def in_foreground(job: Job, client: str) -> str:
+    ports = " Nothing outside this command can reach its ports." if job.hidden_ports and job.awaits_ready else ""
     return (
-        f"{job_id} lives only as long as this command, because {client}'s sandbox kills whatever a command leaves "
-        "behind. So this stays in the foreground until the job ends: run it in your client's background mode. "
-        f"{how_to_wait(job_id, until='ready') if awaits_ready else how_to_wait(job_id)}"
+        f"{job.id} stays in the foreground until it ends, as {client}'s sandbox kills what a command leaves behind. "
+        f"If it takes long, run this in your client's background mode.{ports} "
+        f"{how_to_wait(job.id, until='ready') if job.awaits_ready else how_to_wait(job.id)}"
     )
 
 

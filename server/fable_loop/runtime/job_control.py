@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from fable_loop.admission.secrets import Secrets
+from fable_loop.config.sandbox import current_sandbox
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.jobs import Job
 from fable_loop.core.text import digest, one_line, quote
@@ -78,7 +79,8 @@ def prepare(jobs: Jobs, root: Path, argv: Sequence[str], *, awaits_ready: bool, 
         if port:
             _refuse_if_held(port)
         command = one_line(Secrets(os.environ).redact(shlex.join(argv)), 300)
-        job = Job(f"job_{os.urandom(6).hex()}", command, cwd, key, time.time(), awaits_ready, port)
+        hidden = bool((sandbox := current_sandbox()) and sandbox.hides_ports)
+        job = Job(f"job_{os.urandom(6).hex()}", command, cwd, key, time.time(), awaits_ready, port, hidden)
         folder = JobFolder(root / job.id)
         return Launch(folder, job, argv, folder.create(job))
 

@@ -91,7 +91,9 @@ class Supervisor:
 
         self._stopping = True
         end_processes(lambda: of_job(self._folder.path.name), self._attend)
-        self._attend(0)
+        # Its main thread can be gone a moment before its status is there.
+        while self._attend(0) and not self._ended:
+            time.sleep(0.01)
 
     def _attend(self, seconds: float) -> bool:
         """Wait up to this long for output or an exit, and keep either. False once there are no children."""

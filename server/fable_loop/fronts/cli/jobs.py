@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from fable_loop.api import jobs
-from fable_loop.api.sandbox import current_sandbox
+from fable_loop.api.sandbox import current_sandbox, network_note
 from fable_loop.core.addresses import is_loopback
 from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import Refusal
@@ -52,6 +52,8 @@ def start(
     if waits:
         limits.around({})
     sandbox = current_sandbox()
+    if sandbox and sandbox.refuses_sockets and (port or url):
+        raise Refusal(network_note())
     with jobs.launching(argv, awaits_ready=bool(readiness), port=_local_port(port, url)) as launch:
         holder = sandbox.client if sandbox and sandbox.kills_detached and not launch.is_repeat else None
         if waits:
@@ -163,7 +165,7 @@ def _announce(launch: "jobs.Launch", holder: str | None, otherwise: str) -> None
     if launch.is_repeat:
         otherwise = text.already_running(jobs.summary(launch))
     elif holder:
-        otherwise = text.in_foreground(launch.job.id, holder, awaits_ready=launch.job.awaits_ready)
+        otherwise = text.in_foreground(launch.job, holder)
     print(otherwise, file=sys.stderr, flush=True)
 
 

@@ -33,4 +33,5 @@ def explain_network(record: dict[str, Any]) -> None:
 
 def _say(note: str) -> None:
     if note:
+        sys.stdout.flush()
         print(note, file=sys.stderr)
