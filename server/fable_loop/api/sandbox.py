@@ -36,6 +36,13 @@ def settings_note() -> str:
     )
 
 
+def process_note() -> str:
+    sandbox = current_sandbox()
+    if not sandbox:
+        return ""
+    return f"{sandbox.client}'s sandbox hides other commands' processes. Run the work with `fable-loop start` instead."
+
+
 def network_note() -> str:
     sandbox = current_sandbox()
     if not sandbox or not sandbox.network:

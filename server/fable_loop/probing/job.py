@@ -1,11 +1,13 @@
 """How a job ended, or what it has printed."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import anyio
+import anyio.lowlevel
 
 from fable_loop.admission.policy import Admission
 from fable_loop.core.durations import show_duration
@@ -83,7 +85,9 @@ class JobProbe(Probe[JobTarget, JobMemory]):
     target_model = JobTarget
     memory_model = JobMemory
     _watched: WatchedJob | None = None
+    # At the last look.
     _signs_seen: object = None
+    _last: Classification = "pending"
 
     def admit(self, admission: Admission) -> tuple[JobTarget, Permit]:
         admission.check_remote("allow_files", "watch jobs")
@@ -112,6 +116,7 @@ class JobProbe(Probe[JobTarget, JobMemory]):
         # The status first: a job that has ended has then written everything.
         status, ending = watched.folder.status()
         seen = await self._awaited(watched.folder, look, final=status != "running")
+        self._last = seen.classification
         if status == "running":
             age = max(0.0, look.now() - watched.job.started_at)
             return watched.going_on(seen.changed(transport="running", absent=False, age=age), look.context)
@@ -121,13 +126,21 @@ class JobProbe(Probe[JobTarget, JobMemory]):
         if not (self.definition.states or self.definition.until):
             return verdict.changed(result=watched.last_line(look.context))
         if seen.classification in ("pending", "unknown") or self.definition.hold_for or self.definition.until:
-            detail = f"{verdict.detail} What was awaited {'did not last' if seen.result else 'is not so'}."
+            was_seen = seen.classification == "success"
+            detail = f"{verdict.detail} {'So its success did not last' if was_seen else 'It never showed success'}."
             return verdict.changed(classification="terminal_failure", detail=detail)
-        return seen.changed(transport="ended", detail=f"{verdict.detail} It is no longer running.")
+        return seen.changed(transport="ended", detail=f"{seen.detail} {verdict.detail}".strip())
 
     async def news(self, memory: JobMemory, context: Context) -> None:
         folder = (self._watched or WatchedJob.find(self.target.job, context)).folder
-        await until(lambda: self._signs(folder) != self._signs_seen)
+        # Reading ahead on a copy, so that a chatty job costs the loop no polls.
+        ahead = Look(context, memory.model_copy(deep=True), anyio.lowlevel.checkpoint, 0, math.inf, context.now())
+        signs = self._signs_seen
+        while folder.status()[0] == "running":
+            before, signs = signs, self._signs(folder)
+            if signs != before and (await self._awaited(folder, ahead, final=False)).classification != self._last:
+                return
+            await anyio.sleep(_GLANCE)
 
     def subject(self, memory: JobMemory) -> Subject:
         target, awaited = self.target, self.definition.states and self.definition.states.pattern
@@ -137,15 +150,15 @@ class JobProbe(Probe[JobTarget, JobMemory]):
         return await super().evidence(look, await WatchedJob.for_look(self.target.job, look.context).output())
 
     def _signs(self, folder: JobFolder) -> object:
-        """It differs when a look might."""
-        awaited = folder.output_end() if self.definition.states else self.definition.until and folder.is_ready()
-        return folder.status()[0], awaited
+        """It differs when what is awaited might."""
+        return folder.output_end() if self.definition.states else self.definition.until and folder.is_ready()
 
     async def _awaited(self, folder: JobFolder, look: Look[JobMemory], *, final: bool) -> Observation:
         if self.definition.until and folder.is_ready():
             return Observation("success", "ready", detail="The command that started it saw it ready.")
         seen = Observation("pending", "running")
-        memory, target, parts = look.memory, self.target, folder.parts()
+        # No line of it is from an earlier run.
+        memory, target, parts = look.memory, self.target.changed(since=None), folder.parts()
         for part in parts if self.definition.states else ():
             if part < (reading := max(memory.part, target.part)):
                 continue

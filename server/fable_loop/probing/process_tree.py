@@ -1,6 +1,8 @@
 """Which processes are a job's, and who listens on a port."""
 
 import os
+import signal
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -19,7 +21,27 @@ def of_job(job_id: str) -> set[psutil.Process]:
         with suppress(psutil.Error, OSError):
             if process.environ().get(JOB_VARIABLE) == job_id:
                 marked.append(process)
-    return {process for process in with_descendants(marked) if process.pid != os.getpid()}
+    me = _own_listed_id()
+    return {process for process in with_descendants(marked) if process.pid != me}
+
+
+def _own_listed_id() -> int:
+    """Claude Code's sandbox shows the /proc of an outer namespace, where every process has another id."""
+    return int(os.readlink("/proc/self")) if sys.platform == "linux" else os.getpid()
+
+
+def send(process: psutil.Process, number: int) -> None:
+    """Never to a process that has only reused its id."""
+    with suppress(psutil.Error, OSError):
+        if sys.platform != "linux" or _own_listed_id() == os.getpid():
+            process.send_signal(number)
+            return
+        descriptor = os.open(f"/proc/{process.pid}", os.O_RDONLY)
+        try:
+            if process.is_running():
+                signal.pidfd_send_signal(descriptor, number)
+        finally:
+            os.close(descriptor)
 
 
 def with_descendants(processes: Iterable[psutil.Process]) -> set[psutil.Process]:

@@ -3,13 +3,11 @@
 import ipaddress
 import re
 import socket
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
-import anyio
 import psutil
 
 from fable_loop.admission.policy import Admission
@@ -22,15 +20,15 @@ from fable_loop.core.targets.base import Target
 from fable_loop.core.targets.job import ServedBy
 from fable_loop.core.targets.local import TcpTarget
 from fable_loop.core.targets.plain import HttpTarget
-from fable_loop.probing import logfile, process_tree
+from fable_loop.probing import logfile, process, process_tree
 from fable_loop.probing.base import Probe
 from fable_loop.probing.context import Context
 from fable_loop.probing.job import WatchedJob, until
 from fable_loop.probing.look import Look
 from fable_loop.probing.tasks import background_tasks
 from fable_loop.probing.tcp import TcpProbe
+from fable_loop.probing.watching import first_of
 
-T = TypeVar("T")
 # A container's port is held by its engine, and not by the command that runs it.
 _CONTAINER_TOOL = re.compile(r"docker|podman|nerdctl|rootless|slirp|pasta|gvproxy|vpnkit|lima|orbstack", re.IGNORECASE)
 
@@ -41,7 +39,7 @@ def admit_server(server: ServedBy, admission: Admission) -> ServedBy:
         return server
     log = server.log and admission.file(admission.absolute(server.log)).resolved
     try:
-        return server.changed(log=log, born=server.born or _born(server.pid))
+        return server.changed(log=log, born=server.born or process.inspect(server.pid)[0])
     except LookFailed as failed:
         raise Refusal(failed.observation.detail) from None
 
@@ -84,8 +82,15 @@ class Served(Probe[Target, Any]):
             self._job = WatchedJob.for_look(self.server.job, look.context)
         if death := self._death():
             return await self._after(death, look)
-        # A look that hangs must not hide a death.
-        seen = await _first_of(lambda: self._answer(look), self._died)
+
+        async def cut_short_by_death() -> None:
+            await until(self._death)
+            tasks.cancel()
+
+        seen = Observation("pending")
+        async with background_tasks() as tasks:
+            tasks.start_soon(cut_short_by_death)
+            seen = await self._answer(look)
         if death := self._death():
             return await self._after(death, look)
         if seen.classification not in ("success", "pending", "retryable_error"):
@@ -93,7 +98,7 @@ class Served(Probe[Target, Any]):
         return self._job.going_on(seen, look.context) if self._job else seen.changed(running=True)
 
     async def news(self, memory: Any, context: Context) -> None:
-        await _first_of(lambda: self.inner.news(memory, context), lambda: until(self._has_news))
+        await first_of(lambda: self.inner.news(memory, context), lambda: until(self._has_news))
 
     def subject(self, memory: Any) -> Subject:
         subject, name = self.inner.subject(memory), self.server.describe()
@@ -109,10 +114,6 @@ class Served(Probe[Target, Any]):
         evidence = await self.inner.evidence(look, output)
         return replace(evidence, jobs=(FailedJob(server.describe(), log=log), *evidence.jobs)) if log else evidence
 
-    async def _died(self) -> Observation:
-        await until(self._death)
-        return Observation("pending")
-
     def _has_news(self) -> bool:
         opened = self._address and not self._was_open and _accepts(*self._address)
         self._was_open |= bool(opened)
@@ -124,7 +125,7 @@ class Served(Probe[Target, Any]):
         if self._job:
             status, ending = self._job.folder.status()
             return None if status == "running" else self._job.verdict(status, ending, "The job")
-        if server.job or (server.pid and server.born and _born(server.pid) == server.born):
+        if server.job or (server.pid and process.is_running(server.pid, server.born)):
             return None
         how = "has ended" if server.born else "was not running when the loop was defined"
         return Observation("unknown", "ended", "ended", f"Process {server.pid} {how}.")
@@ -166,7 +167,7 @@ class Served(Probe[Target, Any]):
         """Only a forwarder accepts connections for a server that is not there, so its own port is not held open."""
         if not isinstance(self.inner, TcpProbe) or not self._address:
             return await self.inner.look(look)
-        vars(quick := TcpProbe(self.definition))["linger"] = 0.0
+        (quick := TcpProbe(self.definition)).linger = 0.0
         return await quick.look(look)
 
     def _processes(self) -> set[psutil.Process]:
@@ -181,28 +182,6 @@ class Served(Probe[Target, Any]):
         if holder and not _is_container_tool(holder):
             return False
         return was_free or any(map(_is_container_tool, tree)) or (hidden and not holder)
-
-
-async def _first_of(*works: Callable[[], Awaitable[T]]) -> T:
-    results: list[T] = []
-
-    async def run(work: Callable[[], Awaitable[T]]) -> None:
-        results.append(await work())
-        done.set()
-
-    done = anyio.Event()
-    async with background_tasks() as tasks:
-        for work in works:
-            tasks.start_soon(run, work)
-        await done.wait()
-    return results[0]
-
-
-def _born(pid: int) -> tuple[float, float] | None:
-    with suppress(psutil.Error):
-        if process_tree.is_running(process := psutil.Process(pid)):
-            return process.create_time(), 0.0
-    return None
 
 
 def _is_container_tool(process: psutil.Process) -> bool:

@@ -3,11 +3,11 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -127,16 +127,15 @@ def stop(folder: JobFolder, job: Job) -> bool:
 
 
 def end_processes(find: Callable[[], set[psutil.Process]], pause: Callable[[float], object] = time.sleep) -> bool:
-    """Gently, then by force, and whether there were any. psutil signals no process that has only reused an id."""
+    """Gently, then by force, and whether there were any."""
     found = False
-    for send in (psutil.Process.terminate, psutil.Process.kill):
+    for number in (signal.SIGTERM, getattr(signal, "SIGKILL", signal.SIGTERM)):
         give_up_at = time.monotonic() + GRACE
         # Again when those have gone, since one may have started another meanwhile.
         while time.monotonic() < give_up_at and (alive := set(filter(process_tree.is_running, find()))):
             found = True
             for process in alive:
-                with suppress(psutil.Error):
-                    send(process)
+                process_tree.send(process, number)
             while time.monotonic() < give_up_at and any(map(process_tree.is_running, alive)):
                 pause(_GLANCE)
     return found

@@ -9,7 +9,6 @@ from fable_loop.core.errors import FableLoopError, Refusal, StoreError
 _NEED_THE_WORKER = ("monitor", "worker", "dashboard")
 _CHANGE_SETTINGS = ("allow", "channel", "install")
 _FIND_A_LOOP = ("run", "poll", "record", "cancel", "log")
-_NO_NETWORK = ("job", "file", "process")
 
 
 def refuse_if_confined(words: list[str]) -> None:
@@ -26,9 +25,10 @@ def explain_sandbox(words: list[str], error: FableLoopError | None) -> None:
 
 
 def explain_network(record: dict[str, Any]) -> None:
-    """When a wait that may need a connection has no verdict."""
-    if record["outcome"] in ("incomplete", "error") and record["definition"]["probe"]["type"] not in _NO_NETWORK:
-        _say(sandbox.network_note())
+    """When a wait that may have needed a connection, or another process, has no verdict."""
+    kind = record["definition"]["probe"]["type"]
+    if record["outcome"] in ("incomplete", "error") and kind not in ("job", "file"):
+        _say(sandbox.process_note() if kind == "process" else sandbox.network_note())
 
 
 def _say(note: str) -> None:
