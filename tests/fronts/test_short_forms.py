@@ -43,6 +43,7 @@ def test_a_file_needs_no_states(project):
 
 @pytest.mark.parametrize(("cut", "code", "words"), [(None, 0, "SUCCESS"), (-1, 2, "standard input is not valid JSON")])
 def test_run_reads_a_definition_from_standard_input(project, cut, code, words):
-    definition = json.dumps({"probe": {"type": "file", "path": "."}, "budget": {"timeout": "20s"}})
+    (project / "done").touch()
+    definition = json.dumps({"probe": {"type": "file", "path": "done"}, "budget": {"timeout": "20s"}})
     got, said = command(project, "run", "-", given=definition[:cut].encode("utf-8-sig"))
     assert (got, words in said) == (code, True)

@@ -49,7 +49,7 @@ def ci(
 
 
 def run(file_or_id: str, /, *, wait: str | None = None, idempotent: Idempotent = False, as_json: AsJson = False) -> int:
-    """Run a definition file (JSON or TOML), or wait again on a loop.
+    """Run a definition file (JSON or TOML; - for standard input), or wait again on a loop.
 
     Parameters
     ----------
