@@ -37,6 +37,18 @@ def ecs(rollout="COMPLETED", *, status="ACTIVE", running=2, old=(), events=(), r
     return {"services": [{**service, "events": list(events)}], "failures": []}
 
 
+def helm(*statuses, description="Upgrade complete"):
+    return [{"revision": n, "status": status, "description": description} for n, status in enumerate(statuses, 1)]
+
+
+def stages(status, *each, **more):
+    return {"status": status, "stages": [{"status": one} for one in each], **more}
+
+
+def jobs(*statuses):
+    return listed(*({"name": "a", "type": "build", "status": status} for status in statuses))
+
+
 def rolling_back(hour):
     return [{"createdAt": f"2027-01-04T{hour}:00:00+00:00", "message": "(service web) rolling back to deployment 1."}]
 
@@ -98,10 +110,10 @@ VALUES = {
         "circleci",
         lambda value: listed(*({"name": "a", "type": "build", "status": status} for status in ("success", value))),
         {
-            "success": "success retried not_run",
+            "success": "success retried",
             "pending": "queued running not_running blocked",
             FAILED: "failed infrastructure_fail timedout terminated-unknown unauthorized",
-            "cancelled": "canceled",
+            "cancelled": "canceled not_run",
             "blocked": "on_hold",
         },
     ),
@@ -154,6 +166,16 @@ VALUES = {
             "success": "SUCCESSFUL",
             "pending": "PENDING IN_PROGRESS STOP_REQUESTED",
             FAILED: "STOPPED ROLLBACK_REQUESTED ROLLBACK_IN_PROGRESS ROLLBACK_SUCCESSFUL ROLLBACK_FAILED",
+        },
+    ),
+    "helm revision": (
+        "helm",
+        lambda value: helm("superseded", value),
+        {
+            "success": "deployed",
+            "pending": "pending-install pending-upgrade",
+            FAILED: "failed pending-rollback",
+            "cancelled": "uninstalling uninstalled",
         },
     ),
     "docker health": (
@@ -232,6 +254,30 @@ TRAPS = {
     "tasks missing": ("aws-ecs", ecs(running=1), "pending"),
     "classic load balancer": ("aws-ecs", ecs(None), "success"),
     "one service missing": ("aws-ecs", {**ecs(), "failures": [{"reason": "MISSING"}]}, "unknown"),
+    "not begun": ("jenkins", stages("NOT_EXECUTED", endTimeMillis=0, durationMillis=0), "pending"),
+    "ended with nothing run": ("jenkins", stages("NOT_EXECUTED", endTimeMillis=9, durationMillis=4), "cancelled"),
+    "every stage skipped": ("jenkins", stages("SUCCESS", "NOT_EXECUTED"), "cancelled"),
+    "one stage skipped": ("jenkins", stages("SUCCESS", "SUCCESS", "NOT_EXECUTED"), "success"),
+    "a stage still runs": ("jenkins", stages("SUCCESS", "IN_PROGRESS"), "pending"),
+    "no job ran": ("circleci", jobs("not_run"), "cancelled"),
+    "not run beside running": ("circleci", jobs("not_run", "running"), "pending"),
+    "not run beside failed": ("circleci", jobs("not_run", "failed"), FAILED),
+    "completed": ("azure-operation", {"status": "Completed", "error": None}, "success"),
+    "completed with an error": ("azure-operation", {"status": "Completed", "error": {"code": "Quota"}}, FAILED),
+    "succeeded with an error": ("azure-operation", {"status": "Succeeded", "error": {"message": "no"}}, FAILED),
+    "running after an error": ("azure-operation", {"status": "Running", "error": {"code": "Retry"}}, "pending"),
+    "work failed": ("azure-operation", {"properties": {"provisioningState": "Succeeded", "status": "Failed"}}, FAILED),
+    "aborting": ("google-operation", {"name": "a", "status": "ABORTING"}, "cancelled"),
+    "gke error": ("google-operation", {"name": "a", "status": "DONE", "statusMessage": "no quota"}, FAILED),
+    "compute remark": (
+        "google-operation",
+        {"kind": "compute#operation", "status": "DONE", "statusMessage": "a"},
+        "success",
+    ),
+    "no tasks wanted": ("aws-ecs", {"services": [{**ecs(running=0)["services"][0], "desiredCount": 0}]}, "cancelled"),
+    "helm rolled back": ("helm", helm("failed", "deployed", description="Rollback to 1"), FAILED),
+    "helm upgrade failed": ("helm", helm("deployed", "failed"), FAILED),
+    "helm status": ("helm", {"info": {"status": "deployed", "description": "Install complete"}}, "success"),
     "no health check": ("docker-health", docker("running"), "unknown"),
     "one of two containers": ("docker-health", docker("running", "healthy") + docker("exited"), FAILED),
 }

@@ -66,7 +66,7 @@ class Grant(Model):
         if (self.prefix or self.env) and not self.command:
             raise ValueError("prefix and env go with a command")
         if self.prefix and all(map(_LAUNCHER.fullmatch, self._words())):
-            raise ValueError(f"the prefix {shell_line(self._words())} could run anything: add to it, as in npm test")
+            raise ValueError(f"The prefix {shell_line(self._words())} could run anything: add to it, as in npm test")
         return self
 
     def __hash__(self) -> int:

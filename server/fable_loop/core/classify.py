@@ -10,6 +10,7 @@ from fable_loop.core.content import MAX_BODY as MAX_BODY
 from fable_loop.core.content import Content, Unreadable, fields_of
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import LONGEST, parse_duration
+from fable_loop.core.endings import instant_of
 from fable_loop.core.expressions import Undecidable, is_true
 from fable_loop.core.observation import WORST_FIRST, Classification, Observation, unknown
 from fable_loop.core.results import view
@@ -168,6 +169,8 @@ def _with_extras(definition: Definition, states: States, content: Content, seen:
         seen = replace(seen, detail=f"{seen.detail} {note}".strip())
     if states.wait_hint and (hint := content.pick(states.wait_hint, by_pattern=by_pattern)) is not None:
         seen = replace(seen, wait_at_least=_seconds(hint))
+    if states.ended_at:
+        seen = replace(seen, ended_at=instant_of(content.pick(states.ended_at, by_pattern=by_pattern)))
     if seen.classification == "success" and not sample:
         seen = _with_result(states, content, seen)
     if sample and (source := sample.pattern or sample.field):

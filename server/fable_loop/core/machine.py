@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fable_loop.core import sampling
 from fable_loop.core.definition import Definition
+from fable_loop.core.endings import unless_old
 from fable_loop.core.events import (
     Action,
     Charge,
@@ -154,6 +155,8 @@ def _observed(definition: Definition, state: LoopState, seen: Observation, now: 
         seen = _against_baseline(state, seen)
     if definition.until and _needs_second_look(definition):
         seen = _once_confirmed(state, seen)
+    elif not (definition.until or definition.sample):
+        seen = unless_old(definition, state, seen, now)
     _close_look(state, seen, now)
     if seen.wait_at_least:
         state.floor_until = max(state.floor_until, now + seen.wait_at_least)

@@ -40,6 +40,8 @@ class Observation:
     # From the provider: how long the job has been going, and how long such jobs took before.
     age: float | None = None
     usual: tuple[float, ...] = ()
+    # When the target says that it reached this state, by its own clock.
+    ended_at: float | None = None
     # False when nothing answered. `absent` is a definite answer that the thing is not there.
     reached: bool = True
     absent: bool = False

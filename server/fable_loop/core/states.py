@@ -74,6 +74,8 @@ class States(Model):
     progress: Source | None = None
     wait_hint: Source | None = None
     result: Source | None = None
+    # When the ending was reached, so that an earlier run's is not taken for this one's.
+    ended_at: Source | None = None
 
     @model_validator(mode="after")
     def _unambiguous(self) -> Self:
@@ -81,7 +83,7 @@ class States(Model):
             raise ValueError("give field or pattern, not both")
         if self.pattern and self.require:
             raise ValueError("require tests JSON, so it goes with field and not with pattern")
-        for source in filter(None, (self.progress, self.wait_hint, self.result)):
+        for source in filter(None, (self.progress, self.wait_hint, self.result, self.ended_at)):
             (compile_pattern if self.pattern else compile_field)(source)
         homes: dict[str, str] = {}
         for name, value in self._listed():

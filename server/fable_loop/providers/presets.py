@@ -7,10 +7,13 @@ from typing import Any
 
 from fable_loop.core.definition import Definition
 from fable_loop.core.errors import Refusal
+from fable_loop.core.expressions import last_match
 from fable_loop.core.states import LISTS, States, is_word, spellings
 from fable_loop.core.text import quote
 
 Table = dict[str, Any]
+# These are all JMESPath or all patterns, so none survives a change from one to the other.
+_SELECTORS = ("field", "pattern", "require", "progress", "wait_hint", "result", "ended_at")
 
 
 @cache
@@ -28,12 +31,20 @@ def with_preset(definition: Definition, user_presets: dict[str, Table]) -> Defin
     if name not in presets:
         raise Refusal(f"There is no preset {quote(states.preset, 60)}. Choose one of {', '.join(sorted(presets))}.")
     try:
-        merged = _merged(States.parse(presets[name]), states, wants_success=not definition.until)
+        merged = _merged(
+            States.parse(_for_probe(presets[name], definition)), states, wants_success=not definition.until
+        )
         # Checked without its name, which would excuse a table that has no success condition.
         checked = Definition.parse({**dict(definition), "states": merged})
-    except Refusal as refusal:
+    except (Refusal, ValueError) as refusal:
         raise Refusal(f"With preset {quote(name, 60)}: {refusal}") from None
     return definition.changed(states=checked.states and checked.states.changed(preset=name))
+
+
+def _for_probe(table: Table, definition: Definition) -> Table:
+    """The result of a run that the address names is never too old."""
+    is_newest = last_match(str(table.get("newest", ".")), definition.probe.describe(), 1) and not definition.until
+    return {key: value for key, value in table.items() if key != "newest" and (is_newest or key != "ended_at")}
 
 
 def _merged(preset: States, own: States, *, wants_success: bool) -> Table:
@@ -48,10 +59,8 @@ def _merged(preset: States, own: States, *, wants_success: bool) -> Table:
     if not wants_success:
         table.pop("success", None)
         table.pop("require", None)
-    if own.pattern and not preset.pattern:
-        table = {key: value for key, value in table.items() if key not in ("field", "require", "progress", "wait_hint")}
-    if own.field and preset.pattern:
-        table = {key: value for key, value in table.items() if key not in ("pattern", "progress", "wait_hint")}
+    if (own.pattern and not preset.pattern) or (own.field and preset.pattern):
+        table = {key: value for key, value in table.items() if key not in _SELECTORS}
     return table | given
 
 

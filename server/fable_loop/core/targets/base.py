@@ -2,11 +2,13 @@
 
 import json
 import re
-from typing import ClassVar
+from typing import Annotated, ClassVar, Literal
 
-from fable_loop.core.model import Duration, Model
+from fable_loop.core.model import Duration, Folded, Model
 from fable_loop.core.text import digest
 
+# Whether what was there before the wait counts.
+Since = Annotated[Literal["start", "now"], Folded]
 _IDS = re.compile(r"\b[0-9a-f]{8}-[0-9a-f-]{27}\b|\b(?=[a-f]*\d)[0-9a-f]{7,64}\b|(?<![.:\d])\d+", re.I)
 
 

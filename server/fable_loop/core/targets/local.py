@@ -7,10 +7,8 @@ from pydantic import Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from fable_loop.core.addresses import is_loopback
-from fable_loop.core.model import Count, Folded, Text
-from fable_loop.core.targets.base import Target
-
-Since = Annotated[Literal["start", "now"], Folded]
+from fable_loop.core.model import Count, Text
+from fable_loop.core.targets.base import Since, Target
 
 
 class TcpTarget(Target):

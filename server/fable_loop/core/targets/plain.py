@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from fable_loop.core.addresses import is_loopback
 from fable_loop.core.model import Text
-from fable_loop.core.targets.base import Target
+from fable_loop.core.targets.base import Since, Target
 
 
 def _number_as_text(value: object) -> object:
@@ -57,8 +57,9 @@ class HttpTarget(Target):
     method: Text = "GET"
     headers: Annotated[dict[str, Word], Field(max_length=50)] = {}
     body: Word | None = None
+    since: Since | None = None
 
-    help = "url, method, headers, body"
+    help = "url, method, headers, body, since"
     field_help = {"headers": "Write secrets as ${NAME}, never as values."}
 
     @field_validator("url")
@@ -107,12 +108,13 @@ class CommandTarget(Target):
     type: Literal["command"] = "command"
     argv: Annotated[tuple[Word, ...], Field(min_length=1, max_length=1000)]
     cwd: Text | None = None
+    since: Since | None = None
     # Left out when empty, so that a command keeps its history.
     env: Annotated[Variables | None, Field(exclude_if=lambda variables: not variables)] = None
 
     # Admission refuses this for all but the few programs that have states of their own.
     default_success = "the program reports that it is ready"
-    help = "argv (no shell), cwd, env"
+    help = "argv (no shell), cwd, env, since"
 
     @field_validator("argv", mode="before")
     @classmethod

@@ -89,6 +89,8 @@ class StateFlags:
     "Where to find the seconds that the service says to wait."
     result: str | None = None
     "Where to find what a success should show. Default: a short view of the JSON, or the matched line."
+    ended_at: str | None = None
+    "Where to find when it ended, so that an earlier run's result does not count."
     preset: str | None = None
     "A named table of states, such as jenkins or aws-batch."
     until: str | None = None

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _NO_LIMITS, _NO_STATES, _NO_CHOICE = Limits(), StateFlags(), CiFlags()
 Env = Annotated[list[str] | None, Parameter(help="NAME=value, not a secret. Repeat the flag for more.")]
+Since = Annotated[str | None, Parameter(help="now: wait for a new run's result. start: an old one counts too.")]
 _COLOURS = {"success": "green", "failure": "red", "error": "red"}
 
 
@@ -77,6 +78,7 @@ def http(
     method: str = "GET",
     headers: Annotated[list[str] | None, Parameter(alias=("--header", "-H"))] = None,
     body: str | None = None,
+    since: Since = None,
     states: StateFlags = _NO_STATES,
     limits: Limits = _NO_LIMITS,
     idempotent: Idempotent = False,
@@ -92,7 +94,7 @@ def http(
     pairs = [re.split(r"[:=]", header, maxsplit=1) for header in headers or ()]
     if any(len(pair) != 2 for pair in pairs):
         raise Refusal("A header is written 'Name: value'.")
-    probe = {"type": "http", "url": url, "method": method, "headers": dict(pairs), "body": body}
+    probe = {"type": "http", "url": url, "method": method, "headers": dict(pairs), "body": body, "since": since}
     return _define_and_wait({**limits.around(probe), **states.parts()}, idempotent, as_json)
 
 
@@ -100,6 +102,7 @@ def cmd(
     *argv: str,
     cwd: str | None = None,
     env: Env = None,
+    since: Since = None,
     states: StateFlags = _NO_STATES,
     limits: Limits = _NO_LIMITS,
     idempotent: Idempotent = False,
@@ -109,7 +112,9 @@ def cmd(
     from fable_loop.api.settings import needs_no_states
 
     parts = {} if needs_no_states(argv) and not stated(states) else states.parts()
-    return _define_and_wait({**limits.around(_command(argv, cwd, env)), **parts}, idempotent, as_json)
+    return _define_and_wait(
+        {**limits.around(_command(argv, cwd, env) | {"since": since}), **parts}, idempotent, as_json
+    )
 
 
 def sample(

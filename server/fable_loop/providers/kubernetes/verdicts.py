@@ -103,7 +103,10 @@ def _job(item: Object) -> Observation:
     if failed := holds(item, "Failed") or holds(item, "FailureTarget"):
         return Observation("terminal_failure", "Failed", detail=f"The job failed: {why(failed)}.")
     if holds(item, "Complete"):
-        return Observation("success", "Complete", detail=f"Pods: {tally}.")
+        ended = at(item, "status", "completionTime")
+        return Observation(
+            "success", "Complete", detail=f"Pods: {tally}." + f" It ended at {quote(ended)}." * bool(ended)
+        )
     # The condition outlasts a resume by a moment, and a Job has no observedGeneration to tell by.
     if holds(item, "Suspended") and item["spec"].get("suspend"):
         if at(item, "metadata", "labels", "kueue.x-k8s.io/queue-name"):
