@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from fable_loop.core.monitor_request import MonitorRequest
 from tests.fakes.github import FakeGitHub, Job
 from tests.fakes.job import fake_job
 from tests.monitors.rig import configure, suspend, watching, webhook, working
@@ -28,8 +29,8 @@ def line_of(name, start):
 
 
 async def from_chat(rig, name, index=""):
-    loop_id = await rig.service.define(tomllib.loads(definition_of(name, index)))
-    return await rig.monitor(loop_id, **json.loads(line_of(name, "create_monitor")) | {"loop_id": loop_id})
+    call = json.loads(line_of(name, "create_monitor")) | {"definition": tomllib.loads(definition_of(name, index))}
+    return await rig.service.create_monitor(MonitorRequest.parse(call))
 
 
 async def test_a_release_is_told_when_it_appears(home):

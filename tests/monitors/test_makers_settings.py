@@ -85,6 +85,26 @@ async def test_a_request_is_not_sent_with_the_workers_own_secret(home, makers, w
     assert said.startswith("CANNOT SEE") and words in said and not job.requests and MINE not in stored(home)
 
 
+async def test_the_command_that_supplies_a_secret_runs_with_the_makers_variables(home):
+    (home / "config.toml").write_text(GRANT + '[secrets]\nHANDLE = { command = ["sh", "-c", "echo key-of-$VAULT"] }\n')
+    async with (
+        fake_job(lambda _, request: "done" if request.headers["X-Who"] == "key-of-prod" else "failed") as job,
+        working(home, {"VAULT": "staging"}),
+    ):
+        definition = job.definition(probe={"type": "http", "url": job.url, "headers": {"X-Who": "${HANDLE}"}})
+        assert (await monitor(home, {"VAULT": "prod"}, definition))["outcome"] == "success"
+
+
+async def test_a_member_of_several_has_its_makers_variables_too(home):
+    member = {key: value for key, value in printing("REGION").items() if key != "budget"}
+    member["states"] = {"pattern": "(.+)", "success": "eu", "failure": "us"}
+    async with working(home, {"REGION": "us"}):
+        several = {"probe": {"type": "all", "of": [member, member | {"name": "again"}]}, "budget": {"timeout": "1m"}}
+        made = await monitor(home, {"REGION": "eu"}, several)
+        async with open_service(home) as service:
+            assert (await Rig(service).ended(made))["outcome"] == "success"
+
+
 async def test_no_secret_is_stored_and_a_request_keeps_only_what_steers_it(home):
     secrets = {"DATABASE_URL": "postgres://app:hunter2@db/app", "PGPASSWORD": "letmein", "DD_APP": "9f86d081" * 4}
     async with fake_job("done") as job, open_service(home, {**secrets, "NO_PROXY": "db", "EDITOR": "vi"}) as service:

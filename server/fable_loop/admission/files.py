@@ -111,7 +111,8 @@ def check_file(path: str, permit: Permit) -> str | None:
     """Why the real path that a look has just opened may not be read."""
     if is_own_file(path):
         return f"The path now leads to {quote(path)}, which {OWN_FILE}."
-    if permit.granted and path == permit.resolved:
+    # Another process may have another temp folder, so what was admitted is not judged again.
+    if path == permit.resolved:
         return None
     reason = why_private(path, permit.project)
     return reason and f"The path now leads to {quote(path)}, which {reason}."

@@ -40,7 +40,6 @@ class MissingSecret(Exception):
 
 class Secrets:
     def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
         self._forms: list[str] = []
         self._known: set[str] = set()
         self._long: list[str] = []
@@ -68,12 +67,12 @@ class Secrets:
             if not is_ordinary and (len(value) >= _SHORTEST_GUESSED or _SHORT_PASSWORD.fullmatch(value)):
                 self.remember(value)
 
-    async def read(self, name: str, source: "SecretSource | None") -> str | None:
-        """The value from the source that config names, else from the environment."""
+    async def read(self, name: str, source: "SecretSource | None", environ: Mapping[str, str]) -> str | None:
+        """The value from the source that config names, else from `environ`."""
         if source is None or source.env:
-            value = self._environ.get(source.env if source and source.env else name, "").strip()
+            value = environ.get(source.env if source and source.env else name, "").strip()
         else:
-            value = await anyio.to_thread.run_sync(_read_source, name, source, abandon_on_cancel=True)
+            value = await anyio.to_thread.run_sync(_read_source, name, source, environ, abandon_on_cancel=True)
         self.remember(value)
         return value or None
 
@@ -156,12 +155,13 @@ def _agreeing(text: str, other: str) -> int:
     return sum(takewhile(bool, map(operator.eq, text, other)))
 
 
-def _read_source(name: str, source: "SecretSource") -> str:
+def _read_source(name: str, source: "SecretSource", environ: Mapping[str, str]) -> str:
     try:
         if source.file:
             return Path(source.file).expanduser().read_text("utf-8-sig").strip()
         done = subprocess.run(
             source.command or (),
+            env=environ,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -112,10 +112,11 @@ class Context:
         return source.env if source else name
 
     async def _read(self, name: str) -> str | None:
-        if not (variable := self._variable_for(name)):
-            return await self.secrets.read(name, self.config.secrets[name])
-        self.secrets.remember(value := self.environ.get(variable, "").strip())
-        return value or None
+        environ = self.environ
+        if name in self.withheld:
+            # A source such as `gh auth token` would print the placeholder back.
+            environ = {other: value for other, value in environ.items() if other != name}
+        return await self.secrets.read(name, self.config.secrets.get(name), environ)
 
     async def fill_secrets(self, template: str, escape: Callable[[str], str] = str) -> str:
         held = self._held(IN_REQUEST)

@@ -81,6 +81,8 @@ class Look(Generic[M]):
     async def run(self, argv: Sequence[str], cwd: str | None = None, on_cut: OnCut = None) -> Completed:
         """Run a program with no shell and no input. It and its children end when the look does."""
         await self.charge()
+        # A relative path in the maker's variables, such as KUBECONFIG, starts from its project.
+        cwd = cwd or (str(self.context.project) if self.context.project.is_dir() else None)
         return await spawn(argv, cwd, self.context.environ, on_cut)
 
 
