@@ -95,6 +95,15 @@ async def test_a_log_after_rotation_is_new_even_if_it_begins_as_the_old_one_ende
     assert (await watch_while(tmp_path, on_file(since="now"), *acts))["outcome"] == "success"
 
 
+@pytest.mark.parametrize(("states", "text"), [(BUILD, "BUILD SUCCESS\n"), (STATUS, '{"state": "done"}')])
+async def test_a_file_that_is_deleted_and_made_again_with_the_same_words_is_new(tmp_path, states, text):
+    path = aged(tmp_path / "app.log", text)
+    record = await watch_while(
+        tmp_path, on_file(states=states, since="now"), lambda: (path.unlink(), path.write_text(text))
+    )
+    assert record["outcome"] == "success"
+
+
 async def test_a_failure_from_before_the_wait_is_undone_by_a_later_line(tmp_path):
     aged(tmp_path / "app.log", "BUILD FAILED\nBUILD SUCCESS\n")
     assert (await wait(on_file(since="start"), home=tmp_path))[0]["outcome"] == "success"

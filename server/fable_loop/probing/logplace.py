@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 import time
 import zlib
 from collections import deque
@@ -28,7 +29,10 @@ _LINES_MARKED, _LINES_SURE = 12, 3
 # Line ends and byte-order marks, in UTF-8 or UTF-16.
 _AROUND_A_LINE = b"\r\n\0\xef\xbb\xbf\xfe\xff"
 _BACKUPS = (".bak", ".orig", "~")
-_written: deque[tuple[int, int]] = deque(maxlen=1024)
+_REMEMBERED, _FS_IOC_GETVERSION = 4096, 0x80087601
+# By inode: the times of change that came from writing, and which of the files that have had that inode it is.
+_written: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED)
+_generations: dict[int, bytes] = {}
 
 
 @dataclass(frozen=True)
@@ -182,14 +186,29 @@ def opened(path: str, permit: Permit) -> Iterator[OpenFile]:
             info = os.fstat(file.fileno())
             if not stat.S_ISREG(info.st_mode):
                 raise LookFailed(probe_error(f"{quote(path)} is a pipe or a device, not a file.", "not read"))
-            # Noted at first sight, as our own reading moves the time of access.
-            if info.st_atime_ns < info.st_mtime_ns and (info.st_ino, info.st_mtime_ns) not in _written:
-                _written.append((info.st_ino, info.st_mtime_ns))
+            _note_writing(file, info)
             yield OpenFile(file, info)
     except MISSING:
         raise
     except OSError as error:
         raise LookFailed(probe_error(f"Cannot read {quote(path)}: {error.strerror}.", "not read")) from None
+
+
+def _note_writing(file: BinaryIO, info: os.stat_result) -> None:
+    """At first sight, as our own reading moves the time of access."""
+    is_written = info.st_atime_ns < info.st_mtime_ns
+    if sys.platform == "linux":
+        import fcntl
+
+        # A file that is deleted and made again often gets the same inode, and then looks touched.
+        with suppress(OSError):
+            generation = fcntl.ioctl(file, _FS_IOC_GETVERSION, bytes(8))
+            is_written |= _generations.get(info.st_ino, generation) != generation
+            if len(_generations) > _REMEMBERED:
+                _generations.clear()
+            _generations[info.st_ino] = generation
+    if is_written and (info.st_ino, info.st_mtime_ns) not in _written:
+        _written.append((info.st_ino, info.st_mtime_ns))
 
 
 def read_on(path: str, permit: Permit, place: Place, settled_before: float) -> Piece:

@@ -72,8 +72,8 @@ class ProcessProbe(Probe[ProcessTarget, ProcessMemory]):
                 await logfile.in_thread(_note_family, self.target.pid, look.memory)
             self._last = seen.changed(transport="running", absent=False, running=True)
         else:
-            seen, left = self._after_the_end(seen), await logfile.in_thread(_left_running, self.target, look.memory)
-            self._last = seen.changed(transport="ended", running=False, detail=f"{seen.detail} {left}".strip())
+            left = await logfile.in_thread(_left_running, self.target, look.memory)
+            self._last = self._after_the_end(seen, left).changed(transport="ended", running=False)
         return self._last
 
     async def news(self, memory: ProcessMemory, context: Context) -> None:
@@ -92,10 +92,10 @@ class ProcessProbe(Probe[ProcessTarget, ProcessMemory]):
         except logfile.MISSING:
             return Observation("pending", "running, no log yet", detail=f"There is no log {quote(log)}.")
 
-    def _after_the_end(self, seen: Observation) -> Observation:
+    def _after_the_end(self, seen: Observation, left_running: str) -> Observation:
         definition, target = self.definition, self.target
         ended = "It has ended" if target.born else f"There was no process {target.pid} when the wait was defined"
-        ended += "; its exit status is unknown."
+        ended = f"{ended}; its exit status is unknown. {left_running}".strip()
         if seen.classification == "success" and definition.hold_for:
             return Observation("terminal_failure", "ended", detail="It ended before its success had lasted.")
         if seen.classification == "success":
