@@ -62,6 +62,8 @@ _READINGS = (
     Reading("gh run view (?!.*--json)", {"pattern": r"\A\s*([✓X-]) ", **_RUN}),
     Reading("gh run view (?!.*--jq)", {"field": "conclusion || status", **_RUN}),
     Reading("gh run |gh pr (?:checks .*--json|status)", advice="states.field, or use wait_for_ci"),
+    Reading(r"gh api .*operands=.*/(?:actions/|status|check-|pages/)|gh (?:pr|issue) view .*--json"),
+    Reading(r"kubectl get .*\.status\.(?:phase|conditions)", advice="states.pattern, or use a kubernetes probe"),
     # These are asked whether something exists, and exit 0 with an empty list.
     Reading("kubectl get|gh pr list", {"pattern": r'\A(?![\s\S]*^\s*"items": \[\]|\s*\[\]\s*\Z)\s*\S'}),
     Reading(r"\w+ ps", {"pattern": r"^(?!CONTAINER ID|\[\]$)\S"}),
