@@ -4,7 +4,6 @@ wait-on runs with its defaults, from WAIT_ON or PATH (`npm install -g wait-on`).
 """
 
 import os
-import random
 import re
 import shlex
 import shutil
@@ -17,7 +16,7 @@ from statistics import median
 from tests.benchmarks.common import against, scratch, table
 from tests.support.clients import COMMAND, environment
 
-RUNS, TIMEOUT = 5, 3
+RUNS, TIMEOUT = 6, 3
 SERVER = """
 import os, socket, sys, time
 event, port, delay = sys.argv[1:]
@@ -66,8 +65,8 @@ def main():
     if not wait_on:
         print("wait-on is not installed, so it is left out.")
         del waiters["wait-on"]
-    # After every waiter has started, and in no step with any of them.
-    delays = [random.Random(run).uniform(0.8, 1.3) for run in range(RUNS)]
+    # After every waiter has started, and spread evenly over wait-on's interval of 250 ms.
+    delays = [1 + 0.25 * run / RUNS for run in range(RUNS)]
     rows = []
     with scratch() as home:
         for event in ("listens", "crashes"):

@@ -144,7 +144,7 @@ class JobProbe(Probe[JobTarget, JobMemory]):
 
     def subject(self, memory: JobMemory) -> Subject:
         target, awaited = self.target, self.definition.states and self.definition.states.pattern
-        return Subject(target.describe(), scope=f"{target.family} {awaited}", run=target.key)
+        return Subject(target.describe(), scope=f"{target.kind} {awaited}", run=target.key)
 
     async def evidence(self, look: Look[JobMemory], output: str) -> Evidence:
         return await super().evidence(look, await WatchedJob.for_look(self.target.job, look.context).output())

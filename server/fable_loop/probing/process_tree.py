@@ -60,17 +60,23 @@ def is_running(process: psutil.Process) -> bool:
         return False
 
 
+def listening_ports(process: psutil.Process) -> set[int] | None:
+    """None if that cannot be seen, as of another user's."""
+    try:
+        return {s.laddr.port for s in process.net_connections("tcp") if s.status == psutil.CONN_LISTEN}
+    except (psutil.Error, OSError) as error:
+        return set() if isinstance(error, psutil.NoSuchProcess) else None
+
+
 def listens(port: int, processes: Iterable[psutil.Process]) -> bool | None:
-    """None if that cannot be seen: they are another user's, or in another sandbox."""
-    answers: set[bool | None] = set()
-    for process in processes:
-        try:
-            if any(s.status == psutil.CONN_LISTEN and s.laddr.port == port for s in process.net_connections("tcp")):
-                return True
-            answers.add(False)
-        except (psutil.Error, OSError) as error:
-            answers.add(False if isinstance(error, psutil.NoSuchProcess) else None)
-    return False if answers == {False} else None
+    """None if that cannot be seen of them all, or there are none to see, as from another sandbox."""
+    seen = []
+    # Each is slow to ask, and a server is usually the youngest.
+    for process in sorted(processes, key=lambda process: -process.pid):
+        if (ports := listening_ports(process)) and port in ports:
+            return True
+        seen.append(ports is not None)
+    return False if seen and all(seen) else None
 
 
 def holder_of(port: int) -> psutil.Process | None:

@@ -95,9 +95,14 @@ class Served(Probe[Target, Any]):
             return await self._after(death, look)
         if seen.classification not in ("success", "pending", "retryable_error"):
             return seen
-        return self._job.going_on(seen, look.context) if self._job else seen.changed(running=True)
+        if seen.classification == "pending":
+            seen = seen.changed(transport=f"{seen.transport}, server running", running=True)
+        return self._job.going_on(seen, look.context) if self._job else seen
 
     async def news(self, memory: Any, context: Context) -> None:
+        # Loaded while there is time, as it would be a third of the delay after a crash.
+        import fable_loop.diagnosis.packet  # noqa: F401
+
         await first_of(lambda: self.inner.news(memory, context), lambda: until(self._has_news))
 
     def subject(self, memory: Any) -> Subject:
@@ -112,6 +117,10 @@ class Served(Probe[Target, Any]):
             allowed = replace(context.permit, granted=True, resolved=server.log or "")
             log = await logfile.ending_of(server.log, allowed) if server.log else ""
         evidence = await self.inner.evidence(look, output)
+        ports = {port for each in self._processes() for port in process_tree.listening_ports(each) or ()}
+        if self._address and ports and self._address[1] not in ports:
+            elsewhere = f"It is running, and listens on port {', '.join(map(str, sorted(ports)[:5]))} instead."
+            evidence = replace(evidence, history=(*evidence.history, elsewhere))
         return replace(evidence, jobs=(FailedJob(server.describe(), log=log), *evidence.jobs)) if log else evidence
 
     def _has_news(self) -> bool:
@@ -172,7 +181,7 @@ class Served(Probe[Target, Any]):
 
     def _processes(self) -> set[psutil.Process]:
         with suppress(psutil.Error):
-            if self.server.pid:
+            if self.server.pid and not self._death():
                 return process_tree.with_descendants([psutil.Process(self.server.pid)])
         return process_tree.of_job(self.server.job) if self.server.job else set()
 

@@ -42,7 +42,8 @@ class JobTarget(LogTarget):
 
     @property
     def family(self) -> str:
-        return digest(self.kind)
+        """Its own: that a build was quick when little had changed is no reason to call this one stalled."""
+        return self.key
 
 
 class ServedBy(Model):
