@@ -6,25 +6,25 @@ import runpy
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
 
-from fable_loop.admission.secrets import Secrets
 from fable_loop.diagnosis.analysis import analyse
+from fable_loop.diagnosis.lines import strip_escapes
+from tests.benchmarks.real_tools import recorded
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 LOGS = SHARED / "data" / "ci-logs"
 SCORER = SHARED / "tools" / "score_excerpts.py"
 BUDGET = 4000
-RECALL_TARGETS = {"logchunks": 0.90, "logdx": 0.92, "cidiff": 0.85}
 SPLITS = {"tuned": {False}, "held aside": {True}, "all": {False, True}}
 EARLY_FAILURE = "FAILED tests/test_cart.py::test_total - assert 3 == 4"
 MEASURE_PROCESS = """
-import resource, sys
+import resource, sys, time
 from fable_loop.diagnosis.analysis import analyse_stream
 print(analyse_stream(sys.stdin.buffer).excerpt)
+print(time.process_time())
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10))
 """
 
@@ -37,21 +37,29 @@ def splits(rows):
     return {name: [row for held, row in rows if held in wanted] for name, wanted in SPLITS.items()}
 
 
-def report_recall(scorer):
-    print(f"Recall of labelled lines in {BUDGET} characters (tail500 is not cut)")
-    print("set        split       cases  analyse  stored   tail  tail500  target")
-    for name, target in RECALL_TARGETS.items():
-        rows = []
-        for case in scorer.load_cases(LOGS / name / "cases.jsonl"):
-            log = scorer.Log(case)
-            # A loop analyses its log as stored: redacted, and so without colour.
-            ours = [analyse(text, BUDGET).excerpt for text in (log.text, Secrets({}).redact(log.text))]
-            excerpts = *ours, scorer.tail(log, BUDGET), scorer.tail500(log, 0)
-            rows.append((is_held_aside(case.project), [scorer.recall(case.evidence, e) for e in excerpts]))
-        for split, recalls in splits(rows).items():
-            raw, stored, tail, tail500 = map(fmean, zip(*recalls, strict=True))
-            figures = f"{raw:>8.3f} {stored:>7.3f} {tail:>6.3f} {tail500:>8.3f} {target:>7.2f}"
-            print(f"{name:<10} {split:<11} {len(recalls):>5} {figures}")
+def labelled(scorer, name):
+    for case in scorer.load_cases(LOGS / name / "cases.jsonl"):
+        log = scorer.Log(case)
+        texts = analyse(log.text, BUDGET).excerpt, scorer.tail(log, BUDGET), scorer.tail500(log, 0)
+        yield case.project, [scorer.recall(case.evidence, text) for text in texts]
+
+
+def planted():
+    for case in recorded().values():
+        if case["ran"]:
+            plain = strip_escapes(case["log"])
+            texts = analyse(case["log"], BUDGET).excerpt, plain[-BUDGET:], "\n".join(plain.splitlines()[-500:])
+            yield case["tool"], [fmean(mark in text for mark in case["fault"]) for text in texts]
+
+
+def report_recall(name, cases):
+    for split, rows in splits([(is_held_aside(case[0]), case) for case in cases]).items():
+        ours, tail, tail500 = map(fmean, zip(*(recalls for _, recalls in rows), strict=True))
+        print(f"{name:<10} {split:<11} {len(rows):>4} logs: ours {ours:.3f}, tail {tail:.3f}, 500 lines {tail500:.3f}")
+        if split == "held aside":
+            by_project = {project: fmean(row[0] for of, row in rows if of == project) for project, _ in rows}
+            ranked = sorted(by_project, key=by_project.get)
+            print("    by project, worst first:", ", ".join(f"{p} {by_project[p]:.2f}" for p in ranked))
 
 
 def report_cause(scorer):
@@ -72,27 +80,33 @@ def report_cause(scorer):
 def report_size():
     print("A whole process on a large input (targets: 3 s and 150 MB)")
     routine = "".join(f"2026-01-01T00:00:00.0000000Z built object {n} of module alpha\n" for n in range(1000))
-    for name, filler, size in (("100 MB log", routine, 100_000_000), ("10 MB line", "x" * 1000, 10_000_000)):
+    real = "".join(case["log"] for case in recorded().values())
+    for name, filler, size in (
+        ("100 MB of routine lines", routine, 100_000_000),
+        ("100 MB of real tools' errors", real, 100_000_000),
+        ("10 MB line", "x" * 1000, 10_000_000),
+    ):
         with tempfile.TemporaryFile() as log:
             log.write(f"{EARLY_FAILURE}\n".encode())
             log.writelines([filler.encode()] * (size // len(filler) + 1))
             log.seek(0)
-            started = time.monotonic()
             output = subprocess.check_output([sys.executable, "-c", MEASURE_PROCESS], stdin=log, text=True)
-            seconds = time.monotonic() - started
+        seconds, megabytes = output.split()[-2:]
         found = "found" if EARLY_FAILURE in output else "missed"
-        print(f"{name}: {seconds:.2f} s, {output.split()[-1]} MB, failure on the first line {found}")
+        print(f"{name}: {float(seconds):.2f} CPU-s, {megabytes} MB, failure on the first line {found}")
 
 
 def main():
     # First, because a child starts with its parent's peak memory on its account.
     report_size()
+    print(f"\nRecall in {BUDGET} characters (targets on unseen projects: logchunks 0.90, logdx 0.92)")
+    report_recall("real tools", planted())
     if not (LOGS.is_dir() and SCORER.is_file()):
-        print(f"\nRecall and cause skipped: no labelled logs and scorer in {SHARED}")
+        print(f"The rest is skipped: no labelled logs and scorer in {SHARED}")
         return
     scorer = SimpleNamespace(**runpy.run_path(str(SCORER)))
-    print()
-    report_recall(scorer)
+    for name in ("logchunks", "logdx", "cidiff"):
+        report_recall(name, labelled(scorer, name))
     report_cause(scorer)
 
 

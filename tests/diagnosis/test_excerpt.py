@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 
 from fable_loop.diagnosis.analysis import Analysis, analyse, analyse_stream
 from fable_loop.diagnosis.excerpt import GAP
+from fable_loop.diagnosis.lines import recoloured, strip_escapes
+from tests.benchmarks.real_tools import recorded
+from tests.benchmarks.real_tools.projects import NAMES
 
 FAILURE = "FAILED tests/test_cart.py::test_total - assert 3 == 4"
 VERDICT = "##[error]Process completed with exit code 1."
@@ -96,6 +99,42 @@ def test_error_keeps_its_stack_trace_and_gaps_are_marked():
 def test_repeated_error_does_not_crowd_out_a_different_one():
     log = "\n".join(["error: the schema is stale", *["error: cannot open the socket"] * 500])
     assert "the schema is stale" in analyse(log, 500).excerpt
+
+
+def test_a_common_error_is_shown_twice_with_its_count_beside_the_rare_one_and_the_total():
+    analysis = analyse(recorded()["tsc cascade"]["log"])
+    assert re.findall(r"TS\d+|Found \d+", analysis.excerpt) == ["TS2339", "TS2339", "TS2307", "Found 301"]
+    assert "[300 like this, in audit_cart.ts, audit_invoice.ts, audit_order.ts and 27 more files]" in analysis.excerpt
+    assert "main.ts:1" in analysis.locations[:3]
+
+
+def test_tests_that_fail_on_one_fixture_do_not_hide_another():
+    excerpt = analyse(recorded()["pytest fixture"]["log"]).excerpt
+    assert "KeyError: 'TILL_URL' [80 like this" in excerpt
+    assert "assert 1041 == 1042" in excerpt
+    assert len(excerpt) < 2000
+
+
+def test_errors_that_differ_in_one_plain_word_are_one_kind_and_a_second_printing_is_not_counted():
+    errors = [f"./shop.go:{n}:2: undefined: {name.replace('_', '')}" for n, name in enumerate(NAMES)]
+    assert "[120 like this, in ./shop.go]" in analyse("\n".join(errors * 2)).excerpt
+
+
+def test_a_few_errors_of_one_kind_are_all_shown():
+    errors = [f"shop.c:{n}:1: error: no member '{name}'" for n, name in enumerate(NAMES[:25])]
+    assert "\n".join(errors) in analyse("\n".join([*chatter(300), *errors])).excerpt
+
+
+def test_a_failure_in_words_that_we_do_not_know_is_found_by_its_rarity():
+    log = "\n".join([*chatter(200), "die Kasse klemmt", *chatter(200), *chatter(400, "removed")])
+    assert "die Kasse klemmt" in analyse(log, 1500).excerpt
+
+
+def test_redaction_keeps_which_lines_were_red():
+    log = "\n".join([*NAMES, "\x1b[31mload_till\x1b[0m", *NAMES, *NAMES])
+    plain = strip_escapes(log)
+    assert "load_till" in analyse(recoloured(plain, log), 500).excerpt
+    assert "load_till" not in analyse(plain, 500).excerpt
 
 
 def test_failure_in_the_middle_of_a_huge_log_is_found_in_bounded_memory():

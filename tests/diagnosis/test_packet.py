@@ -6,6 +6,7 @@ import pytest
 
 from fable_loop.core.evidence import PastResult, Subject
 from fable_loop.diagnosis.history import recollections, streak
+from fable_loop.diagnosis.signature import signature_of
 from tests.fakes.job import fake_job
 from tests.support.clients import agree, connected
 
@@ -71,6 +72,9 @@ async def test_watching_one_failed_job_twice_is_no_streak_but_its_successor_is(t
         (["x"], [("r1", "new", ("y", "x"))], 2, "last attempt of this commit"),
         (["x"], [("r1", "old", ()), ("r0", "older", ("x",))], 1, None),
         (["x"], [("r1", "new", ())], 1, "flaky"),
+        (["x"], [("r1", "old", (signature_of("y"),))], 1, "A different failure"),
+        # As the first release wrote them, by other rules.
+        (["x"], [("r1", "old", ("3f2a9c1e04b7",))], 1, None),
         ([], [("r1", "new", ("x",))], 1, "passed on a re-run of this commit, so it is flaky"),
         ([], [("r1", "old", ("x",))], 1, None),
     ],

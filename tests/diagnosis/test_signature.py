@@ -30,7 +30,32 @@ DIFFERENT = [
     ("##[error]Process completed with exit code {}.", "1", "137"),
     ("{}\nmake: *** [check] Error 1" + EXIT, "the docs are stale", "the lock file is stale"),
     ("{}", "red", "amber"),
+    ("error: expected 3, got {}", "4", "5"),
+    ("error: expected 48213, got {}", "48214", "48215"),
+    ("AssertionError: {} != 4", "3", "5"),
+    ("  ● cart sums {} items\n    lock 1 not released", "2", "3"),
+    ("a.ts(1,1): error TS{}: bad", "2339", "2307"),
+    ("error: no version {} of till", "1.2.3", "1.2.4"),
 ]
+
+
+VARYING = [
+    ("lock {} not released", "48213", "7"),
+    ("E   AssertionError: lock {} not released", "48213", "907"),
+    ("E   OSError: locked\nFAILED a.py::test_lock - OSError: lock {}", "48213 not rel...", "7 not released"),
+    ("error: expected lock {} to be free", "48213", "5150"),
+    ("error: no row in job_{}", "48213", "12"),
+    ("error: worker-{} left 3 files", "1", "12"),
+    ("error: session {} has lapsed", "a8Kx92Lq", "7hT3pQ0z"),
+    ("error: pod web-{} crashed", "7d4b9c8f6-x2kqz", "5c6f7b9d8-mnb4t"),
+    ("error: commit {} is unsigned", "3f2a9c1", "4815162"),
+    ("E   assert {} < 0.5", "0.51234", "0.70021"),
+]
+
+
+@pytest.mark.parametrize(("template", "one", "other"), VARYING)
+def test_numbers_that_name_or_measure_things_do_not_change_the_signature(template, one, other):
+    assert analyse(template.format(one)).signature == analyse(template.format(other)).signature
 
 
 @pytest.mark.parametrize(("template", "one", "other"), ALIKE)

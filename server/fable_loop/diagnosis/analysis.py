@@ -6,13 +6,15 @@ from functools import partial
 from typing import BinaryIO
 
 from fable_loop.diagnosis.cause import Cause, cause
-from fable_loop.diagnosis.excerpt import excerpt
+from fable_loop.diagnosis.excerpt import excerpt, whole
 from fable_loop.diagnosis.findings import failed_tests, locations
-from fable_loop.diagnosis.lines import CHUNK_BYTES, cut_middle, read_lines
+from fable_loop.diagnosis.grouping import group
+from fable_loop.diagnosis.kinds import kinds_of
+from fable_loop.diagnosis.lines import CHUNK_BYTES, Line, cut_middle, read_lines
 from fable_loop.diagnosis.relevance import relevance
-from fable_loop.diagnosis.severity import Judged, severity
+from fable_loop.diagnosis.severity import Judged, Severity, severity
 from fable_loop.diagnosis.signature import signature
-from fable_loop.diagnosis.steps import layout
+from fable_loop.diagnosis.steps import Layout, layout
 
 MAX_FINDINGS = 20
 _CAUSE_LINE_CHARS = 300
@@ -45,18 +47,35 @@ def _analyse(chunks: Iterable[bytes], max_chars: int) -> Analysis:
         return Analysis("", "", "unknown", "", (), ())
     severities = [severity(line.text) for line in lines]
     parts = layout(lines)
-    scores = relevance(lines, severities, parts)
     in_steps = (index for step in parts.failed_steps for index in range(step.start, step.end + 1))
     indexes = [index for index in in_steps if index not in parts.boilerplate]
+    shown, scores = _scored(lines, severities, parts, indexes)
     output = [Judged(lines[index].text, severities[index]) for index in indexes]
     texts = [line.text for line in output]
     tests = failed_tests(texts)
     kind, cause_line = cause(output, next(iter(tests.values()), ""))
     return Analysis(
-        excerpt=excerpt(lines, scores, max_chars),
-        signature=signature(output),
+        excerpt=whole(lines, max_chars) or excerpt(shown, list(scores.values()), max_chars),
+        signature=signature(output, tests),
         cause=kind,
         cause_line=cut_middle(cause_line.strip(), _CAUSE_LINE_CHARS),
         failed_tests=tuple(tests)[:MAX_FINDINGS],
-        locations=locations(texts, [scores[index] for index in indexes])[:MAX_FINDINGS],
+        locations=locations(texts, [scores.get(index, 0) for index in indexes])[:MAX_FINDINGS],
     )
+
+
+def _scored(
+    lines: list[Line], severities: list[Severity], parts: Layout, in_steps: list[int]
+) -> tuple[list[Line], dict[int, float]]:
+    """The lines that are left once like reports are grouped, and their scores by their place in the log."""
+    kinds = kinds_of([line.text for line in lines])
+    bounds = {index for step in parts.failed_steps for index in (step.start, step.end) if parts.is_framed}
+    hidden, notes = group(lines, severities, kinds, [index for index in in_steps if index not in bounds])
+    kept = [index for index in range(len(lines)) if index not in hidden]
+    left = [lines[index]._replace(follows_gap=True) if index - 1 in hidden else lines[index] for index in kept]
+    parts = layout(left) if hidden else parts
+    scores = relevance(left, [severities[index] for index in kept], [kinds[index] for index in kept], parts)
+    noted = [
+        line._replace(text=line.text + notes[i]) if i in notes else line for i, line in zip(kept, left, strict=True)
+    ]
+    return noted, dict(zip(kept, scores, strict=True))

@@ -18,10 +18,14 @@ _REPEATED = 0.3
 _ISOLATED = 0.6
 
 
+def whole(lines: Sequence[Line], max_chars: int) -> str:
+    """Every line, or nothing if they do not all fit."""
+    fits = sum(len(line.text) + 1 + _GAP_COST * line.follows_gap for line in lines) - 1 <= max_chars
+    return _render(lines, {index: line.text for index, line in enumerate(lines)}) if fits else ""
+
+
 def excerpt(lines: Sequence[Line], scores: Sequence[float], max_chars: int) -> str:
     """Return the best lines in their order, with a mark wherever lines were left out."""
-    if sum(len(line.text) + 1 + _GAP_COST * line.follows_gap for line in lines) - 1 <= max_chars:
-        return _render(lines, {index: line.text for index, line in enumerate(lines)})
     limit = min(max(max_chars // _LINE_SHARE, _MIN_LINE_LIMIT), max_chars - 3 * _GAP_COST)
     if limit < 1:
         return GAP[: max(0, max_chars)]
@@ -47,7 +51,9 @@ def _worth(texts: dict[int, str], scores: Sequence[float]) -> dict[int, float]:
 
 def _choose(lines: Sequence[Line], texts: dict[int, str], worth: dict[int, float], max_chars: int) -> dict[int, str]:
     """Take lines greedily, preferring those that extend a passage, which reads better than scraps."""
-    queue = [(-value * _ISOLATED, index) for index, value in worth.items()]
+    # Only its best copy may begin a passage, or a line that comes often would fill what room is left.
+    seeds = {texts[index].strip(): index for index in sorted(worth, key=worth.__getitem__)}
+    queue = [(-worth[index] * _ISOLATED, index) for index in seeds.values()]
     heapq.heapify(queue)
     chosen: dict[int, str] = {}
     room = max_chars - len(GAP)
@@ -62,7 +68,7 @@ def _choose(lines: Sequence[Line], texts: dict[int, str], worth: dict[int, float
             chosen[index] = texts[index]
             room -= cost
             for neighbour in (index - 1, index + 1):
-                if neighbour in worth:
+                if neighbour in worth and not lines[max(index, neighbour)].follows_gap:
                     heapq.heappush(queue, (-worth[neighbour], neighbour))
     return chosen
 

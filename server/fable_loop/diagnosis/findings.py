@@ -1,7 +1,7 @@
 """Pull failed tests and source locations out of the output of common runners and compilers."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 _SEARCHED_CHARS = 400
 
@@ -38,6 +38,9 @@ _LOCATION = re.compile(
     r"(?<![^\s(\['\"=])(?:file://)?((?:[A-Za-z]:)?[\w./\\@+~-]{1,200}\.[A-Za-z]\w{0,6})"
     r"(?::\[?(\d{1,7})(?!\.?\d)|\((\d{1,7}),\d+\)|\", line (\d{1,7}))"
 )
+_LINE_NUMBER = re.compile(r"\.[A-Za-z]\w{0,6}(?::\[?\d{1,7}(?!\.?\d)|\(\d{1,7},\d+\)|\", line \d)")
+_FILE_NAMED = re.compile(r"(?<![^\s(\['\"\]])((?:[A-Za-z]:)?[\w./\\@+~-]{1,200}\.[A-Za-z]\w{0,6})(?::[:\[\d]|\(\d)")
+_BARE_LOCATION = re.compile(r" {0,12}[^\w\s]{0,4} ?\S{1,300}:\d+:\d+:?")
 _NOT_OURS = re.compile(
     r"node_modules|(?:site|dist)-packages|/lib/python\d|/rustc/|\.cargo/registry|/go/pkg/mod/|^/usr/"
     r"|hostedtoolcache|\.(?:com|org|net|io|dev|local|internal)$"
@@ -69,18 +72,44 @@ def locations(texts: Sequence[str], scores: Sequence[float]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(f"{file}:{line}" for _, file, line in places if not _NOT_OURS.search(file)))
 
 
-def _places(texts: Iterable[str]) -> Iterator[tuple[int, str, str]]:
-    heading, previous = "", ""
+def has_location(text: str) -> bool:
+    return bool(_LINE_NUMBER.search(text, 0, _SEARCHED_CHARS))
+
+
+def is_bare_location(text: str) -> bool:
+    """Such a line gives the place of the message above it."""
+    return bool(_BARE_LOCATION.fullmatch(text))
+
+
+def headings(texts: Sequence[str]) -> dict[int, int]:
+    """Linters such as ESLint name a file once, above its rows. Map the index of each row to that of the name."""
+    found, heading = {}, None
     for index, text in enumerate(map(_bare, texts)):
-        # rustc gives the place on the line after the message; ESLint gives the file once, above.
+        if _FILE_HEADING.fullmatch(text):
+            heading = index
+        elif heading is not None and _UNDER_HEADING.match(text):
+            found[index] = heading
+    return found
+
+
+def places_reported(texts: Sequence[str]) -> dict[int, tuple[str, str]]:
+    """The file that each line speaks of, if any, and the words that say where in it."""
+    places = {row: (_bare(texts[heading]), texts[row]) for row, heading in headings(texts).items()}
+    for index, text in enumerate(texts):
+        if match := _FILE_NAMED.search(text, 0, _SEARCHED_CHARS):
+            places.setdefault(index - is_bare_location(text), (match[1], text))
+    return places
+
+
+def _places(texts: Sequence[str]) -> Iterator[tuple[int, str, str]]:
+    rows, previous = headings(texts), ""
+    for index, text in enumerate(map(_bare, texts)):
         message = previous if text.startswith("--> ") else text
         previous = text
-        if _FILE_HEADING.fullmatch(text):
-            heading = text
-        elif row := _UNDER_HEADING.match(text):
-            if heading and row[2] != "warning":
-                yield index, heading, row[1]
-        elif not _is_warning(message) and not _FRAMEWORK_FRAME.match(text):
+        if index in rows:
+            if (row := _UNDER_HEADING.match(text)) and row[2] != "warning":
+                yield index, _bare(texts[rows[index]]), row[1]
+        elif has_location(text) and not _is_warning(message) and not _FRAMEWORK_FRAME.match(text):
             for match in _LOCATION.finditer(text):
                 yield index, match[1], match[match.lastindex or 0]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from fable_loop.core.evidence import PastResult, Subject
+from fable_loop.diagnosis.signature import is_comparable
 
 
 def streak(subject: Subject, signatures: Sequence[str], past: Sequence[PastResult]) -> int:
@@ -25,7 +26,7 @@ def recollections(subject: Subject, signatures: Sequence[str], past: Sequence[Pa
             notes.append("The same failure as on the last attempt of this commit.")
         else:
             notes.append(f"The same failure as {'on your last push' if subject.commit else 'last time'}.")
-    elif others and others[0].signatures:
+    elif others and any(map(is_comparable, others[0].signatures)):
         notes.append("A different failure from last time.")
     if any(not result.signatures for result in same_commit):
         notes.append("It passed on another run of this commit, so it is flaky.")

@@ -30,6 +30,7 @@ _FOLDS = re.compile(r"(?:travis_(?:fold|time):(?:start|end)|section_(?:start|end
 _RUNNER_PREFIX = re.compile(
     r"(?:[^\t]{1,200}\t[^\t]{1,200}\t)?\[?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{1,9}Z\]?(?: \d\d[OE]\+?)? ?"
 )
+_MARGIN = re.compile(r"(?:\[\w{1,8}\])?\s*")
 
 
 class Line(NamedTuple):
@@ -49,6 +50,14 @@ class _Passage(NamedTuple):
 
 def strip_escapes(text: str) -> str:
     return strip_controls(_SPELLED_ESCAPES.sub("", text))
+
+
+def recoloured(clean: str, raw: str) -> str:
+    """Redaction strips colour. Put back the one thing about it that we use: which lines were red."""
+    if not _RED.search(raw) or clean.count("\n") != raw.count("\n"):
+        return clean
+    rows = zip(clean.split("\n"), raw.split("\n"), strict=True)
+    return "\n".join(f"\x1b[31m{row}" if _RED.search(original) else row for row, original in rows)
 
 
 def read_lines(chunks: Iterable[bytes]) -> list[Line]:
@@ -163,6 +172,12 @@ def _visible(passages: Iterable[_Passage]) -> Iterator[Line]:
             if shown:
                 yield Line(cut_middle(shown, MAX_LINE_CHARS), group, bool(_RED.search(raw)), follows_gap)
                 follows_gap = False
+
+
+def margin(text: str) -> int:
+    """The indentation, counting a tag such as `[ERROR]` before it."""
+    match = _MARGIN.match(text)
+    return len(match[0].expandtabs()) if match else 0
 
 
 def cut_middle(text: str, limit: int) -> str:

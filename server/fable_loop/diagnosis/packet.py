@@ -8,10 +8,10 @@ from fable_loop.core.definition import Definition
 from fable_loop.core.evidence import Evidence, FailedJob, PastResult, Subject
 from fable_loop.core.record import expectation
 from fable_loop.core.state import LoopState
-from fable_loop.core.text import digest, one_line
+from fable_loop.core.text import one_line
 from fable_loop.diagnosis.analysis import Analysis, analyse
 from fable_loop.diagnosis.history import recollections, streak
-from fable_loop.diagnosis.signature import stable_text
+from fable_loop.diagnosis.signature import signature_of
 
 # What a result of 4,500 characters has room for, after its other lines.
 _ROOM, _LEAST_EXCERPT = 3300, 500
@@ -32,7 +32,7 @@ def build_packet(
 ) -> dict[str, Any]:
     """`evidence` is already redacted."""
     groups = _grouped(evidence.jobs)
-    signatures = [group.signature for group in groups] or [digest(stable_text(f"{state.value} {state.detail}"))]
+    signatures = [group.signature for group in groups] or [signature_of(f"{state.value} {state.detail}")]
     shown = groups[:_GROUPS]
     jobs = [_described(group) for group in shown]
     room = _ROOM - len(state.detail) - len(str(jobs))
@@ -68,7 +68,7 @@ def _grouped(jobs: Sequence[FailedJob]) -> list[_Group]:
         group = None if job.log else siblings.get(kin)
         if group is None:
             analysis = analyse(job.log, _ROOM)
-            signature = analysis.signature or digest(stable_text(" ".join((*kin, *job.notes))))
+            signature = analysis.signature or signature_of(" ".join((*kin, *job.notes)))
             group = groups.setdefault(signature, _Group(signature, analysis, []))
         group.jobs.append(job)
         siblings.setdefault(kin, group)

@@ -1,9 +1,10 @@
 """Name a failure by what stays the same when it happens again."""
 
-import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
+from fable_loop.core.text import digest
 from fable_loop.diagnosis.lines import strip_escapes
 from fable_loop.diagnosis.severity import Judged, Severity, is_frame
 
@@ -24,7 +25,7 @@ _VOLATILE = (
     (r"/pytest-\d+/(?:popen-gw\d+/)?([\w-]{0,60}?)\d{1,4}\b", r"/\1"),
     (r"(?:/tmp|[/\\]_?[Tt]emp)[/\\][^\s/\\'\":,)]+|\btmp[\w.]{6,11}\b", "<tmp>"),
     (r"\b0x[0-9a-fA-F]{6,}|\+0x[0-9a-f]+|(?<=\w)@[0-9a-f]{5,8}\b", "<address>"),
-    (r"(?<![0-9A-Za-z])(?=[0-9]{0,63}[a-f])(?=[a-f]{0,63}[0-9])[0-9a-f]{7,64}(?![0-9A-Za-z])", "<id>"),
+    (r"(?<![0-9A-Za-z])(?=[0-9]{0,63}[a-f])(?=[a-f]{0,63}[0-9])[0-9a-f]{7,64}(?![0-9A-Za-z])", "<n>"),
     (r"\b\d{1,3}(?:\.\d{1,3}){3}\b|\[[0-9a-f]{0,4}:[0-9a-f]{0,4}:[0-9a-f:]{1,32}\]", "<ip>"),
     (r"(\.[A-Za-z]\w{0,9}|file|host|>)(?::\d+(?::\d+)?\b|:\[\d+,\d+\]| ?\(\d+,\d+\))", r"\1:<n>"),
     (r"(?<=[A-Za-z]):\d{4,5}\b|(?<=[a-z])\[\d{3,7}:\d{3,9}\]|(?<=\(node):\d+", ":<n>"),
@@ -51,6 +52,26 @@ _HEARSAY = re.compile(
     r"(?i)exit(?:ed with|ed with code| code| status)|: \*\*\* |npm (?:ERR!|error)|ELIFECYCLE|job failed"
     r"|build fail|as failure|finished: failure|recipe for target|^\$ |^Run "
 )
+# The numbers of a comparison say what went wrong. Elsewhere they name or count things, unless they are a status.
+_COMPARISON = re.compile(
+    r"(?i)\b(?:assert(?:_?equals?)?|expect(?:s|ed|ing)?|got|want(?:ed)?|actual|received|equals?|should)\b"
+    r"|\b(?:to be |instead of |left:|right:)|[=!]=| [<>]=? |\bbut (?:was|found|is)|^(?:E )?[-+] "
+)
+_STATUS = r"(?i:status|code|exit(?:ed with)?|errno|error|signal|http(?:/[\d.]+)?|returned|response)\W{1,3}\d{1,3}\b"
+_NUMBER = re.compile(
+    rf"(?P<kept>{_STATUS}|\b[A-Z]+-\d+|\d+(?:\.\d+){{2,}})|(?<![^\W_])\d+(?:\.\d+)?(?!\d)|(?<=[a-z])\d{{3,}}"
+)
+# Even a comparison may hold an id, as in `expected lock 48213 to be free`, or a measurement.
+_LABELLED_ID = re.compile(
+    r"(?P<kept>(?i:\b(?:assert|expect\w*|got|want\w*|actual|received|equals?|be|was|is|found|of|to|than|eq))"
+    r" \d+(?!\.?\d))"
+    r"|(?<=[a-z][ _#-])\d{4,}(?!\.?\d)|\d+\.\d{4,}"
+)
+# Letters and digits in turn, which no name or error code has.
+_RANDOM = re.compile(r"(?<![^\W_])(?=[^\W_]{6})(?:[A-Za-z]*+\d++(?=[A-Za-z])){2}[^\W_]*|(?<=<n>-)[a-z\d]{5}\b")
+# pytest's summary cuts each message to the terminal's width, so the cut moves with the length of a number.
+_SUMMARY_MESSAGE = re.compile(r"^((?:FAILED|ERROR) \S+) - .*")
+_SCHEME = "s"
 _DIFF = re.compile(r"\s*[-+] ")
 _READ_CHARS = 1000
 _KEY_CHARS = 400  # Cut after masking, so that the cut does not move with the length of a volatile part.
@@ -68,11 +89,33 @@ def stable_text(text: str) -> str:
     return " ".join(text.split())
 
 
-def signature(output: Sequence[Judged]) -> str:
+def signature(output: Sequence[Judged], failed_tests: Iterable[str]) -> str:
     """Hash the lines that state the failure as a set, since parallel work fails in any order."""
     keys = set(_key_lines(output)[-_MAX_KEY_LINES:])
-    stable = sorted({stable_text(_TALLIES.sub("", text[:_READ_CHARS]))[:_KEY_CHARS] for text in keys})
-    return hashlib.sha256("\n".join(stable).encode()).hexdigest()[:12]
+    if any(key.startswith("E   ") for key in keys):
+        keys = {_SUMMARY_MESSAGE.sub(r"\1", key) for key in keys}
+    # A test's name keeps its numbers.
+    return _sign({*map(_gist, keys), *map(stable_text, islice(sorted(failed_tests), _MAX_KEY_LINES))})
+
+
+def signature_of(text: str) -> str:
+    """For a failure that left no log."""
+    return _sign({_gist(text)})
+
+
+def is_comparable(signature: str) -> bool:
+    """One that was made by other rules differs from today's even for the same failure."""
+    return signature.startswith(_SCHEME)
+
+
+def _sign(parts: set[str]) -> str:
+    return _SCHEME + digest("\n".join(sorted(parts)))[:11]
+
+
+def _gist(text: str) -> str:
+    text = stable_text(_TALLIES.sub("", text[:_READ_CHARS]))
+    numbers = _LABELLED_ID if _COMPARISON.search(text) else _NUMBER
+    return numbers.sub(lambda match: match["kept"] or "<n>", _RANDOM.sub("<n>", text))[:_KEY_CHARS]
 
 
 def _key_lines(output: Sequence[Judged]) -> list[str]:

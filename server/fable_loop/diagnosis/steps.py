@@ -36,6 +36,7 @@ class Step(NamedTuple):
 class Layout(NamedTuple):
     failed_steps: list[Step]
     boilerplate: set[int]  # The runner's echo of scripts and settings, and its cleanup.
+    is_framed: bool  # A runner marked the steps, so their ends are its lines.
 
 
 def layout(lines: Sequence[Line]) -> Layout:
@@ -47,8 +48,8 @@ def layout(lines: Sequence[Line]) -> Layout:
     reader.end_annotated_step()
     if not reader.steps:
         last = reader.cleanup - 1 if reader.cleanup else len(lines) - 1
-        return Layout([Step(0, last, last)], reader.boilerplate - {0})
-    return Layout(reader.steps, reader.boilerplate)
+        return Layout([Step(0, last, last)], reader.boilerplate - {0}, is_framed=False)
+    return Layout(reader.steps, reader.boilerplate, is_framed=True)
 
 
 class _StepReader:

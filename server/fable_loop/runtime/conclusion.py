@@ -16,6 +16,7 @@ from fable_loop.core.state import LoopState
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import one_line
 from fable_loop.diagnosis.history import recollections
+from fable_loop.diagnosis.lines import recoloured
 from fable_loop.probing.base import Probe
 from fable_loop.probing.context import Context
 from fable_loop.probing.look import Look, in_slow_lane
@@ -143,7 +144,9 @@ async def _diagnose(
             )
             for job in evidence.jobs
         )
-        clean = replace(evidence, jobs=jobs, history=tuple(map(redact, evidence.history)))
+        pairs = zip(jobs, evidence.jobs, strict=True)
+        coloured = tuple(replace(job, log=recoloured(job.log, raw.log)) for job, raw in pairs)
+        clean = replace(evidence, jobs=coloured, history=tuple(map(redact, evidence.history)))
         logs = {one_line(job.name): pack_log(job.log) for job in jobs if job.log}
         return packet(clean), logs
 
