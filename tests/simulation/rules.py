@@ -120,7 +120,8 @@ class _Loop:
                 yield f"{self.reason}, of a commit on which nothing had failed"
         elif supported and not (last and last.supports == supported):
             yield f"{self.reason}, but the last reply did not say so"
-        if self.reason == "probe_error" and not self.is_sample and not (last and last.trouble == "expired login"):
+        is_locked_out = last and (last.trouble == "expired login" or last.supports == "sign-in")
+        if self.reason == "probe_error" and not self.is_sample and not is_locked_out:
             yield "probe_error, for trouble that passes"
         for exchange in self.read:
             if exchange.trouble in _ERRORS and not self.is_ci:
@@ -134,7 +135,7 @@ class _Loop:
                 yield "a request was sent after the stop"
             elif not exchange.from_holder:
                 yield "a process that does not hold the lease sent a request"
-        final = ("failure", "cancelled", *(() if "hold_for" in self.given else ("success",)))
+        final = ("failure", "cancelled", *(() if self.given.keys() & {"hold_for", "until"} else ("success",)))
         for exchange in self.read:
             later = [each for each in self.loop.exchanges if each.state.polls > exchange.state.polls]
             if later and exchange.supports in final and not self.is_sample:

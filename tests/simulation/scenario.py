@@ -11,6 +11,7 @@ from fable_loop.core.errors import Refusal, StoreError
 from fable_loop.render.result import result
 from fable_loop.store.database import Database
 from tests.simulation import rules
+from tests.simulation.http_targets import KINDS
 from tests.simulation.processes import Machine, Process
 from tests.simulation.targets import GitHubCi, HttpJob
 from tests.simulation.wire import Wire
@@ -29,7 +30,7 @@ _FAULTS = {
     "cancel twice": 1,
     "detach": 2,
 }
-_GITHUB_SHARE = 0.12
+_TARGETS = {GitHubCi: 12, HttpJob: 63, **dict.fromkeys(KINDS, 5)}
 
 
 @dataclass
@@ -56,7 +57,7 @@ class Scenario:
         self.rng = rng = random.Random(seed)
         self.machine = asyncio.get_running_loop()
         self.database = Database(None)
-        self.target = (GitHubCi if rng.random() < _GITHUB_SHARE else HttpJob)(rng, self.machine)
+        self.target = rng.choices(list(_TARGETS), list(_TARGETS.values()))[0](rng, self.machine)
         self.loops, self.faults, self.wrongly_admitted, self.crashes = [], [], [], []
         self._wire = Wire(rng, self.machine, self.database, self.target)
         self._processes = []

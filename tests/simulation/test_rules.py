@@ -7,7 +7,7 @@ import pytest
 
 from fable_loop.admission.secrets import Secrets
 from fable_loop.api import service
-from fable_loop.core import classify, http_rules, machine, text
+from fable_loop.core import classify, http_rules, machine, pagination, text, web_pages
 from fable_loop.core.definition import Budget
 from fable_loop.core.events import Resume
 from fable_loop.probing import http
@@ -50,6 +50,26 @@ def an_unlisted_value_is_success(patch):
 def a_hold_is_not_waited_for(patch):
     verdict = machine._verdict
     patch(machine, "_verdict", lambda definition, *rest: verdict(definition.changed(hold_for=None), *rest))
+
+
+def a_contradiction_is_ignored(patch):
+    patch(classify, "_unless_contradicted", lambda states, content, seen, code: seen)
+
+
+def a_sign_in_form_is_the_app(patch):
+    patch(web_pages, "is_sign_in_page", lambda _: False)
+
+
+def one_page_is_the_whole_list(patch):
+    patch(pagination, "linked_page", lambda _: None)
+
+
+def one_look_shows_a_change(patch):
+    patch(machine, "_needs_second_look", lambda _: False)
+
+
+def a_stray_404_ends_the_wait(patch):
+    patch(http, "_MISSES_EXCUSED", 0)
 
 
 def late_checks_are_not_waited_for(patch):
@@ -126,7 +146,12 @@ MUTANTS = {
     any_method_is_admitted: 2,
     an_unlisted_value_is_success: 3,
     a_hold_is_not_waited_for: 3,
+    a_contradiction_is_ignored: 3,
+    a_sign_in_form_is_the_app: 3,
+    one_page_is_the_whole_list: 3,
+    one_look_shows_a_change: 3,
     late_checks_are_not_waited_for: 3,
+    a_stray_404_ends_the_wait: 4,
     an_outage_is_a_failed_job: 4,
     retry_after_is_ignored: 5,
     terminal_news_is_ignored: 5,

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 from dataclasses import dataclass, replace
 
 from fable_loop.core.http_rules import Reply
@@ -9,7 +10,7 @@ from fable_loop.core.observation import LookFailed, retryable
 from fable_loop.core.state import LoopState
 from fable_loop.store.loops import decode_state
 from tests.simulation.processes import PROCESS, WATCHED
-from tests.simulation.targets import HOSTILE
+from tests.simulation.targets import HOSTILE, HttpJob
 
 TROUBLES = ("outage", "overload", "rate limit", "slow", "hang", "torn", "html", "crash page", "expired login")
 _WEIGHTS = (4, 4, 5, 4, 2, 3, 2, 2, 1)
@@ -36,6 +37,8 @@ class Wire:
         self._rng, self._machine, self._database, self._target = rng, machine, database, target
         starts = [rng.uniform(-3, target.horizon) for _ in range(rng.randint(0, 5))]
         self._spells = [(at, at + rng.expovariate(1 / 5), rng.choices(TROUBLES, _WEIGHTS)[0]) for at in starts]
+        # Once, a proxy answers for a target that has been seen.
+        self._stray_at = rng.uniform(0, 2 * target.horizon) if isinstance(target, HttpJob) else math.inf
 
     async def close(self):
         pass
@@ -46,9 +49,10 @@ class Wire:
             raise asyncio.CancelledError
         owner, fence, state = self._database.one("SELECT owner, fence, state FROM states WHERE loop = ?", watched.key)
         trouble = next((kind for since, until, kind in self._spells if since <= now < until), None)
-        exchange = Exchange(
-            request.method, now, decode_state(state), fence, owner == process.store.leases.owner, trouble
-        )
+        state = decode_state(state)
+        if now >= self._stray_at and state.value is not None and "sample" not in watched.given:
+            trouble, self._stray_at = "stray reply", math.inf
+        exchange = Exchange(request.method, now, state, fence, owner == process.store.leases.owner, trouble)
         watched.exchanges.append(exchange)
         reply = await self._reply(request, exchange)
         await asyncio.sleep({"slow": self._rng.uniform(1, 12), "hang": 1e6}.get(trouble, self._rng.uniform(0.01, 0.2)))
@@ -60,8 +64,17 @@ class Wire:
 
     async def _reply(self, request, exchange):
         trouble, rng = exchange.trouble, self._rng
-        if trouble == "outage":
+        # Where any body will do, only the framing shows that one is torn, and only its words that a page is an error.
+        by_status = getattr(self._target, "judged_by_status", False)
+        if trouble == "outage" or (trouble == "torn" and by_status):
             return None
+        if trouble == "html" and by_status:
+            return Reply(200, {}, b"<html><title>502 Bad Gateway</title></html>", request.url)
+        if trouble == "stray reply":
+            if until := WATCHED.get().given.get("until"):
+                # By chance it may agree with the truth.
+                _, exchange.supports = await self._target.reply_to(request)
+            return Reply(200 if until == "changed" else 404, {}, b"<html>Oops</html>", request.url)
         if trouble == "rate limit" or (trouble == "overload" and rng.random() < 0.5):
             exchange.asked_wait = rng.choice([1, 3, 8, 20, 45, 1000])
         headers = {"retry-after": str(exchange.asked_wait)} if exchange.asked_wait else {}
