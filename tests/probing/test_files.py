@@ -203,6 +203,11 @@ async def test_a_download_that_pauses_has_not_settled(tmp_path):
         assert (await watch_while(tmp_path, on_file("out.zip", None), *acts))["outcome"] == "success"
 
 
+async def test_the_project_folder_itself_may_be_watched(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    assert (await wait(on_file(".", None), home=tmp_path / "home", project=project))[0]["outcome"] == "success"
+
+
 async def test_a_glob_names_what_it_matched_and_leaves_out_what_may_not_be_read(tmp_path):
     (out := tmp_path / "[id]" / "out").mkdir(parents=True)
     (tmp_path / ".env").write_text("KEY=1")

@@ -68,7 +68,7 @@ def why_private(path: str, project: str | Path) -> str | None:
 def _is_hidden(inside: Path) -> bool:
     is_status = _STATUS_FILE.search(inside.name) and not inside.name.lower().startswith(".env")
     rest, in_output = _OUTPUT_FOLDER.subn("", (inside.with_name("status") if is_status else inside).as_posix())
-    return "/." in f"/{rest}" or bool(in_output and _KEYS_IN_OUTPUT.match(inside.name))
+    return (rest != "." and "/." in f"/{rest}") or bool(in_output and _KEYS_IN_OUTPUT.match(inside.name))
 
 
 def _as_opened(name: str) -> str:
