@@ -44,6 +44,7 @@ class MonitorService:
 
     async def create(self, source: StoredLoop, request: MonitorRequest, asker: Asker, *, is_new: bool) -> Json:
         """Returns after the worker's first look. With `is_new`, the loop was defined only for this request."""
+        monitor = None
         try:
             plan = self._plan(source, request, asker)
             with self._store.database.transaction():
@@ -55,7 +56,7 @@ class MonitorService:
             if is_new:
                 # Refused or a twin, it must not stay listed as a loop that waits to be run.
                 with anyio.CancelScope(shield=True):
-                    await self._engine.halt(source, Halt("user_cancelled"))
+                    await self._engine.halt(source, Halt("handed_off" if monitor else "user_cancelled"))
         first_look = await self._first_look(monitor.id)
         return self.record(monitor.id) | {
             "first_look": first_look,
