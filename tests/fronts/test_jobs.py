@@ -12,7 +12,8 @@ import time
 import psutil
 import pytest
 
-from fable_loop.probing.process_tree import is_running, of_job
+from fable_loop.probing.ports import listens
+from fable_loop.probing.process_tree import is_running, of_job, send
 from fable_loop.store.job_folder import PART
 from tests.support.clients import connected, eventually, run_command, start_command
 
@@ -27,7 +28,7 @@ def home(tmp_path):
     yield tmp_path
     for folder in tmp_path.glob("**/jobs/job_*"):
         for process in of_job(folder.name):
-            process.kill()
+            send(process, 9)
 
 
 def job_id_in(text):
@@ -194,6 +195,19 @@ async def test_a_server_is_left_running_once_it_listens_and_its_port_is_refused_
         for served_by in ({"job": idle}, {"pid": supervisor_of(idle).pid}):
             record, text = await agent.wait(on_port(port, **served_by))
             assert record["outcome"] == "failure" and f"Port {port} is held by process" in text
+
+
+async def test_a_forwarder_with_nothing_behind_it_is_not_ready_though_the_port_is_its_own(home):
+    (home / "socat").symlink_to(sys.executable)
+    hangs_up = LISTEN.replace("time.sleep(60)", "[server.accept()[0].close() for _ in range(999)]")
+    port = free_port()
+    job = await start(home, f'./socat -c "{hangs_up}" {port}')
+    await eventually(lambda: listens(port, of_job(job)))
+    async with connected(home) as agent:
+        record, _ = await agent.wait(on_port(port, job=job) | {"budget": {"timeout": "0.6s"}})
+        assert (record["stop_reason"], record["final_state"]) == ("deadline", "hangs up")
+        _, text = await agent.wait(on_port(free_port(), job=job) | {"budget": {"timeout": "0.2s"}})
+        assert f"listens on port {port} instead" in text
 
 
 async def test_a_server_that_dies_fails_the_wait_with_its_error_before_the_next_look_is_due(home):

@@ -1,8 +1,7 @@
 """Ready or died: any probe, beside the job or process that is meant to answer it."""
 
-import ipaddress
 import re
-import socket
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +19,7 @@ from fable_loop.core.targets.base import Target
 from fable_loop.core.targets.job import ServedBy
 from fable_loop.core.targets.local import TcpTarget
 from fable_loop.core.targets.plain import HttpTarget
-from fable_loop.probing import logfile, process, process_tree
+from fable_loop.probing import logfile, ports, process, process_tree
 from fable_loop.probing.base import Probe
 from fable_loop.probing.context import Context
 from fable_loop.probing.job import WatchedJob, until
@@ -31,6 +30,7 @@ from fable_loop.probing.watching import first_of
 
 # A container's port is held by its engine, and not by the command that runs it.
 _CONTAINER_TOOL = re.compile(r"docker|podman|nerdctl|rootless|slirp|pasta|gvproxy|vpnkit|lima|orbstack", re.IGNORECASE)
+_FORWARDER = re.compile(r"(?:auto)?ssh|socat|kubectl|oc|.*(?:proxy|tunnel|forward).*", re.IGNORECASE)
 
 
 def admit_server(server: ServedBy, admission: Admission) -> ServedBy:
@@ -117,14 +117,17 @@ class Served(Probe[Target, Any]):
             allowed = replace(context.permit, granted=True, resolved=server.log or "")
             log = await logfile.ending_of(server.log, allowed) if server.log else ""
         evidence = await self.inner.evidence(look, output)
-        ports = {port for each in self._processes() for port in process_tree.listening_ports(each) or ()}
-        if self._address and ports and self._address[1] not in ports:
-            elsewhere = f"It is running, and listens on port {', '.join(map(str, sorted(ports)[:5]))} instead."
-            evidence = replace(evidence, history=(*evidence.history, elsewhere))
-        return replace(evidence, jobs=(FailedJob(server.describe(), log=log), *evidence.jobs)) if log else evidence
+        own = (FailedJob(server.describe(), log=log),) if log else ()
+        return replace(evidence, jobs=(*own, *evidence.jobs), history=(*evidence.history, *self._other_ports()))
+
+    def _other_ports(self) -> Iterator[str]:
+        """Many dev servers move on to the next port."""
+        held = {port for each in self._processes() for port in ports.listening_ports(each) or ()}
+        if self._address and held and self._address[1] not in held:
+            yield f"It is running, and listens on port {', '.join(map(str, sorted(held)[:5]))} instead."
 
     def _has_news(self) -> bool:
-        opened = self._address and not self._was_open and _accepts(*self._address)
+        opened = self._address and not self._was_open and ports.accepts(*self._address)
         self._was_open |= bool(opened)
         return bool(opened or self._death())
 
@@ -158,22 +161,23 @@ class Served(Probe[Target, Any]):
         if not self._address or not seen.reached or self._listens:
             return seen
         port, tree = self._address[1], self._processes()
-        if listens := process_tree.listens(port, tree):
+        listens = ports.listens(port, tree)
+        if listens and not any(_FORWARDER.fullmatch(ports.name_of(each)) or _is_container_tool(each) for each in tree):
             self._listens = True
             return seen
-        holder = process_tree.holder_of(port)
-        if self._may_be_its_own(tree, holder, hidden=listens is None):
+        holder = None if listens else ports.holder_of(port)
+        if listens or self._may_be_its_own(tree, holder, hidden=listens is None):
             return await self.inner.look(look) if isinstance(self.inner, TcpProbe) else seen
-        if not _accepts(*self._address):
+        if not ports.accepts(*self._address):
             return Observation("pending", "closed", seen.transport)
         detail = (
-            f"Port {port} is held by {process_tree.describe(holder)}, which is no part of {self.server.describe()}, "
+            f"Port {port} is held by {ports.describe(holder)}, which is no part of {self.server.describe()}, "
             "so its answer does not count. Stop that process, or use another port."
         )
         return Observation("terminal_failure", "held by another process", seen.transport, detail)
 
     async def _quick_look(self, look: Look[Any]) -> Observation:
-        """Only a forwarder accepts connections for a server that is not there, so its own port is not held open."""
+        """Without waiting for a hang-up, which only a forwarder's port needs."""
         if not isinstance(self.inner, TcpProbe) or not self._address:
             return await self.inner.look(look)
         (quick := TcpProbe(self.definition)).linger = 0.0
@@ -194,7 +198,7 @@ class Served(Probe[Target, Any]):
 
 
 def _is_container_tool(process: psutil.Process) -> bool:
-    return bool(_CONTAINER_TOOL.search(process_tree.name_of(process)))
+    return bool(_CONTAINER_TOOL.search(ports.name_of(process)))
 
 
 def _local_address(target: Target) -> tuple[str, int] | None:
@@ -202,20 +206,3 @@ def _local_address(target: Target) -> tuple[str, int] | None:
         parts = urlsplit(target.url)
         return target.host, parts.port or (443 if parts.scheme == "https" else 80)
     return (target.host, target.port) if isinstance(target, TcpTarget) and target.is_local else None
-
-
-def _accepts(host: str, port: int) -> bool:
-    """On loopback, where the answer comes at once."""
-    try:
-        addresses = [str(ipaddress.ip_address(host))]
-    except ValueError:
-        addresses = ["127.0.0.1", "::1"]
-    for address in addresses:
-        with suppress(OSError), socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as connection:
-            connection.settimeout(0.01)
-            connection.bind((address, 0))
-            # From that very port it would connect to itself, and keep the server from it.
-            if connection.getsockname()[1] != port:
-                connection.connect((address, port))
-                return True
-    return False

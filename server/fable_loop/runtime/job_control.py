@@ -18,7 +18,7 @@ from fable_loop.config.sandbox import current_sandbox
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.jobs import Job
 from fable_loop.core.text import digest, one_line, quote
-from fable_loop.probing import process_tree
+from fable_loop.probing import ports, process_tree
 from fable_loop.store.job_folder import JobFolder, Jobs, take_lock
 
 # Between SIGTERM and SIGKILL.
@@ -100,14 +100,10 @@ def _running_twin(jobs: Jobs, key: str) -> tuple[JobFolder, Job] | None:
 
 
 def _refuse_if_held(port: int) -> None:
-    import socket
-
-    try:
-        socket.create_connection(("localhost", port), timeout=1).close()
-    except OSError:
+    if not ports.accepts("localhost", port):
         return
     raise Refusal(
-        f"Port {port} is already held by {process_tree.describe(process_tree.holder_of(port))}, so an answer there "
+        f"Port {port} is already held by {ports.describe(ports.holder_of(port))}, so an answer there "
         "would not come from this command. Use that server, or stop it, or choose another port."
     )
 
