@@ -19,6 +19,7 @@ NAMES = (
     "big_store",
     "idle_worker",
     "local_events",
+    "local_work",
     "gh",
     "kubernetes_health",
 )

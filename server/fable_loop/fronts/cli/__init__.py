@@ -1,5 +1,6 @@
 """The `fable-loop` command. Each subcommand is imported only when it is used."""
 
+import gc
 import io
 import os
 import sys
@@ -71,6 +72,8 @@ def main() -> None:
         # Python's own exit code for a crash is 1, which here means that the job failed.
         code = EXIT_CODES["error"]
     explain_sandbox(words, failure)
+    # Or Python would spend longer on collecting garbage than a wait takes to answer, while the caller waits.
+    gc.freeze()
     sys.exit(code)
 
 
