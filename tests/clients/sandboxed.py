@@ -16,6 +16,8 @@ network_access = {network}
 [mcp_servers.fable-loop]
 command = "{command}"
 args = ["serve"]
+required = true
+startup_timeout_sec = 60
 default_tools_approval_mode = "approve"
 """
 
