@@ -7,6 +7,7 @@ import subprocess
 
 import anyio
 import httpx2
+import psutil
 import pytest
 
 from fable_loop.core.addresses import forbidden
@@ -15,7 +16,7 @@ from fable_loop.probing import pool
 from fable_loop.probing.context import Request
 from fable_loop.probing.network import HttpNetwork
 from tests.fakes.job import fake_job
-from tests.faults.raw import DONE, definition, raw_server, whole
+from tests.faults.raw import DONE, definition, head, raw_server, whole
 from tests.support.harness import wait
 
 LINK_LOCAL = "169.254.10.10"
@@ -212,3 +213,22 @@ async def test_a_tcp_probe_checks_what_its_name_resolves_to(tmp_path, names):
     probe = {"type": "tcp", "host": "inside.test", "port": 80}
     record, text = await wait({"probe": probe, "budget": {"timeout": 60}}, home=tmp_path)
     assert (record["stop_reason"], "link-local" in text) == ("probe_error", True)
+
+
+async def test_a_kept_connection_that_the_server_has_closed_is_replaced():
+    network = HttpNetwork({})
+    async with raw_server(lambda _: [b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", 1]) as (url, requests):
+        for _ in range(2):
+            assert (await network.send(Request(url), public_only=False)).status == 200
+            await anyio.sleep(2)
+    assert len(requests) == 2
+
+
+async def test_a_look_that_is_cut_short_leaves_no_socket_open():
+    network, sockets = HttpNetwork({}), psutil.Process().net_connections
+    async with raw_server(lambda request: [head(), 999] if "body" in request else [999]) as (url, _):
+        for path in ("head", "body"):
+            with anyio.move_on_after(1):
+                await network.send(Request(f"{url}/{path}"), public_only=False)
+        await anyio.sleep(1)
+        assert not [each for each in sockets() if each.raddr and url.endswith(f":{each.raddr.port}")]

@@ -8,7 +8,7 @@ import string
 import time
 import zlib
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 from functools import lru_cache
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -56,10 +56,7 @@ class HttpNetwork:
                 # The proxy connects for us, so our own look-up is the best check there is.
                 with suppress(socket.gaierror):
                     await resolve(route.origin.raw_host.decode(), route.origin.port or 0, public_only=public_only)
-            async with (
-                self._pool.connection(route) as connection,
-                aclosing(await connection.handle_async_request(_on_the_wire(request, route))) as response,
-            ):
+            async with self._pool.exchange(route, _on_the_wire(request, route)) as response:
                 head = Reply(response.status, _headers(response), b"", request.url)
                 return await self._finish(head, response, request)
         except httpcore2.ProxyError as error:
@@ -91,7 +88,7 @@ class HttpNetwork:
     async def _read(self, head: Reply, response: httpcore2.Response, request: Request) -> Reply:
         total, most = 0, request.max_bytes
         with SpooledTemporaryFile(_LARGE) as spool:
-            with anyio.move_on_after(_patience(head) if request.start_only else None) as patience:
+            with anyio.move_on_after(_patience(head)) if request.start_only else nullcontext() as patience:
                 async with aclosing(_pieces(head, response)) as pieces:
                     async for piece in pieces:
                         spool.write(piece)
@@ -109,7 +106,11 @@ class HttpNetwork:
                     # It will be judged in the slow lane, so it stays on disk until that is free.
                     await in_slow_lane(lambda: None)
             return Reply(
-                head.status, head.headers, spool.read(size), head.url, total > most or patience.cancelled_caught
+                head.status,
+                head.headers,
+                spool.read(size),
+                head.url,
+                total > most or bool(patience and patience.cancelled_caught),
             )
 
 

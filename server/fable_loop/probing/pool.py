@@ -6,7 +6,7 @@ import ssl
 import sys
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from fable_loop.core.addresses import is_loopback
 from fable_loop.core.observation import LookFailed, probe_error, retryable
 from fable_loop.probing.connecting import judge_connect_error, resolve
 
-_IN_FLIGHT, _MOST_IDLE, _IDLE_SECONDS, _NEXT_ADDRESS_AFTER = 1000, 200, 15.0, 0.25
+_IN_FLIGHT, _IDLE_SECONDS, _NEXT_ADDRESS_AFTER = 1000, 15.0, 0.25
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _SYSTEM_SETTINGS = {"darwin": "macosx_sysconf", "win32": "registry"}.get(sys.platform)
 
@@ -30,43 +30,58 @@ class Route(NamedTuple):
 
 
 class Pool:
-    """Each connection is a library pool of its own, since a shared one walks them all on every request."""
+    """The library's own pool walks all its connections on every request, so it only makes them."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ, self._slots = environ, anyio.Semaphore(_most_connections(), fast_acquire=True)
-        self._idle: list[tuple[float, Route, httpcore2.AsyncConnectionPool]] = []
+        self._environ, self._most = environ, _most_connections()
+        self._slots = anyio.Semaphore(self._most, fast_acquire=True)
+        self._idle: list[tuple[float, Route, httpcore2.AsyncConnectionInterface]] = []
 
     @asynccontextmanager
-    async def connection(self, route: Route) -> AsyncIterator[httpcore2.AsyncConnectionPool]:
-        while self._idle and (len(self._idle) > _MOST_IDLE or self._idle[0][0] < anyio.current_time()):
+    async def exchange(self, route: Route, request: httpcore2.Request) -> AsyncIterator[httpcore2.Response]:
+        while self._idle and (len(self._idle) > self._most or self._idle[0][0] < anyio.current_time()):
             await self._idle.pop(0)[2].aclose()
-        # Giving up before the look's time does keeps our own queue from reading as a silent target.
-        with anyio.move_on_after((anyio.current_effective_deadline() - anyio.current_time()) / 2) as queue:
-            await self._slots.acquire()
-        if queue.cancelled_caught:
-            raise LookFailed(retryable("All of this process's own connections are in use.", "not sent"))
+        await self._take_slot()
+        held = response = None
         try:
-            newest = next((n for n in reversed(range(len(self._idle))) if self._idle[n][1] is route), None)
-            held = self._open(route) if newest is None else self._idle.pop(newest)[2]
-            try:
-                yield held
-            finally:
-                self._idle.append((anyio.current_time() + _IDLE_SECONDS, route, held))
+            while not response:
+                newest = next((n for n in reversed(range(len(self._idle))) if self._idle[n][1] is route), None)
+                held = self._open(route, request.url.origin) if newest is None else self._idle.pop(newest)[2]
+                # The server has closed a kept connection, and nothing was sent on it.
+                with suppress(httpcore2.ConnectionNotAvailable):
+                    response = await held.handle_async_request(request)
+            async with aclosing(response):
+                yield response
         finally:
             self._slots.release()
+            if held and held.is_available():
+                self._idle.append((anyio.current_time() + _IDLE_SECONDS, route, held))
+            elif held:
+                with anyio.CancelScope(shield=True):
+                    await held.aclose()
+
+    async def _take_slot(self) -> None:
+        if self._slots.value:
+            return self._slots.acquire_nowait()
+        # Giving up before the look's time does keeps our own queue from reading as a silent target.
+        with anyio.move_on_after((anyio.current_effective_deadline() - anyio.current_time()) / 2):
+            return await self._slots.acquire()
+        raise LookFailed(retryable("All of this process's own connections are in use.", "not sent"))
 
     async def close(self) -> None:
         while self._idle:
             await self._idle.pop()[2].aclose()
 
-    def _open(self, route: Route) -> httpcore2.AsyncConnectionPool:
+    def _open(self, route: Route, origin: httpcore2.Origin) -> httpcore2.AsyncConnectionInterface:
         proxy = None
         if route.proxy:
             via = httpx2.Proxy(route.proxy)
             tls = self._tls if via.url.scheme == "https" else None
             proxy = httpcore2.Proxy(str(via.url), via.raw_auth, ssl_context=tls)
         tls = self._tls if route.origin.scheme == "https" else None
-        return httpcore2.AsyncConnectionPool(tls, proxy, network_backend=_CheckedBackend(route))
+        return httpcore2.AsyncConnectionPool(tls, proxy, network_backend=_CheckedBackend(route)).create_connection(
+            origin
+        )
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:

@@ -1,5 +1,6 @@
 """The loops that this process runs: adding them, taking them up, attaching to them, and letting them go."""
 
+import gc
 import logging
 import math
 from collections import Counter
@@ -36,6 +37,7 @@ from fable_loop.store.store import Store
 UNATTENDED = 2 * MINUTE
 # How soon we notice what other processes did: a cancel, a finish or a free lease.
 _TICK = 0.5
+_GC_YOUNG, _GC_MIDDLE, _GC_FULL = gc.get_threshold()
 _log = logging.getLogger(__name__)
 
 
@@ -249,6 +251,8 @@ class Engine(anyio.AsyncContextManagerMixin):
         while self._running:
             await anyio.sleep(_TICK)
             ticks += 1
+            # A full collection stops everything to walk every loop: for 10,000, half a second every few seconds.
+            gc.set_threshold(_GC_YOUNG, _GC_MIDDLE, max(_GC_FULL, len(self._running) // 2))
             with suppress(FableLoopError):
                 for key, fence in leases.take_evictions():
                     if running := self._under(key, fence):
