@@ -50,6 +50,8 @@ async def test_a_mistyped_test_could_not_run(tmp_path):
     assert (record["outcome"], record["sample"]["verdict"], record["sample"]["failures"]) == ("error", None, 0)
     assert text.startswith("ERROR: could not run")
     assert "no tests ran" in text
+    assert "> ERROR: not found: " in text
+    assert record["transient_error_count"] == 0
 
 
 @pytest.mark.parametrize(("name", "case"), recorded().items(), ids=list(recorded()))
@@ -103,6 +105,11 @@ async def test_a_report_that_comes_to_lead_to_a_private_file_is_not_read(tmp_pat
     record, text = await sample(tmp_path, "os.symlink('.private.xml', 'r.xml')", runs=1, junit="r.xml")
     assert "Cart" not in json.dumps(record)
     assert "is a dotfile" in text
+
+
+def test_tests_of_one_name_in_two_suites_stay_apart():
+    suites = (f'<testsuite name="{name}"><testcase classname="test" name="adds"/></testsuite>' for name in "ab")
+    assert list(dict(outcomes(f"<testsuites>{''.join(suites)}</testsuites>".encode()))) == ["a.adds", "b.adds"]
 
 
 def test_skipped_tests_did_not_run_and_a_retried_one_failed():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fable_loop.admission.files import why_private
 from fable_loop.admission.policy import Admission, NeedsGrant
-from fable_loop.core.observation import LookFailed, Observation, retryable
+from fable_loop.core.observation import LookFailed, Observation, probe_error
 from fable_loop.core.permit import Permit
 from fable_loop.core.sampling import NO_TESTS
 from fable_loop.core.tallies import SuiteMemory
@@ -64,7 +64,7 @@ class SuiteRun:
         memory.report_trouble = found.report_trouble or memory.report_trouble
         # A benchmark runs no test, and still gives the number that was asked for.
         if found.why_none_ran and seen.measure is None:
-            return retryable(f"No test ran. {found.why_none_ran}", NO_TESTS)
+            return probe_error(f"No test ran. {found.why_none_ran}", NO_TESTS).changed(output=output)
         if found.reported:
             memory.reported.add(found.reported, lists_all=True)
             if any(found.reported.values()):

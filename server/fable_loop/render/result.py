@@ -140,7 +140,8 @@ def evidence(record: Record) -> Iterator[str]:
         budget = record["definition"]["budget"]
         limits = (f"{name} {budget[name]}" for name in ("max_polls", "max_requests", "max_cost") if name in budget)
         yield f"Limits: {', '.join(limits)}."
-    yield from _diagnosis(record.get("diagnosis") or {})
+    # A sample has given its failed tests, with their rates.
+    yield from _diagnosis((record.get("diagnosis") or {}) | ({"failed_tests": ()} if "sample" in record else {}))
     if earlier := record.get("earlier_loops"):
         total = show_duration(record["total_waited_seconds"])
         yield f"Earlier loops timed out on this target: {', '.join(earlier[:5])}; {total} waited in all."

@@ -11,7 +11,7 @@ from fable_loop.admission.secrets import Secrets
 from fable_loop.core.definition import Definition
 from fable_loop.core.evidence import Evidence, FailedJob, Subject
 from fable_loop.core.observation import LookFailed, Observation, retryable
-from fable_loop.core.sampling import summarise
+from fable_loop.core.sampling import NO_TESTS, summarise
 from fable_loop.core.state import LoopState
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import one_line
@@ -64,7 +64,7 @@ async def conclude(store: Store, loop_id: str, fence: int, probe: Probe[Any, Any
 
         return build_packet(definition, state, subject, evidence, past)
 
-    if sample and sample["failures"]:
+    if sample and (sample["failures"] or state.transport == NO_TESTS):
         diagnosis, _ = await _diagnose(_sample_evidence(store, loop, sample), packet, context.secrets)
     elif not sample and state.polls and state.stop_reason in _DIAGNOSED and not definition.probe.is_group:
         diagnosis, logs = await _diagnose(await _gather(store, loop, probe, context), packet, context.secrets)
@@ -123,7 +123,7 @@ async def _gather(store: Store, loop: StoredLoop, probe: Probe[Any, Any], contex
 
 
 def _sample_evidence(store: Store, loop: StoredLoop, sample: Json) -> Evidence:
-    firsts = (f"run {group['first_run']}" for group in sample["failure_groups"])
+    firsts = [f"run {group['first_run']}" for group in sample["failure_groups"]] or store.loops.log_names(loop.key)[:1]
     return Evidence(tuple(FailedJob(name, log=log) for name in firsts if (log := store.loops.log(loop.key, name))))
 
 
