@@ -7,6 +7,7 @@ import pytest
 from fable_loop.core.evidence import PastResult, Subject
 from fable_loop.diagnosis.history import recollections, streak
 from fable_loop.diagnosis.signature import signature_of
+from tests.benchmarks.real_tools import recorded
 from tests.fakes.job import fake_job
 from tests.support.clients import agree, connected
 
@@ -43,6 +44,12 @@ async def test_a_failure_comes_with_its_test_place_cause_and_a_log_to_search(tmp
     assert len(page) < 8500
     assert "for more, pass lines=" in page
     assert "assert 9 == 10" in prompt.messages[0].content.text
+
+
+async def test_a_cascade_reaches_the_agent_grouped_by_kind(tmp_path):
+    async with connected(tmp_path, elicitation_callback=agree) as agent:
+        _, text = await fail_with(agent, tmp_path, f"raise SystemExit({recorded()['tsc cascade']['log']!r})")
+    assert all(said in text for said in ("[300 like this, in", "TS2307", "Found 301 errors"))
 
 
 async def test_an_infrastructure_failure_gets_one_rerun_and_then_diagnosis(tmp_path):
