@@ -18,6 +18,7 @@ from fable_loop.admission.secrets import Secrets
 from fable_loop.api import jobs
 from fable_loop.api.groups import named_members
 from fable_loop.api.monitors import MonitorService
+from fable_loop.api.news import News
 from fable_loop.api.overview import everything
 from fable_loop.config.files import read_table
 from fable_loop.config.grants import Grant
@@ -46,6 +47,7 @@ from fable_loop.providers.registry import target_models as target_models
 from fable_loop.render.job import not_a_loop
 from fable_loop.runtime.engine import Engine
 from fable_loop.runtime.records import decider_of, folded, record_of, summary_of
+from fable_loop.store.conversations import Conversation
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import list_loops
 from fable_loop.store.loops import Json, StoredLoop
@@ -64,7 +66,9 @@ class TooLongForChat(Refusal):
 
 def _without_run(given: object) -> object:
     """It may be a whole `define_loop` call."""
-    return {key: given[key] for key in given if fold(key) != "run"} if isinstance(given, Mapping) else given
+    return (
+        {key: given[key] for key in given if fold(key) not in ("run", "wait")} if isinstance(given, Mapping) else given
+    )
 
 
 def is_monitor(some_id: str) -> bool:
@@ -84,7 +88,7 @@ class Lifetime:
 class Service:
     def __init__(self, store: Store, environment: Environment, engine: Engine, paths: Paths, asker: Asker) -> None:
         self._store, self._environment, self._engine = store, environment, engine
-        self._paths, self._asker = paths, asker
+        self.paths, self._asker = paths, asker
         # Serving holders of the HTTP token, who see only their own loops and are bound by `[http]`.
         self.remote = asker.remote
         self.monitors = MonitorService(store, environment, engine, paths, remote=asker.remote)
@@ -104,8 +108,11 @@ class Service:
     def asker(self, **granted: Any) -> Asker:
         return replace(self._asker, **granted)
 
+    def news(self, conversation: str) -> News:
+        return News(self, self._store, Conversation(self.paths, self._asker.project, conversation))
+
     def keep_grants(self, grants: Iterable[Grant]) -> None:
-        save_grants(self._paths.config, grants)
+        save_grants(self.paths.config, grants)
 
     async def define(self, arguments: object, asker: Asker | None = None) -> str:
         """Admit a definition and store it. Raises `Refusal`, or `NeedsGrant` if a person could allow it."""
@@ -201,7 +208,7 @@ class Service:
     def _jobs(self) -> Jobs:
         if self.remote:
             raise Refusal("Jobs belong to this machine's user, and are not read over HTTP.")
-        return Jobs.of(self._paths, self._asker.project)
+        return Jobs.of(self.paths, self._asker.project)
 
     def folded_iterations(self, loop_id: str) -> list[Json]:
         return folded(self._store, self.find(loop_id))
@@ -223,7 +230,7 @@ class Service:
         return Lifetime(loop.finished, loop.state.started_at, loop.state.updated_at, seconds)
 
     def list_loops(self) -> Json:
-        return everything(self._store, self._paths, self._asker.project, remote=self.remote)
+        return everything(self._store, self.paths, self._asker.project, remote=self.remote)
 
     def peek(self) -> Json:
         """As `list_loops`, but news stays unread. This machine's user also sees what was made over HTTP."""
@@ -235,7 +242,7 @@ class Service:
         return list(list_loops(self._store.database, self._store.clock.wall(), remote=self.remote)["loops"])
 
     def _listing(self, *, remote: bool) -> Json:
-        monitors = overview(self._store, self._paths, remote=remote, mark_read=False)
+        monitors = overview(self._store, self.paths, remote=remote, mark_read=False)
         return list_loops(self._store.database, self._store.clock.wall(), remote=remote) | monitors
 
     def read_log(self, loop_id: str, job: str | None, search: str | None, lines: str | int | None) -> Json:

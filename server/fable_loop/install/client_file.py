@@ -3,8 +3,9 @@
 import codecs
 import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import tomlkit
@@ -24,6 +25,26 @@ _KINDS: dict[str, type | tuple[type, ...]] = {
 }
 
 
+@contextmanager
+def read_config(path: Path) -> Iterator[tuple[str, bool]]:
+    """Its text, and whether it has a byte-order mark. A ValueError in the block means that the file is not valid."""
+    try:
+        data = path.read_bytes() if path.exists() else b""
+        text = data.decode("utf-8-sig")
+        yield text if path.suffix == ".toml" else jsonc.with_an_object(text), data.startswith(codecs.BOM_UTF8)
+    except OSError as error:
+        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise Refusal(f"{path} is not valid, and was left as it is: {error}. Mend that first.") from None
+
+
+def write_config(path: Path, text: str, *, has_bom: bool) -> None:
+    mode = path.stat().st_mode if path.exists() else None
+    write_private(path, "\ufeff" * has_bom + text)
+    if mode is not None:
+        path.chmod(mode)
+
+
 @dataclass(frozen=True)
 class ClientFile:
     place: Place
@@ -33,16 +54,8 @@ class ClientFile:
 
     @classmethod
     def read(cls, place: Place) -> "ClientFile":
-        try:
-            data = place.file.read_bytes() if place.file.exists() else b""
-            text = data.decode("utf-8-sig")
-            if not _is_toml(place):
-                text = jsonc.with_an_object(text)
-            return cls(place, text, data.startswith(codecs.BOM_UTF8), _entry_in(_parsed(place, text), place.table))
-        except OSError as error:
-            raise Refusal(f"Cannot read {place.file}: {error.strerror}.") from None
-        except ValueError as error:
-            raise Refusal(f"{place.file} is not valid, and was left as it is: {error}. Mend that first.") from None
+        with read_config(place.file) as (text, has_bom):
+            return cls(place, text, has_bom, _entry_in(_parsed(place, text), place.table))
 
     def write(self, entry: Entry | None) -> None:
         """With None, the entry is removed."""
@@ -50,10 +63,7 @@ class ClientFile:
         text = next((draft for draft in self._drafts(entry) if self._changes_only(draft, entry)), None)
         if text is None:
             raise Refusal(f"{path} is laid out in a way that cannot be edited safely: make the change by hand.")
-        mode = path.stat().st_mode if path.exists() else None
-        write_private(path, "\ufeff" * self.has_bom + text)
-        if mode is not None:
-            path.chmod(mode)
+        write_config(path, text, has_bom=self.has_bom)
 
     def _drafts(self, entry: Entry | None) -> Iterator[str]:
         keys = (self.place.table, NAME)

@@ -34,6 +34,8 @@ class Place:
     skill: Path | None
     # A pattern under the file's folder that matches when the plugin or extension is installed.
     plugin: str | None = None
+    # The file that holds its hooks, if we have any for it.
+    hooks: Path | None = None
 
     @property
     def has_plugin(self) -> bool:
@@ -50,14 +52,16 @@ def places(home: Path, environ: Mapping[str, str], platform: str = sys.platform)
     )
     shared_skill, cached = home / ".agents/skills" / NAME, f"plugins/cache/*/{NAME}"
     opencode = config / "opencode/opencode.jsonc"
+    claude, codex = folder("CLAUDE_CONFIG_DIR", home / ".claude"), folder("CODEX_HOME", home / ".codex")
     return {
         "claude-code": Place(
             folder("CLAUDE_CONFIG_DIR", home) / ".claude.json",
             "mcpServers",
-            folder("CLAUDE_CONFIG_DIR", home / ".claude") / "skills" / NAME,
+            claude / "skills" / NAME,
             cached if environ.get("CLAUDE_CONFIG_DIR") else f".claude/{cached}",
+            claude / "settings.json",
         ),
-        "codex": Place(folder("CODEX_HOME", home / ".codex") / "config.toml", "mcp_servers", shared_skill, cached),
+        "codex": Place(codex / "config.toml", "mcp_servers", shared_skill, cached, codex / "hooks.json"),
         "gemini": Place(
             folder("GEMINI_CLI_HOME", home) / ".gemini/settings.json", "mcpServers", shared_skill, f"extensions/{NAME}"
         ),
@@ -79,7 +83,7 @@ def entry_for(client: str, argv: Sequence[str], passed: Sequence[str], fixed: Ma
     elif client == "opencode":
         entry = {**old, "type": "local", "command": list(argv)}
     elif client == "codex":
-        names = [*old.get("env_vars", ()), *TOKENS, *_SETTINGS, *passed]
+        names = [*old.get("env_vars", ()), *TOKENS, *_SETTINGS, "CODEX_HOME", *passed]
         entry["env_vars"] = [name for position, name in enumerate(names) if name not in names[:position]]
         # Otherwise Codex gives a server one second to start, and then asks the model without its tools.
         entry.setdefault("required", True)

@@ -1,4 +1,4 @@
-"""Runs fable-loop from a plugin's folder: `python3 -I launch.py serve`.
+"""Runs fable-loop from a plugin's folder: `python3 -I launch.py serve`, or `hook EVENT`.
 
 The first start installs that folder into a virtual environment in the user's cache. This file is run as a script,
 perhaps by an old Python, so it uses the standard library only. Standard output belongs to the MCP client.
@@ -23,6 +23,10 @@ _LONGEST_BUILD = 900
 
 
 def main(words: list[str]) -> int:
+    is_hook = words[:1] == ["hook"]
+    if is_hook and os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "1":
+        # A headless run waits for its hooks, and must not wait for a first install.
+        return 0
     if sys.version_info < _OLDEST:
         newer = next(filter(None, (shutil.which(f"python3.{minor}") for minor in range(_OLDEST[1], 30))), None)
         if not newer:
@@ -34,7 +38,8 @@ def main(words: list[str]) -> int:
         return 0
     if not _is_ready(folder):
         _wait_for_build(folder)
-    return _become([str(_python(folder)), "-P", "-m", "fable_loop", *words])
+    module = ["fable_loop.fronts.hook", *words[1:]] if is_hook else ["fable_loop", *words]
+    return _become([str(_python(folder)), "-P", "-m", *module])
 
 
 def _wait_for_build(folder: Path) -> None:

@@ -83,6 +83,8 @@ def _plan(monitor: Record) -> Iterator[str]:
 
 def _destinations(monitor: Record) -> Iterator[str]:
     inbox = "the inbox that list_loops shows"
+    if monitor.get("wakes"):
+        inbox += ", and wakes you while this conversation is open"
     if monitor["notify"]:
         yield f"News goes to {', '.join(map(quote, monitor['notify']))} and to {inbox}."
     elif monitor.get("channels"):
@@ -125,7 +127,7 @@ def monitor_text(monitor: Record) -> str:
     if monitor["loops"]:
         endings = (f"{loop['loop_id']} {loop['stop_reason'] or 'running'}" for loop in monitor["loops"])
         lines.append(f"Latest loops, newest first: {', '.join(endings)}.")
-    lines += _events("Events", monitor["events"])
+    lines += event_lines("Events", monitor["events"])
     if not monitor["stop_reason"] or monitor["worker"]["failing_channels"]:
         lines.append(worker_text(monitor["worker"]))
     return "\n".join(lines)
@@ -133,7 +135,7 @@ def monitor_text(monitor: Record) -> str:
 
 def overview_text(overview: Record) -> str:
     """Empty when there is nothing to say of monitors."""
-    worker, lines = overview["worker"], _events("Unread events", overview["events"])
+    worker, lines = overview["worker"], event_lines("Unread events", overview["events"])
     if more := overview["more_unread_events"]:
         lines.append(f"{count(more, 'more unread event')}: list again to read on.")
     if overview["monitors"]:
@@ -184,7 +186,7 @@ def _standing(monitor: Record, worker: Record) -> str:
     return f"live, last seen {quote(monitor['state'], 60)}" if "state" in monitor else "live, no answer yet"
 
 
-def _events(title: str, events: list[Record]) -> list[str]:
+def event_lines(title: str, events: list[Record]) -> list[str]:
     lines = [f"{title} (lines with > are {QUOTED}):"] if events else []
     for event in events:
         ids = ", ".join(filter(None, (event["stop_reason"], event["monitor_id"], event.get("loop_id"))))

@@ -172,7 +172,7 @@ class Jobs:
 
     def find(self, job_id: str) -> tuple[JobFolder, Job]:
         name = job_id.strip().lower()
-        for root in self._roots() if JOB_ID.fullmatch(name) else ():
+        for root in self.roots() if JOB_ID.fullmatch(name) else ():
             if not (root / name).is_symlink() and (job := (folder := JobFolder(root / name)).job()):
                 return folder, job
         raise Refusal(
@@ -181,7 +181,7 @@ class Jobs:
         )
 
     def folders(self) -> Iterator[JobFolder]:
-        for root in self._roots():
+        for root in self.roots():
             with suppress(OSError), os.scandir(root) as entries:
                 for entry in entries:
                     if JOB_ID.fullmatch(entry.name) and entry.is_dir(follow_symlinks=False):
@@ -192,14 +192,14 @@ class Jobs:
             if folder.changed_at() < before and not folder.is_supervised():
                 folder.remove()
 
-    def _roots(self) -> list[Path]:
+    def roots(self) -> list[Path]:
         project = Path(os.path.realpath(self.project))
         near = (folder / WORKSPACE_STATE / "jobs" for folder in (project, *project.parents))
         own = Path(os.path.realpath(self.state / "jobs"))
-        return [own, *(root for root in near if root != own and _is_ours(root))]
+        return [own, *(root for root in near if root != own and is_ours(root))]
 
 
-def _is_ours(root: Path) -> bool:
+def is_ours(root: Path) -> bool:
     """Not behind a link, and not another user's in a shared folder such as /tmp."""
     try:
         is_mine = sys.platform == "win32" or root.stat().st_uid == os.getuid()

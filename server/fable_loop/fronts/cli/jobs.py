@@ -11,10 +11,12 @@ from fable_loop.api.sandbox import current_sandbox, network_note
 from fable_loop.core.addresses import is_loopback
 from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import Refusal
+from fable_loop.fronts.cli import waking
 from fable_loop.fronts.cli.common import AsJson, print_json
 from fable_loop.fronts.cli.flags import Limits, Values, stated
 from fable_loop.fronts.cli.waits import wait_on
 from fable_loop.render import job as text
+from fable_loop.render.news import seen_ending
 
 if TYPE_CHECKING:
     from fable_loop.api.service import Service
@@ -60,10 +62,12 @@ def start(
             code = _run_and_wait(launch, _awaited(launch.job.id, limits, port, url, pattern), holder, as_json)
         else:
             code = _run(launch, holder, as_json)
-    if not holder or (waits and launch.folder.has_ending()):
+    if waits and launch.folder.has_ending():
         return code
-    _stay_until_it_ends(launch)
-    return job(launch.job.id, limits=Limits(timeout="1m"), as_json=as_json)
+    # Claude Code wakes by itself when a command in its background ends.
+    if holder != "Claude Code":
+        waking.expect_job(launch.job.id, quietly=bool(readiness))
+    return _hold(launch, as_json) if holder else code
 
 
 def job(
@@ -100,6 +104,7 @@ def job(
 
 def stop(job_id: str, /, *, as_json: AsJson = False) -> None:
     """End a job and every process that it started: SIGTERM, and SIGKILL after 5 s."""
+    waking.forget(job_id)
     stopped = jobs.stop(job_id)
     if as_json:
         print_json(stopped)
@@ -169,9 +174,13 @@ def _announce(launch: "jobs.Launch", holder: str | None, otherwise: str) -> None
     print(otherwise, file=sys.stderr, flush=True)
 
 
-def _stay_until_it_ends(launch: "jobs.Launch") -> None:
+def _hold(launch: "jobs.Launch", as_json: bool) -> int:
+    """Stay until it ends, and print its result."""
     sys.stdout.flush()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: launch.folder.ask_to_stop())
     while launch.folder.status()[0] == "running":
         time.sleep(0.05)
+    print(seen_ending(launch.job.id), file=sys.stderr, flush=True)
+    definition = Limits(timeout="1m").around({"type": "job", "job": launch.job.id})
+    return wait_on(lambda service: service.define(definition), as_json, is_read=False)

@@ -8,6 +8,7 @@ from cyclopts import App, Parameter
 from fable_loop.api.overview import start_worker, stop_worker, worker_status
 from fable_loop.core.errors import Refusal
 from fable_loop.core.stops import EXIT_CODES
+from fable_loop.fronts.cli import waking
 from fable_loop.fronts.cli.common import AsJson, Idempotent, command_line, print_json, with_service
 from fable_loop.render.monitor import created_text, worker_text
 
@@ -58,7 +59,8 @@ def monitor(
     request = MonitorRequest.parse({"loop_id": "-", **schedule, "notify": notify, "every_time": every_time})
 
     async def work(service: "Service") -> dict[str, Any]:
-        return await service.create_monitor(request, service.asker(vouched=idempotent), file_or_id or ".")
+        created = await service.create_monitor(request, service.asker(vouched=idempotent), file_or_id or ".")
+        return waking.expect_monitor(service, created)
 
     try:
         created = with_service(work)

@@ -1,12 +1,13 @@
 """The subcommands that act on a loop that exists."""
 
 import json
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from fable_loop.api.service import Service, is_monitor
 from fable_loop.core.jobs import is_job
+from fable_loop.fronts.cli import waking
 from fable_loop.fronts.cli.common import AsJson, command_line, print_json, with_service
 from fable_loop.fronts.cli.waits import show
 from fable_loop.render import monitor as monitor_text
@@ -17,7 +18,12 @@ from fable_loop.render.record import record_text
 
 def poll(loop_id: str, /, *, as_json: AsJson = False) -> int:
     """Make one look if it is due. Exits 4 while the loop goes on."""
-    found, looked = with_service(lambda service: service.poll_once(loop_id))
+
+    async def work(service: Service) -> tuple[dict[str, Any], bool]:
+        with waking.waiting_on(service, loop_id):
+            return await service.poll_once(loop_id)
+
+    found, looked = with_service(work)
     return show(found, as_json, text.polled_once(found, looked, command_line))
 
 
@@ -34,6 +40,7 @@ def record(
     as_json = as_json or format == "json"
 
     async def work(service: Service) -> None:
+        waking.read(service, loop_id)
         if is_monitor(loop_id):
             _show_monitor(service.monitors.record(loop_id), as_json)
             return
@@ -52,6 +59,7 @@ def record(
 
 def cancel(loop_id: str, /, *, as_json: AsJson = False) -> None:
     """Stop a loop or a monitor. The job that it watches is not touched."""
+    waking.forget(loop_id)
     if is_monitor(loop_id):
         _show_monitor(with_service(lambda service: service.monitors.cancel(loop_id)), as_json)
     else:

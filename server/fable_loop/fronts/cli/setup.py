@@ -13,10 +13,13 @@ def install(
     client: str,
     *,
     env: Annotated[tuple[str, ...], Parameter(help="A variable that the client must pass on. Repeat for more.")] = (),
+    block_sleep: Annotated[
+        bool | None, Parameter(negative="--no-block-sleep", help="Add a hook that turns away polling from the shell.")
+    ] = None,
     dry_run: Annotated[bool, Parameter(help="Show the changes, and make none.")] = False,
-    remove: Annotated[bool, Parameter(help="Take the server and the skill out again.")] = False,
+    remove: Annotated[bool, Parameter(help="Take the server, the skill and the hooks out again.")] = False,
 ) -> None:
-    """Add the server and the skill to an agent, keeping the rest of its config.
+    """Add the server, the skill and the hooks to an agent, keeping the rest of its config.
 
     Parameters
     ----------
@@ -34,7 +37,7 @@ def install(
         changes = list(removal(place, list(others.values())))
     else:
         passed = [*(name.strip() for name in env), *secret_variables(user_config())]
-        changes = list(installation(key, place, passed, os.environ))
+        changes = list(installation(key, place, passed, os.environ, block_sleep))
     for change in changes:
         if not dry_run:
             change.apply()
@@ -43,6 +46,8 @@ def install(
         print(f"Nothing to change: fable-loop is {'not' if remove else 'already'} set up in {place.file}.")
     else:
         print("Nothing was written." if dry_run else f"Done. Restart {key} for it to take effect.")
+    if key == "codex" and block_sleep and changes and not remove:
+        print("Codex runs the hook only once you have trusted it: it asks as it starts, or use /hooks.")
     if key in ("claude-code", "opencode", "vscode", "claude-desktop"):
         for name in env:
             print(f"--env changes nothing here. {CLIENTS[key].withheld_hint.format(name=name.strip())}")

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -11,6 +12,7 @@ from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import Refusal
 from fable_loop.core.stops import EXIT_CODES
 from fable_loop.core.text import count
+from fable_loop.fronts.cli import waking
 from fable_loop.fronts.cli.common import AsJson, Idempotent, command_line, print_json, with_service
 from fable_loop.fronts.cli.flags import CiFlags, Limits, StateFlags, stated
 from fable_loop.fronts.cli.sandbox import explain_network
@@ -159,7 +161,10 @@ def _define_and_wait(definition: dict[str, Any], idempotent: bool, as_json: bool
     return wait_on(lambda service: service.define(definition, service.asker(vouched=idempotent)), as_json)
 
 
-def wait_on(define: Callable[["Service"], Awaitable[str]], as_json: bool, window: float | None = None) -> int:
+def wait_on(
+    define: Callable[["Service"], Awaitable[str]], as_json: bool, window: float | None = None, *, is_read: bool = True
+) -> int:
+    """Without `is_read`, the agent may never see what this prints, so the ending stays news."""
     from fable_loop.api.service import NeedsGrant, TooLongForChat
 
     async def work(service: "Service") -> dict[str, Any]:
@@ -167,12 +172,13 @@ def wait_on(define: Callable[["Service"], Awaitable[str]], as_json: bool, window
 
         loop_id = await define(service)
         try:
-            await (_run_with_progress if sys.stderr.isatty() else type(service).run)(service, loop_id, window)
+            with waking.waiting_on(service, loop_id) if is_read else nullcontext():
+                await (_run_with_progress if sys.stderr.isatty() else type(service).run)(service, loop_id, window)
         except anyio.get_cancelled_exc_class():
             again = command_line("run_loop", {"loop_id": loop_id})
             print(f"Interrupted, with no verdict. {again} resumes under the same deadline.", file=sys.stderr)
             raise
-        return service.record(loop_id, page=None if as_json else 1)
+        return waking.expect_loop(service.record(loop_id, page=None if as_json else 1))
 
     try:
         return show(with_service(work), as_json)

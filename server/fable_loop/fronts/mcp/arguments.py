@@ -11,9 +11,10 @@ from fable_loop.core.targets.ci import CiChoice
 
 class DefineLoop(Definition):
     run: bool = False
+    wait: Span | None = None
 
     def definition(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_unset=True, exclude={"run"})
+        return self.model_dump(mode="json", exclude_unset=True, exclude={"run", "wait"})
 
 
 class OneLoop(Model):

@@ -13,7 +13,7 @@ from fable_loop.fronts.mcp import arguments
 from fable_loop.fronts.mcp.schemas import Schema, compact_schema, with_probes
 
 _DURATION = 'Such as "20m".'
-_WAIT = "Longest to block. Leave it out."
+_WAIT = "Longest that this call blocks. Leave it out, or 0 to be told later."
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The MCP server over a service. The rest of the package is imported at the first request that needs it."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ from fable_loop.install.skill import NAME, skill_files
 
 if TYPE_CHECKING:
     from fable_loop.api.service import Service
+    from fable_loop.fronts.mcp.waking import Waking
 
 INSTRUCTIONS = (
     "Use these tools instead of sleeping and polling. After a push, call wait_for_ci. For anything else that is "
@@ -39,6 +40,8 @@ OpenService = Callable[[], AbstractAsyncContextManager["Service"]]
 
 
 class Handlers:
+    _waking: "Waking"
+
     def __init__(self, open_service: OpenService) -> None:
         self._open_service = open_service
         self._service: Service | None = None
@@ -52,9 +55,17 @@ class Handlers:
             return self._service
 
     async def _keep_open(self, task_status: TaskStatus["Service"]) -> None:
-        async with self._open_service() as service:
+        from fable_loop.fronts.mcp.waking import Waking
+
+        async with self._open_service() as service, anyio.create_task_group() as tasks:
+            self._waking = Waking(service, tasks)
             task_status.started(service)
             await anyio.sleep_forever()
+
+    async def _follow_codex(self) -> None:
+        with suppress(FableLoopError):
+            await self.service()
+            self._waking.follow_own_thread()
 
     @asynccontextmanager
     async def lifespan(self, server: Server[Any]) -> AsyncIterator[None]:
@@ -66,6 +77,8 @@ class Handlers:
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
         from fable_loop.fronts.mcp.catalog import tool_list
 
+        if _announced(context).key == "codex":
+            self._lifetime.start_soon(self._follow_codex)
         return types.ListToolsResult(tools=tool_list())
 
     async def call_tool(self, context: Context, call: types.CallToolRequestParams) -> Any:
@@ -75,10 +88,14 @@ class Handlers:
 
         try:
             service = await self.service()
-            text, is_error = await ToolCall(service, context, call, _client(service, context)).answer(), False
+            client = _client(service, context)
+            listener = self._waking.listener(client, dict(context.meta or {}))
+            text, is_error = await ToolCall(service, context, call, client, listener).answer(), False
         except MustAsk as question:
             return question.result
         except GoesOnAsTask as task:
+            # The task is what tells of it.
+            listener.forget(task.loop_id)
             return self.tasks.create(service, task.loop_id)
         except FableLoopError as error:
             text, is_error = error_text(error), True
@@ -129,9 +146,13 @@ class Handlers:
         return SkillCatalog({f"{NAME}/{path}": content for path, content in skill_files().items()})
 
 
-def _client(service: "Service", context: Context) -> Client:
+def _announced(context: Context) -> Client:
     about = context.session.client_params
-    client = client_named(about.client_info.name if about else "")
+    return client_named(about.client_info.name if about else "")
+
+
+def _client(service: "Service", context: Context) -> Client:
+    client = _announced(context)
     # Over HTTP the environment is the server's own, and no client has a say in it.
     if not service.remote:
         service.secrets.withheld_hint = client.withheld_hint

@@ -19,6 +19,7 @@ from fable_loop.fronts.mcp.catalog import CATALOG
 from fable_loop.fronts.mcp.consent import ask_for_grants
 from fable_loop.fronts.mcp.resources import record_json
 from fable_loop.fronts.mcp.tasks import accepts_tasks
+from fable_loop.fronts.mcp.waking import Listener
 from fable_loop.install.clients import Client, window_for
 from fable_loop.render import monitor as monitor_text
 from fable_loop.render import record as record_text
@@ -43,6 +44,7 @@ class ToolCall:
     context: ServerRequestContext[Any]
     call: CallToolRequestParams
     client: Client
+    listener: Listener
     began: float = field(default_factory=anyio.current_time)
 
     async def answer(self) -> str:
@@ -52,7 +54,8 @@ class ToolCall:
             # A mistyped window is refused before a loop is defined.
             self._window()
         handler: Callable[[Any], Awaitable[str]] = getattr(self, self.call.name)
-        return await handler(entry.arguments.parse(self.call.arguments or {}, target_model))
+        said = await handler(entry.arguments.parse(self.call.arguments or {}, target_model))
+        return self.listener.with_news(self.call.name, said)
 
     async def define_loop(self, given: arguments.DefineLoop) -> str:
         definition = given.definition()
@@ -60,7 +63,9 @@ class ToolCall:
             lambda asker: self.service.define(definition, asker),
             lambda: f"up to {count(self.service.most_looks(definition), 'time')}",
         )
-        return await self._wait(loop_id, None) if given.run else text.result(self.service.record(loop_id))
+        if given.run or given.wait is not None:
+            return await self._wait(loop_id, given.wait)
+        return text.result(self.service.record(loop_id))
 
     async def wait_for_ci(self, given: arguments.WaitForCi) -> str:
         loop_id = await self.service.define_ci(given, {"budget": {"timeout": given.timeout}, "until": given.until})
@@ -70,7 +75,8 @@ class ToolCall:
         return await self._wait(given.loop_id, given.wait)
 
     async def poll_once(self, given: arguments.OneLoop) -> str:
-        return text.polled_once(*await self.service.poll_once(given.loop_id, self._window()))
+        with self.listener.waiting_on(given.loop_id):
+            return text.polled_once(*await self.service.poll_once(given.loop_id, self._window()))
 
     async def get_record(self, given: arguments.GetRecord) -> str:
         service = self.service
@@ -84,6 +90,7 @@ class ToolCall:
         return record_text.record_text(service.record(given.loop_id), service.folded_iterations(given.loop_id))
 
     async def cancel_loop(self, given: arguments.OneLoop) -> str:
+        self.listener.forget(given.loop_id)
         if is_monitor(given.loop_id):
             return monitor_text.monitor_text(await self.service.monitors.cancel(given.loop_id))
         return text.cancelled(await self.service.cancel(given.loop_id))
@@ -99,7 +106,7 @@ class ToolCall:
             lambda asker: self.service.create_monitor(given, asker),
             lambda: "on every look, until the monitor ends or expires",
         )
-        return monitor_text.created_text(created)
+        return monitor_text.created_text(self.listener.expect_monitor(created))
 
     async def _with_consent(self, act: Callable[[Asker], Awaitable[T]], how_often: Callable[[], str]) -> T:
         asker = self.service.asker()
@@ -114,11 +121,16 @@ class ToolCall:
             return await act(replace(asker, granted=needed.grants))
 
     async def _wait(self, loop_id: str, wait: float | None) -> str:
+        with self.listener.waiting_on(loop_id):
+            record = await self._run(loop_id, wait)
+        return text.result(self.listener.expect(record))
+
+    async def _run(self, loop_id: str, wait: float | None) -> dict[str, Any]:
         if wait is None and accepts_tasks(self.context):
             record = await self.service.run(loop_id, _BEFORE_TASK)
             if not self.service.lifetime(loop_id).finished:
                 raise GoesOnAsTask(record["loop_id"])
-            return text.result(record)
+            return record
         window = self._window() if wait is None else wait
         sent = 0
 
@@ -127,7 +139,7 @@ class ToolCall:
             sent += 1
             await self.context.session.report_progress(sent, None, message)
 
-        return text.result(await watch(self.service, loop_id, window, text.progress, report, _KEEP_ALIVE))
+        return await watch(self.service, loop_id, window, text.progress, report, _KEEP_ALIVE)
 
     def _window(self) -> float:
         """What is left of it: the client's clock has run since the call began."""

@@ -1,0 +1,56 @@
+"""A command's part in waking the agent whose shell ran it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from fable_loop.api.conversations import caller_of_command, conversation
+from fable_loop.render import news as words
+
+if TYPE_CHECKING:
+    from fable_loop.api.service import Service
+
+Json = dict[str, Any]
+
+
+def expect(some_id: str) -> bool:
+    """Whether its ending will wake the agent."""
+    caller = caller_of_command()
+    return caller is not None and conversation(caller.key).add(some_id) and caller.is_woken
+
+
+def expect_job(job_id: str, *, quietly: bool) -> None:
+    if expect(job_id) and not quietly:
+        print(f"{job_id}: {words.PROMISE}", file=sys.stderr, flush=True)
+
+
+def expect_loop(record: Json) -> Json:
+    return words.promised(record) if not record["stop_reason"] and expect(record["loop_id"]) else record
+
+
+def expect_monitor(service: "Service", created: Json) -> Json:
+    caller = caller_of_command()
+    return {**created, "wakes": bool(caller and service.news(caller.key).expect_monitor(created) and caller.is_woken)}
+
+
+def forget(some_id: str) -> None:
+    """The agent ends it itself, so that is no news."""
+    if (caller := caller_of_command()) and (name := some_id.strip().lower()) in conversation(caller.key).awaited():
+        conversation(caller.key).take(name)
+
+
+def read(service: "Service", some_id: str) -> None:
+    """Call it before the record is shown, so that nothing that happens meanwhile is lost."""
+    if caller := caller_of_command():
+        news = service.news(caller.key)
+        news.take(item for item in news.unread() if item.id == some_id.strip().lower())
+
+
+@contextmanager
+def waiting_on(service: "Service", loop_id: str) -> Iterator[None]:
+    if caller := caller_of_command():
+        with service.news(caller.key).waiting_on(loop_id):
+            yield
+    else:
+        yield
