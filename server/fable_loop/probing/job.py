@@ -26,7 +26,7 @@ from fable_loop.store.job_folder import JobFolder, Jobs
 
 _MEANINGS: dict[Status, Classification] = {"succeeded": "success", "failed": "terminal_failure", "stopped": "cancelled"}
 # No event tells of a lock let go or a port opened in another sandbox, and asking takes microseconds.
-_GLANCE = 0.02
+_GLANCE = 0.01
 _DIAGNOSED = 2**20
 
 
