@@ -219,8 +219,12 @@ async def test_a_server_that_dies_fails_the_wait_with_its_error_before_the_next_
             loops = [
                 await agent.define(on_port(free_port(), **each) | {"pacing": {"interval": 20}}) for each in servers
             ]
+            member = {"probe": {"type": "tcp", "port": free_port()}, "served_by": servers[1]}
+            group = {"probe": {"type": "all", "of": [member, loops[0]]}, "budget": {"timeout": "30s"}}
+            assert "each member" in await agent.refused("define_loop", {**group, "served_by": servers[0]})
+            loops.append(await agent.define(group))
             for loop_id in loops:
-                await agent.call("run_loop", {"loop_id": loop_id, "wait": "0.1s"})
+                assert "STILL WAITING" in await agent.call("run_loop", {"loop_id": loop_id, "wait": "0.1s"})
             (home / "go").touch()
             for loop_id in loops:
                 text = await agent.call("run_loop", {"loop_id": loop_id, "wait": "10s"})

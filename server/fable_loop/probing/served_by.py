@@ -60,6 +60,8 @@ class Served(Probe[Target, Any]):
     def admit(self, admission: Admission) -> tuple[Target, Permit]:
         if self.definition.sample or self.definition.until == "gone":
             raise Refusal("served_by fails the loop when the server ends, so it goes with no sample or until gone.")
+        if self.target.is_group:
+            raise Refusal(f"Give served_by to each member of {self.target.type} that has a server.")
         return self.inner.admit(admission)
 
     async def pin(self, context: Context) -> Any:
