@@ -14,6 +14,8 @@ from aiohttp import web
 from tests.support.virtual import wall_time
 
 NEVER = math.inf
+# Storage checks a signature against the very bytes of the query, so a client must not tidy its escapes.
+SIGNATURE = "rsct=text%2Fplain&se=2027-01-15T08%3A01%3A00Z&sig=signed-for%2bone%2Fminute%7E%3D&x=a+b~c"
 
 
 @dataclass
@@ -113,7 +115,7 @@ class FakeForge:
     def redirect_to_log(self, text):
         name = f"/{next(self.ids)}"
         self._logs[name] = text
-        return web.Response(status=302, headers={"Location": f"{self._storage}{name}?sig=signed-for-one-minute"})
+        return web.Response(status=302, headers={"Location": f"{self._storage}{name}?{SIGNATURE}"})
 
     async def answer(self, request):
         """JSON, or a whole response. May raise `Refuse`."""
@@ -128,7 +130,7 @@ class FakeForge:
 
     async def _download(self, request):
         self.downloads.append(dict(request.headers))
-        if "Authorization" in request.headers:
+        if "Authorization" in request.headers or request.raw_path.partition("?")[2] != SIGNATURE:
             return web.Response(status=403)
         return web.Response(text=self._logs[request.path])
 

@@ -36,6 +36,11 @@ class Job:
     step: str = "Run tests"
     # Messages, or (path, line, message).
     annotations: tuple = ()
+    # A check that a step made through the API, which only sits in the run's suite. It may have a report's title.
+    posted: bool = False
+    title: str | None = None
+    # It keeps "in_progress" beside its conclusion.
+    stuck: bool = False
     id: int = 0
     attempt: int = 1
 
@@ -57,14 +62,15 @@ class Run:
     attempt: int = 1
     # Environments that hold it: {name: [reviewers]}.
     gates: dict = field(default_factory=dict)
+    run_name: str | None = None
 
     @property
     def ends(self):
-        return max([self.start, *(job.end for job in self.jobs)]) if self.end is None else self.end
+        return max([self.start, *(job.end for job in self.jobs if not job.posted)]) if self.end is None else self.end
 
     @property
     def outcome(self):
-        ended = {job.conclusion for job in self.jobs}
+        ended = {job.conclusion for job in self.jobs if not job.posted}
         worst = next((each for each in ("failure", "cancelled") if each in ended), None)
         return self.conclusion or worst or ("skipped" if ended == {"skipped"} else "success")
 
@@ -99,7 +105,9 @@ class FakeGitHub(GitHubApi):
         # Names under which the repository used to be known, and forks of it.
         self.old_names, self.forks = [], []
         self._checks, self._statuses, self._classic, self._rules = [], [], {}, {}
-        self._workflow_ids = {}
+        self._workflow_ids, self.required_workflows = {}, []
+        # Names of checks and statuses that only GraphQL shows, as when a list lags.
+        self.unlisted = set()
         self.push("main")
 
     @property
@@ -110,13 +118,13 @@ class FakeGitHub(GitHubApi):
         self.pulls[number] = PullRequest(number, branch, **fields)
         return self.pulls[number]
 
-    def run(self, sha, name="CI", jobs=(), *, event="push", start=0, branch=None, workflow=None, **fields):
+    def run(self, sha, name="CI", jobs=(), *, event="push", start=0, branch=None, workflow=None, path=None, **fields):
         """`workflow` is the text of its file. See `Run` for the other fields."""
-        path = f".github/workflows/{name.lower().replace(' ', '-')}.yml"
+        path = path or f".github/workflows/{name.lower().replace(' ', '-')}.yml"
         branch = branch or next((each for each, head in reversed(self.branches.items()) if head == sha), "main")
         run = Run(next(self.ids), sha, name, list(jobs), event, branch, path, start, **fields)
         self._number(run, run.jobs)
-        self._workflow_ids.setdefault(path, next(self.ids))
+        self._workflow_ids.setdefault(path, 9 if event == "dynamic" else next(self.ids))
         if workflow:
             self.files[path] = workflow
         self.runs.append(run)
@@ -134,19 +142,21 @@ class FakeGitHub(GitHubApi):
 
         self.at(at, begin)
 
-    def history(self, name, durations, *, event="push", branch="main"):
-        """Past runs that passed, oldest first. The nth of each call is on the same commit."""
+    def history(self, name, durations, *, event="push", branch="main", conclusion=None):
+        """Past runs, oldest first, and their commits. The nth of each call is on the same commit."""
         for index, seconds in enumerate(durations):
             start = -86400 + index * 3600
-            self.run(f"{index + 1:040x}", name, event=event, branch=branch, start=start, end=start + seconds)
+            sha = self.push(None, sha=f"{index + 1:040x}")
+            self.run(sha, name, event=event, branch=branch, start=start, end=start + seconds, conclusion=conclusion)
+        return [f"{index + 1:040x}" for index in range(len(durations))]
 
     def check(self, sha, job, *, app=77, summary=None):
         """A check run from an app other than Actions."""
         job.id = next(self.ids)
         self._checks.append((sha, job, app, summary))
 
-    def status(self, sha, context, state="success", *, at=0, description=""):
-        self._statuses.append((at, next(self.ids), sha, context, state, description))
+    def status(self, sha, context, state="success", *, at=0, description="", app=None):
+        self._statuses.append((at, next(self.ids), sha, context, state, description, app))
 
     def require(self, *names, branch="main", app=None, ruleset=False):
         (self._rules if ruleset else self._classic).setdefault(branch, []).extend((name, app) for name in names)

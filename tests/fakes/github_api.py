@@ -4,6 +4,7 @@ import base64
 import re
 
 from tests.fakes import github_bodies as bodies
+from tests.fakes import github_graphql as graph
 from tests.fakes.forge import FakeForge, Refuse
 
 ACTIONS = 15368
@@ -28,9 +29,29 @@ class GitHubApi(FakeForge):
         raise Refuse(404, "Not Found")
 
     def graphql(self, body):
-        pull = self.pulls[body["variables"]["number"]]
+        return graph.answer({"repository": self.repository_node}, body["query"], body["variables"])
+
+    def repository_node(self, owner, name, **_):
+        def commit(oid):
+            return {"__typename": "Commit", "statusCheckRollup": graph.rollup(self.contexts(oid))}
+
+        is_ours = f"{owner}/{name}".lower() in (self.repo.lower(), *self.old_names)
+        return {"object": commit, "pullRequest": lambda number: self.pull_node(self.pulls[number])} if is_ours else None
+
+    def pull_node(self, pull):
         entry = pull.queue and {"state": pull.queue, "headCommit": pull.queue_sha and {"oid": pull.queue_sha}}
-        return {"data": {"repository": {"pullRequest": {"mergeQueueEntry": entry}}}}
+        return {"mergeQueueEntry": entry}
+
+    def contexts(self, sha):
+        """What the page of a pull request with this head lists."""
+        required = {name for rules in (*self._classic.values(), *self._rules.values()) for name, _ in rules}
+        runs = {run.id + 10**6: run for run in self.runs}
+        checks = [(check, runs.get(check["check_suite"]["id"])) for check in self._check_bodies(False, sha)]
+        shown = [(check, run) for check, run in checks if not run or run.event in graph.SHOWN_EVENTS.split()]
+        return [
+            *(graph.check_node(check, run, check["name"] in required) for check, run in shown),
+            *(graph.status_node(status, status["context"] in required) for status in self._latest_statuses(sha)),
+        ]
 
     def _listing(self, request, key, items):
         path = re.sub(r"/repos/[^/]+/[^/]+", f"/repositories/{REPOSITORY_ID}", request.path)
@@ -66,17 +87,19 @@ class GitHubApi(FakeForge):
             **bodies.links("html"),
             "id": job.id,
             "name": job.name,
-            "status": status,
+            "status": "in_progress" if job.stuck else status,
             "conclusion": job.conclusion if status == "completed" else None,
             "started_at": self.stamp(start) or self.stamp(job.appears or 0),
             "completed_at": self.stamp(job.end),
         }
 
     def _job_link(self, run, job):
+        if job.posted and job.title:
+            return f"https://github.com/{self.repo}/runs/{job.id}"
         return f"https://github.com/{self.repo}/actions/runs/{run.id}/job/{job.id}"
 
     def _check_body(self, sha, job, suite, app, link, summary=None):
-        output = {"title": None, "summary": summary, "text": job.log if summary else None}
+        output = {"title": job.title, "summary": summary, "text": job.log if summary else None}
         return {
             **self._job_state(job),
             "head_sha": sha,
@@ -89,32 +112,40 @@ class GitHubApi(FakeForge):
             "pull_requests": [],
         }
 
-    def _check_bodies(self, every):
-        for run in self.runs:
+    def _check_bodies(self, every, of=None):
+        for run in [run for run in self.runs if of in (None, run.sha)][-1000:]:
             for job in self._shown(run.jobs, every):
                 yield self._check_body(run.sha, job, run.id + 10**6, ACTIONS, self._job_link(run, job))
-        shown = [entry for entry in self._checks if self._shown([entry[1]])]
+        shown = [entry for entry in self._checks if self._shown([entry[1]]) and of in (None, entry[0])]
         for sha, job, app, summary in shown if every else {(e[0], e[1].name, e[2]): e for e in shown}.values():
             yield self._check_body(sha, job, app, app, f"https://ci.example/{job.id}", summary)
 
     def _check_runs(self, request, ref):
         sha, every = self._sha(ref), request.query.get("filter") == "all"
-        return self._listing(request, "check_runs", [c for c in self._check_bodies(every) if c["head_sha"] == sha])
+        checks = [check for check in self._check_bodies(every, sha) if check["name"] not in self.unlisted]
+        wanted = [check for check in checks if request.query.get("status") in (None, check["status"])]
+        return self._listing(request, "check_runs", wanted)
 
     def _check_run(self, request, number):
         self._find(self._all_jobs(), number)
         return next(check for check in self._check_bodies(True) if check["id"] == int(number))
 
-    def _combined_status(self, request, ref):
-        sha, latest = self._sha(ref, 404), {}
-        for at, number, of, context, state, description in sorted(self._statuses):
+    def _latest_statuses(self, sha):
+        latest = {}
+        for at, number, of, context, state, description, app in sorted(self._statuses):
             if of == sha and at <= self.now:
                 times = {"created_at": self.stamp(at), "updated_at": self.stamp(at)}
                 about = {"id": number, "context": context, "state": state, "description": description}
-                latest[context] = {**bodies.links("avatar target"), **times, **about}
-        states = {status["state"] for status in latest.values()}
+                avatar = f"https://avatars.githubusercontent.com/{f'in/{app}' if app else 'u/1'}?v=4"
+                latest[context] = {**bodies.links("target"), **times, **about, "avatar_url": avatar}
+        return list(latest.values())
+
+    def _combined_status(self, request, ref):
+        sha = self._sha(ref, 404)
+        latest = [status for status in self._latest_statuses(sha) if status["context"] not in self.unlisted]
+        states = {status["state"] for status in latest}
         state = "failure" if states & {"failure", "error"} else "success" if states == {"success"} else "pending"
-        listing = self._listing(request, "statuses", list(latest.values()))
+        listing = self._listing(request, "statuses", latest)
         return {**bodies.links("commit"), **listing, "state": state, "sha": sha, "repository": self._repository()}
 
     def _run_body(self, run):
@@ -124,8 +155,8 @@ class GitHubApi(FakeForge):
         return {
             **bodies.links("jobs logs check_suite cancel rerun artifacts workflow"),
             "id": run.id,
-            "name": run.name,
-            "display_title": "Change",
+            "name": run.run_name or run.name,
+            "display_title": run.run_name or "Change",
             "path": run.path,
             "workflow_id": self._workflow_ids[run.path],
             "check_suite_id": run.id + 10**6,
@@ -147,13 +178,23 @@ class GitHubApi(FakeForge):
         }
 
     def _runs(self, request):
-        fields = {"head_sha": "head_sha", "event": "event", "branch": "head_branch", "status": "status"}
-        wanted = {fields[name]: value for name, value in request.query.items() if name in fields}
-        since = request.query.get("created", "").removeprefix(">=")
-        runs = sorted((run for run in self.runs if run.start <= self.now), key=lambda run: (-run.start, -run.id))
-        runs = [run for run in runs if wanted.get("head_sha", run.sha) == run.sha]
-        listed = [body for body in map(self._run_body, runs) if wanted.items() <= body.items()]
-        return self._listing(request, "workflow_runs", [body for body in listed if body["created_at"] >= since])
+        def fits(run):
+            status = "completed" if run.ends <= self.now else run.status or "in_progress"
+            fields = {"head_sha": run.sha, "event": run.event, "branch": run.branch, "status": status}
+            is_recent = "created" not in query or self.stamp(run.start) >= query["created"].removeprefix(">=")
+            return is_recent and all(query.get(name, value) == value for name, value in fields.items())
+
+        query = request.query
+        runs = sorted(
+            (run for run in self.runs if run.start <= self.now and fits(run)), key=lambda r: (-r.start, -r.id)
+        )
+        # A search counts all that it finds, but lists only the first thousand.
+        listed = self._listing(request, "workflow_runs", runs[:1000])["workflow_runs"]
+        return {"total_count": len(runs), "workflow_runs": list(map(self._run_body, listed))}
+
+    def _workflow(self, request, number):
+        run = next(run for run in self.runs if self._workflow_ids[run.path] == int(number))
+        return {"id": int(number), "name": run.name, "path": run.path, "state": "active"}
 
     def _run(self, request, number):
         return self._run_body(self._find(self.runs, number))
@@ -164,21 +205,23 @@ class GitHubApi(FakeForge):
 
     def _job_body(self, run, job):
         state = self._job_state(job)
+        has_run = state["status"] in ("in_progress", "completed") and not job.posted and job.conclusion != "skipped"
         setup = {"name": "Set up job", "number": 1, "status": "completed", "conclusion": "success"}
         step = {"name": job.step, "number": 3, "status": state["status"], "conclusion": state["conclusion"]}
         return {
             **bodies.links("run check_run"),
             **dict.fromkeys(("runner_id", "runner_name", "runner_group_id", "runner_group_name")),
             **state,
+            "runner_name": "GitHub Actions 1" if has_run else None,
             "html_url": self._job_link(run, job),
             "run_id": run.id,
             "run_attempt": job.attempt,
             "head_sha": run.sha,
             "head_branch": run.branch,
             "workflow_name": run.name,
-            "labels": ["ubuntu-latest"],
+            "labels": [] if job.posted else ["ubuntu-latest"],
             "created_at": self.stamp(job.appears),
-            "steps": [setup, step] if state["status"] in ("in_progress", "completed") else [],
+            "steps": [setup, step] if has_run else [],
         }
 
     def _log(self, request, number):
@@ -226,6 +269,7 @@ class GitHubApi(FakeForge):
             return {"label": ref, "ref": ref, "sha": sha, "repo": repo, "user": bodies.user("author")}
 
         source = bodies.repository(pull.source, 2) if pull.source else self._repository()
+        passes = all(graph.state_of(node) == "SUCCESS" for node in self.contexts(self._head(pull)))
         auto = {"enabled_by": bodies.user("author"), "merge_method": "squash", "commit_title": "", "commit_message": ""}
         return {
             **bodies.pull_request(),
@@ -237,7 +281,9 @@ class GitHubApi(FakeForge):
             "merged_at": bodies.LONG_AGO if pull.merged else None,
             "mergeable": pull.mergeable,
             "merge_commit_sha": pull.trial,
-            "mergeable_state": {True: "clean", False: "dirty", None: "unknown"}[pull.mergeable],
+            "mergeable_state": {True: "clean" if passes else "unstable", False: "dirty", None: "unknown"}[
+                pull.mergeable
+            ],
             "auto_merge": auto if pull.auto_merge else None,
             "head": side(pull.branch, self._head(pull), source),
             "base": side(pull.base, self.branches[pull.base], self._repository(busy=True)),
@@ -286,7 +332,11 @@ class GitHubApi(FakeForge):
             for context, app in self._rules.get(name, ())
         ]
         parameters = {"required_status_checks": checks, "strict_required_status_checks_policy": False}
-        return [{"type": "required_status_checks", "parameters": parameters}] if checks else []
+        workflows = [{"path": path, "repository_id": 1} for path in self.required_workflows]
+        return [
+            *[{"type": "required_status_checks", "parameters": parameters}] * bool(checks),
+            *[{"type": "workflows", "parameters": {"workflows": workflows}}] * bool(workflows),
+        ]
 
     def _compare(self, request, base, head):
         base, head = self._sha(base, 404), self._sha(head, 404)
@@ -297,6 +347,12 @@ class GitHubApi(FakeForge):
         sha = self._sha(ref)
         parents = [{"sha": each, "url": bodies.LINK} for each in self.parents[sha] if each]
         return {**bodies.commit(sha), "parents": parents}
+
+    def _commits(self, request):
+        line = [self._sha(request.query["sha"], 404)]
+        while parent := self.parents[line[-1]][0]:
+            line.append(parent)
+        return [self._commit(request, sha) for sha in self.page(request, line)]
 
     def _contents(self, request, path):
         if path not in self.files:
@@ -317,6 +373,8 @@ _ROUTES = (
     ("/commits/(.+)/status", GitHubApi._combined_status),
     ("/commits/(.+)/pulls", GitHubApi._pulls),
     ("/commits/(.+)", GitHubApi._commit),
+    ("/commits", GitHubApi._commits),
+    (r"/actions/workflows/(\d+)", GitHubApi._workflow),
     ("/pulls", GitHubApi._pulls),
     (r"/pulls/(\d+)", GitHubApi._pull),
     (r"/git/ref/pull/(\d+)/head", GitHubApi._pull_ref),

@@ -13,7 +13,7 @@ from fable_loop.core.targets.ci import CiChoice
 from fable_loop.probing.context import Context
 from fable_loop.providers.checkout import forge_of
 from fable_loop.providers.forge.api import Api, Session
-from fable_loop.providers.forge.hosts import endpoint
+from fable_loop.providers.forge.hosts import forges
 from fable_loop.providers.registry import probe_for, read_definition
 from tests.providers.forges import GIT_ENVIRON, checkout, commit, git, program
 
@@ -33,7 +33,7 @@ def pin(folder, environ=None, remote=False, **choice):
     )
 
     async def resolve():
-        kind = choice.get("type") or await forge_of(CiChoice.parse(choice), context)
+        kind = choice.get("type") or await forge_of(CiChoice.parse(choice), context, None)
         return await probe({"type": kind, **choice}).pin(context)
 
     return asyncio.run(resolve())
@@ -195,7 +195,7 @@ def test_a_repeating_monitor_takes_the_branchs_head_from_the_forge_each_time(tmp
     ],
 )
 def test_a_token_goes_only_to_the_host_that_the_environment_gives_it(forge, host, environ, api, tokens):
-    found = endpoint(forge, host, environ)
+    found = forges()[forge].endpoint(host, environ)
     assert (found.api, found.token_names) == (api, tokens)
 
 
@@ -204,11 +204,11 @@ async def test_glabs_token_for_every_host_is_not_a_strange_hosts_own(tmp_path, s
     program(tmp_path, "glab", script)
     environ = {"PATH": f"{tmp_path}/bin"}
     context = Context(Permit("", str(tmp_path)), None, Config(), environ, Secrets(environ), None, None, None)
-    api = Api(Session(endpoint("gitlab", "gitlab.example", environ), {}), SimpleNamespace(context=context))
+    api = Api(Session(forges()["gitlab"].endpoint("gitlab.example", environ), {}), SimpleNamespace(context=context))
     assert await api._find_token() == token
 
 
 @pytest.mark.parametrize(("forge", "name"), [("github", "GITHUB_API_URL"), ("gitlab", "GITLAB_HOST")])
 def test_plain_http_is_for_loopback_only(forge, name):
     with pytest.raises(Refusal, match="loopback"):
-        endpoint(forge, "a.example", {name: "http://a.example"})
+        forges()[forge].endpoint("a.example", {name: "http://a.example"})

@@ -230,7 +230,8 @@ async def test_an_environment_blocks_for_reviewers_but_not_for_a_timer(hub, wait
 @github
 async def test_named_checks_end_the_wait_without_the_rest(hub, wait):
     jobs = [Job("Test (3.11)", 20), Job("Test (3.12)", 60), Job("docs", 5, "failure"), Job("slow", NEVER)]
-    hub.run(hub.push(), jobs=[*jobs, Job("late", 400, appears=390), Job("deploy", 0, "skipped")])
+    workflow = "jobs: {test: {name: Test, strategy: {}}, docs: {}, slow: {}, late: {}, deploy: {}}"
+    hub.run(hub.push(), jobs=[*jobs, Job("late", 400, appears=390), Job("deploy", 0, "skipped")], workflow=workflow)
     ended = await wait(checks=[" test "])
     assert ended.reason == "condition_met" and 60 <= ended.at < 75 and "docs" in ended.text
     assert (await wait(checks=["CI / la*"])).reason == "condition_met"

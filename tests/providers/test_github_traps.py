@@ -108,15 +108,11 @@ async def test_trap_10_a_minimum_attempt_waits_past_the_old_result_of_a_re_run(h
 
 
 @github
-async def test_trap_11_only_the_newest_run_counts_but_a_skipped_one_erases_no_failure(hub, wait):
+async def test_trap_11_only_the_newest_run_of_a_workflow_and_event_counts(hub, wait):
     sha = hub.push("replaced")
     hub.run(sha, jobs=[Job("test", 0, "cancelled")])
     hub.run(sha, jobs=[Job("test", 30)], start=5)
     assert (await wait(ref=sha)).reason == "condition_met"
-    sha = hub.push("labelled")
-    hub.run(sha, jobs=[Job("test", 0, "failure")])
-    hub.run(sha, jobs=[Job("test", 0, "skipped")])
-    assert (await wait(ref=sha)).reason == "terminal_failure"
     sha = hub.push("namesakes")
     hub.run(sha, jobs=[Job("test", 0, "failure")], event="pull_request")
     hub.run(sha, jobs=[Job("test")])

@@ -3,6 +3,7 @@
 import pytest
 
 from fable_loop.providers.github import shapes, units
+from fable_loop.providers.github.memory import GitHubCommit
 from tests.fakes import gitlab as lab_fake
 from tests.fakes.github import NEVER, FakeGitHub, Job
 from tests.providers.forges import scripted
@@ -92,7 +93,7 @@ def test_the_last_attempts_failure_is_dropped_even_without_times(status, shown):
         shapes.Check(id=number, name="test", status="completed", conclusion=conclusion, check_suite={"id": 5})
         for number, conclusion in enumerate(["failure", "success"])
     ]
-    assert [job.result for job in units.run_units(units.Facts([run], checks))[0].jobs] == shown
+    assert [job.result for job in units.run_units(units.Facts(GitHubCommit(), [run], checks))[0].jobs] == shown
 
 
 @github

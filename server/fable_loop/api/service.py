@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ from fable_loop.core.text import quote
 from fable_loop.diagnosis.paging import piece_of
 from fable_loop.monitors.overview import overview
 from fable_loop.probing.context import Environment
+from fable_loop.probing.earlier import earlier_loop
 from fable_loop.providers.group import with_presets
 from fable_loop.providers.registry import admit, read_definition
 from fable_loop.providers.registry import target_model as target_model
@@ -151,7 +153,8 @@ class Service:
         from fable_loop.providers.checkout import forge_of
 
         permit = Permit("", str(self._asker.project), remote=self.remote)
-        forge = await forge_of(choice, self._environment.context(permit))
+        find = partial(earlier_loop, self._store, remote=self.remote)
+        forge = await forge_of(choice, self._environment.context(permit), find)
         stated = choice.model_dump(mode="json", exclude_unset=True, include=set(CiChoice.model_fields))
         return await self.define({**rest, "probe": {**rest.get("probe", {}), "type": forge, **stated}})
 

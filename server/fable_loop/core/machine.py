@@ -161,6 +161,8 @@ def _observed(definition: Definition, state: LoopState, seen: Observation, now: 
     if seen.wait_at_least:
         state.floor_until = max(state.floor_until, now + seen.wait_at_least)
     _follow_target(state, seen, now)
+    if seen.still_for is not None and not definition.stall_after:
+        state.moved_at = now - seen.still_for
     if definition.sample:
         reason = sampling.tally(definition.sample, state, seen)
     else:

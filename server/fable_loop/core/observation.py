@@ -40,6 +40,8 @@ class Observation:
     # From the provider: how long the job has been going, and how long such jobs took before.
     age: float | None = None
     usual: tuple[float, ...] = ()
+    # How long the step that it is at has been going, which may be since before our first look.
+    still_for: float | None = None
     # When the target says that it reached this state, by its own clock.
     ended_at: float | None = None
     # False when nothing answered. `absent` is a definite answer that the thing is not there.

@@ -14,6 +14,10 @@ from fable_loop.core.targets.ci import CiTarget
 REMOTE_FLOOR, LOCAL_FLOOR = 1.0, 0.05
 # An early failure is never left unseen for longer than this, unless the definition asks for it.
 SPARSEST = 30.0
+# A forge charges nothing for an unchanged reply.
+_CI_INTERVAL = 4.5
+# Early on, a gap is at most this many steady ones, or this share of the job's age: a history can be far too long.
+_EARLY_STRETCH, _EARLY_SHARE = 1.4, 0.5
 _JITTER = 0.25
 _LOOKS_PER_TIMEOUT = 120
 # One more look is made when it brings the answer this many seconds sooner, on average.
@@ -43,7 +47,7 @@ def steady_interval(definition: Definition) -> float:
     if probe.is_local:
         least, most = 0.25, 1.0 if probe.type in _FREE_PROBES else 2.0
     else:
-        least, most = (3.0, 10.0) if isinstance(probe, CiTarget) else (REMOTE_FLOOR, 20.0)
+        least, most = (3.0, _CI_INTERVAL) if isinstance(probe, CiTarget) else (REMOTE_FLOOR, 20.0)
     return round(min(most, max(least, definition.budget.timeout / _LOOKS_PER_TIMEOUT)), 2)
 
 
@@ -118,7 +122,7 @@ def _learned(likely: Forecast, state: LoopState, now: float, steady: float) -> f
     for _ in range(_STRIDES):
         wait += scale / _STRIDES / math.sqrt(likely.hazard(now + wait))
     if now < likely.end:
-        return min(wait, SPARSEST)
+        return min(wait, SPARSEST, max(_EARLY_STRETCH * steady, _EARLY_SHARE * (now - likely.began)))
     return min(wait, steady, max(scale, _OVERDUE_STRETCH * state.elapsed(now) / state.polls))
 
 

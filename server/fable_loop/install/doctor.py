@@ -13,7 +13,6 @@ from fable_loop.config.settings import Config, load_config
 from fable_loop.core.errors import FableLoopError
 from fable_loop.core.observation import LookFailed
 from fable_loop.core.permit import Permit
-from fable_loop.core.targets.ci import Forge
 from fable_loop.core.text import count, one_line, quote
 from fable_loop.install.client_checks import check_clients
 from fable_loop.install.findings import Finding
@@ -21,7 +20,7 @@ from fable_loop.monitors.delivery import Undelivered, address_of, send
 from fable_loop.monitors.overview import worker_health
 from fable_loop.probing.context import Context, Environment
 from fable_loop.providers.checkout import output_of
-from fable_loop.providers.forge.hosts import NAMES, TOKEN_VARIABLES, default_host, endpoint
+from fable_loop.providers.forge.hosts import Forge, forges, without_tokens
 from fable_loop.store.database import Database
 from fable_loop.store.outbox import Outbox
 from fable_loop.store.store import Store
@@ -42,7 +41,7 @@ async def examine() -> list[Finding]:
         if config:
             context = environment.context(Permit("", ""))
             findings += await anyio.gather(
-                *(_token(forge, context) for forge in NAMES),
+                *(_token(forge, context) for forge in forges().values()),
                 *(_secret(name, context) for name in _secret_names(config)),
                 *(_channel(name, environment, store.outbox) for name in config.channels),
             )
@@ -93,22 +92,21 @@ def _worker(store: Store, paths: Paths) -> Iterator[Finding]:
 
 async def _token(forge: Forge, context: Context) -> Finding:
     try:
-        host = default_host(forge, context.environ)
-        api = endpoint(forge, host, context.environ)
+        host = forge.default_host(context.environ)
+        api = forge.endpoint(host, context.environ)
         for name in api.token_names:
             if await context.secret(name):
-                return Finding("ok", forge, f"The token for {host} is {name}.")
+                return Finding("ok", forge.type, f"The token for {host} is {name}.")
     except FableLoopError as error:
-        return Finding("problem", forge, str(error))
+        return Finding("problem", forge.type, str(error))
     except LookFailed as failed:
-        return Finding("problem", forge, failed.observation.detail)
+        return Finding("problem", forge.type, failed.observation.detail)
     program = api.login[0]
-    without_tokens = {name: value for name, value in context.environ.items() if name not in TOKEN_VARIABLES}
-    if await output_of(api.login, None, without_tokens):
-        return Finding("ok", forge, f"The token for {host} is the login of {program}.")
+    if await output_of(api.login, None, without_tokens(context.environ)):
+        return Finding("ok", forge.type, f"The token for {host} is the login of {program}.")
     variable = f", or set {api.token_names[0]}" if api.token_names else ""
-    fix = f"If you use {NAMES[forge]}, run `{program} auth login --hostname {host}`{variable}."
-    return Finding("note", forge, f"There is no token for {host}: only public repositories can be read.", fix)
+    fix = f"If you use {forge.name}, run `{program} auth login --hostname {host}`{variable}."
+    return Finding("note", forge.type, f"There is no token for {host}: only public repositories can be read.", fix)
 
 
 def _secret_names(config: Config) -> list[str]:

@@ -13,6 +13,7 @@ from fable_loop.core.observation import Observation
 from fable_loop.core.permit import Permit
 from fable_loop.core.targets.base import Target
 from fable_loop.probing.context import Context
+from fable_loop.probing.earlier import FindEarlier
 from fable_loop.probing.look import Look, M
 
 T = TypeVar("T", bound=Target)
@@ -34,6 +35,10 @@ class Probe(Generic[T, M]):
     def admit(self, admission: Admission) -> tuple[T, Permit]:
         """The target with absolute paths, and why it may be repeated."""
         raise NotImplementedError
+
+    def continuing(self, find: FindEarlier) -> T:
+        """Before `pin`: the target with what it needs of the loop that `after` names, which may later be pruned."""
+        return self.target
 
     async def pin(self, context: Context) -> T:
         """Fix what is meant now, after admission and without the network. May raise `Refusal`."""

@@ -9,11 +9,12 @@ import anyio
 
 from fable_loop.core.errors import Refusal
 from fable_loop.core.observation import LookFailed
-from fable_loop.core.targets.ci import CiChoice, CiTarget, Forge, Local
+from fable_loop.core.targets.ci import CiChoice, CiTarget, Local
 from fable_loop.core.text import quote
 from fable_loop.probing.context import Context
+from fable_loop.probing.earlier import FindEarlier
 from fable_loop.probing.spawn import spawn
-from fable_loop.providers.forge.hosts import NAMES, default_host, endpoint, forge_at, path_prefix, web_host
+from fable_loop.providers.forge.hosts import forge_at, forges, web_host
 from fable_loop.providers.forge.places import Place, is_host, is_ref, is_repo, parse_place
 
 _PROGRAM_SECONDS = 10
@@ -77,24 +78,35 @@ class Checkout:
             raise Refusal(f"This repository has {len(live)} worktrees ({folders}). Give cwd, ref or pr to choose.")
 
 
-async def forge_of(choice: CiChoice, context: Context) -> Forge:
+async def forge_of(choice: CiChoice, context: Context, find: FindEarlier) -> str:
+    known = forges()
+    if choice.after and not choice.names_a_subject:
+        # If it is no forge's, the probe says so.
+        earlier: str = find(choice.after).given["probe"]["type"]
+        return earlier if earlier in known else next(iter(known))
     place, _ = await _locate(choice, None, context)
-    if forge := place.forge or (forge_at(place.host, context.environ) if place.host else None):
-        return forge
+    if kind := place.forge or (forge_at(place.host, context.environ) if place.host else None):
+        return kind
     if not place.host:
-        only_gitlab = "GITLAB_HOST" in context.environ and not {"GH_HOST", "GITHUB_API_URL"} & set(context.environ)
-        return "gitlab" if only_gitlab or place.repo.count("/") > 1 else "github"
+        fitting = [forge for forge in known.values() if forge.has_subgroups or place.repo.count("/") == 1]
+        return next((each for each in fitting if set(each.host_variables) & set(context.environ)), fitting[0]).type
+    variables = " or ".join(forge.host_variables[0] for forge in known.values())
     raise Refusal(
-        f"Cannot tell whether {quote(place.host)} is GitHub or GitLab. Set GH_HOST or GITLAB_HOST to it where "
+        f"Cannot tell whether {quote(place.host)} is {_names()}. Set {variables} to it where "
         "fable-loop runs, or give the url of a pull request or run there. For other CI systems, use a preset."
     )
 
 
+def _names() -> str:
+    return " or ".join(forge.name for forge in forges().values())
+
+
 async def pin_target(target: CiTarget, context: Context) -> CiTarget:
     place, checkout = await _locate(target, target.host, context)
-    host = place.host or default_host(target.type, context.environ)
+    forge = forges()[target.type]
+    host = place.host or forge.default_host(context.environ)
     if (found := place.forge or forge_at(host, context.environ)) not in (None, target.type):
-        raise Refusal(f'{quote(host)} is not {NAMES[target.type]}: use the probe type "{found}".')
+        raise Refusal(f'{quote(host)} is not {forge.name}: use the probe type "{found}".')
     repo_is_named = bool(target.repo or target.url or "://" in (target.ref or ""))
     target = _with_place(target, replace(place, host=host))
     if checkout and not (target.sha or target.run_id or target.branch):
@@ -104,7 +116,7 @@ async def pin_target(target: CiTarget, context: Context) -> CiTarget:
             target = target.changed(upstream=base.repo)
     if target.ref and not target.sha and len(target.ref) in (40, 64) and _COMMIT.fullmatch(target.ref):
         target = target.changed(sha=target.ref.lower())
-    endpoint(target.type, host, context.environ)
+    forge.endpoint(host, context.environ)
     return _checked(target)
 
 
@@ -126,7 +138,7 @@ async def _locate(choice: CiChoice, host: str | None, context: Context) -> tuple
     elif default := context.environ.get("GH_REPO") or context.environ.get("GITHUB_REPOSITORY"):
         return _named(default, context), None
     else:
-        lacks = "has no remote on GitHub or GitLab" if checkout else "is not a git checkout that can be read"
+        lacks = f"has no remote on {_names()}" if checkout else "is not a git checkout that can be read"
         raise Refusal(f"{quote(choice.cwd or str(context.project))} {lacks}. {_NAME_IT}")
     if checkout and not any((choice.cwd, choice.ref, choice.pr, choice.run_id, named.pr, named.run_id, named.ref)):
         await checkout.require_one_worktree()
@@ -151,7 +163,8 @@ def _named(written: str, context: Context) -> Place:
 
 
 def _unprefixed(place: Place, environ: Mapping[str, str]) -> Place:
-    prefix = "" if place.over_ssh else path_prefix(place.host, environ)
+    prefixes = (forge.path_prefix(place.host, environ) for forge in forges().values())
+    prefix = "" if place.over_ssh else next(filter(None, prefixes), "")
     return replace(place, repo=place.repo.removeprefix(f"{prefix}/"))
 
 
@@ -188,13 +201,12 @@ async def _open(cwd: str | None, context: Context) -> Checkout | None:
 
 async def _unaliased(place: Place, environ: Mapping[str, str]) -> Place:
     """An SSH remote can name an entry of the user's SSH config, such as "github-work"."""
-    if not place.over_ssh or place.host in ("github.com", "gitlab.com"):
+    named, public = place.host, [forge.public_host for forge in forges().values()]
+    if not place.over_ssh or named in public:
         return place
-    if alias := re.fullmatch(r"(git(?:hub|lab))(\.com)?([-_][\w-]+)?", place.host):
-        place = replace(place, host=f"{alias[1]}.com")
-        named = alias[0]
-    else:
-        named = place.host
+    for host in public:
+        if re.fullmatch(rf"({re.escape(host)}|{host.partition('.')[0]})([-_][\w-]+)?", named):
+            place = replace(place, host=host)
     found = re.search(r"^hostname (\S+)", await output_of(("ssh", "-G", named), None, environ), re.MULTILINE)
     host = web_host(found[1]) if found else named
     return replace(place, host=host) if host != named and forge_at(host, environ) else place
@@ -216,7 +228,7 @@ def _with_place(target: CiTarget, place: Place) -> CiTarget:
         "run_id": target.run_id or place.run_id,
         "min_attempt": target.min_attempt or place.attempt,
     }
-    return CiTarget.parse(fields)
+    return type(target).parse(fields)
 
 
 async def _from_checkout(target: CiTarget, checkout: Checkout, repo_is_named: bool) -> CiTarget:
@@ -257,9 +269,10 @@ def _checked(target: CiTarget) -> CiTarget:
     """A caller can write every field, and each becomes part of an address."""
     if not is_host(target.host or ""):
         raise Refusal(f"{quote(target.host)} is not a host name.")
+    forge = forges()[target.type]
     for repo in filter(None, (target.repo, target.upstream, target.local.repo if target.local else None)):
-        if not is_repo(repo) or (target.type == "github" and repo.count("/") != 1):
-            raise Refusal(f'{quote(repo)} is not a {NAMES[target.type]} repository: write "owner/name".')
+        if not is_repo(repo) or not (forge.has_subgroups or repo.count("/") == 1):
+            raise Refusal(f'{quote(repo)} is not a {forge.name} repository: write "owner/name".')
     for ref in filter(None, (target.ref, target.branch)):
         if not is_ref(ref):
             raise Refusal(f"{quote(ref)} is not a branch, tag or commit. Give its name or its SHA.")

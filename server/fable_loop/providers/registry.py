@@ -11,6 +11,11 @@ from fable_loop.core.permit import Permit
 from fable_loop.core.targets.base import Target
 from fable_loop.probing.base import Probe
 
+# Those that `wait_for_ci` chooses among. The first is the default.
+FORGES = {
+    "github": "fable_loop.providers.github:GitHubProbe",
+    "gitlab": "fable_loop.providers.gitlab:GitLabProbe",
+}
 # By name, so that a wait imports only the one that it uses.
 PROBES = {
     "http": "fable_loop.probing.http:HttpProbe",
@@ -19,8 +24,7 @@ PROBES = {
     "file": "fable_loop.probing.file:FileProbe",
     "process": "fable_loop.probing.process:ProcessProbe",
     "job": "fable_loop.probing.job:JobProbe",
-    "github": "fable_loop.providers.github:GitHubProbe",
-    "gitlab": "fable_loop.providers.gitlab:GitLabProbe",
+    **FORGES,
     "kubernetes": "fable_loop.providers.kubernetes.probe:KubernetesProbe",
     "all": "fable_loop.providers.group:GroupProbe",
     "first": "fable_loop.providers.group:GroupProbe",
@@ -31,7 +35,11 @@ def target_model(kind: object) -> type[Target]:
     if not isinstance(kind, str) or kind not in PROBES:
         found = "is required" if kind is None else f"{str(kind)[:40]!r} is unknown"
         raise ValueError(f"type {found}; choose one of {', '.join(PROBES)}")
-    return _probe_class(PROBES[kind]).target_model
+    return probe_class(kind).target_model
+
+
+def probe_class(kind: str) -> type[Probe[Any, Any]]:
+    return _probe_class(PROBES[kind])
 
 
 def target_models() -> dict[str, type[Target]]:
@@ -43,7 +51,7 @@ def read_definition(given: object) -> Definition:
 
 
 def probe_for(definition: Definition) -> Probe[Any, Any]:
-    probe = _probe_class(PROBES[definition.probe.type])(definition)
+    probe = probe_class(definition.probe.type)(definition)
     if not definition.served_by:
         return probe
     from fable_loop.probing.served_by import Served

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from fable_loop.core.permit import Permit
 from fable_loop.core.targets.group import with_members
 from fable_loop.core.text import one_line
 from fable_loop.probing.context import Environment
+from fable_loop.probing.earlier import earlier_loop
 from fable_loop.probing.tasks import background_tasks
 from fable_loop.providers.group import GroupMemory, admitted_members
 from fable_loop.providers.registry import probe_for
@@ -80,6 +82,8 @@ class Engine(anyio.AsyncContextManagerMixin):
         if definition.probe.is_group:
             members = admitted_members(definition, permit)
             return with_members(definition, [m if isinstance(m, str) else await self.pinned(*m) for m in members])
+        find = partial(earlier_loop, self._store, remote=permit.remote)
+        definition = definition.changed(probe=probe_for(definition).continuing(find))
         return definition.changed(probe=await probe_for(definition).pin(self._environment.context(permit)))
 
     def add(

@@ -1,16 +1,14 @@
-"""A commit's CI on GitHub or GitLab."""
+"""A commit's CI on a forge."""
 
 import json
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from fable_loop.core.model import Count, Folded, Model, OneOrMany, Span, Text
 from fable_loop.core.targets.base import Target
-from fable_loop.core.text import digest, one_line
-
-Forge = Literal["github", "gitlab"]
+from fable_loop.core.text import digest, one_line, quote
 
 
 def _trimmed(value: object) -> object:
@@ -27,7 +25,7 @@ Sha = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$"), Folded]
 
 
 class CiChoice(Model):
-    """The arguments that `wait_for_ci` and the `github` and `gitlab` probes share."""
+    """The arguments that `wait_for_ci` and the forges' probes share."""
 
     cwd: Text | None = None
     repo: Word | None = None
@@ -36,8 +34,10 @@ class CiChoice(Model):
     run_id: Number | None = None
     url: Word | None = None
     checks: Annotated[tuple[Word, ...], OneOrMany] = ()
+    ignore: Annotated[tuple[Word, ...], OneOrMany] = ()
     required_only: bool = False
     min_attempt: Count | None = None
+    after: Word | None = None
     follow: bool = False
     grace: Span = 120.0
 
@@ -45,9 +45,15 @@ class CiChoice(Model):
     def _one_subject(self) -> Self:
         if self.run_id and (self.pr or self.ref or self.follow or self.required_only):
             raise ValueError("run_id names one run, so it takes no pr, ref, follow or required_only")
-        if len(self.checks) > 100:
-            raise ValueError("checks takes at most 100 names")
+        if max(len(self.checks), len(self.ignore)) > 100:
+            raise ValueError("checks and ignore take at most 100 names each")
+        if both := {name.casefold() for name in self.checks} & {name.casefold() for name in self.ignore}:
+            raise ValueError(f"{quote(min(both), 60)} is in both checks and ignore; keep one")
         return self
+
+    @property
+    def names_a_subject(self) -> bool:
+        return any((self.repo, self.ref, self.pr, self.run_id, self.url))
 
 
 class Local(Model):
@@ -58,28 +64,41 @@ class Local(Model):
     sha: Sha
 
 
+class EarlierResult(Model):
+    """What the loop that `after` names returned."""
+
+    sha: str
+    # Fingerprints of all its runs and checks, and of those that went wrong.
+    seen: tuple[str, ...] = ()
+    faulty: tuple[str, ...] = ()
+    # Of those that it watched: when the last began, by the forge's clock, and each run's workflow and event.
+    latest: float = 0.0
+    runs: tuple[tuple[str, str], ...] = ()
+
+
 class CiTarget(CiChoice, Target):
-    type: Forge
     host: SkipJsonSchema[Word | None] = None
     branch: SkipJsonSchema[Word | None] = None
     sha: SkipJsonSchema[Sha | None] = None
     # The repository that a fork's pull requests go to.
     upstream: SkipJsonSchema[Word | None] = None
     local: SkipJsonSchema[Local | None] = None
+    earlier: SkipJsonSchema[EarlierResult | None] = None
 
     has_own_states = resolves_anew = True
     untils = ("merged",)
     default_success = "every check passes"
     help = "as wait_for_ci"
+    pull_sign: ClassVar[str] = "#"
+    run_word: ClassVar[str] = "run"
 
     def describe(self) -> str:
         return self.label(self.repo or self.type, self.branch or "", self.pr, self.sha or "")
 
     def label(self, repo: str, branch: str, pr: int | None, sha: str) -> str:
-        on_github = self.type == "github"
         words = (
-            f"{repo}{'#' if on_github else '!'}{pr}" if pr else repo,
-            f"{'run' if on_github else 'pipeline'} {self.run_id}" if self.run_id else "",
+            f"{repo}{self.pull_sign}{pr}" if pr else repo,
+            f"{self.run_word} {self.run_id}" if self.run_id else "",
             one_line(branch or (self.ref if self.ref and not sha.startswith(self.ref.lower()) else ""), 60),
             f"at {sha[:7]}" if sha else "",
         )
@@ -91,5 +110,5 @@ class CiTarget(CiChoice, Target):
 
     @property
     def family(self) -> str:
-        checks = sorted(name.casefold() for name in self.checks)
+        checks = sorted(name.casefold() for name in (*self.checks, *(f"-{name}" for name in self.ignore)))
         return digest(json.dumps([self.type, self.host, (self.repo or "").lower(), checks, self.required_only]))

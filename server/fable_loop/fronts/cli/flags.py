@@ -126,10 +126,14 @@ class CiFlags:
     "One workflow run or pipeline."
     checks: list[str] | None = None
     "Wait for this named check only. Repeat the flag for more."
+    ignore: list[str] | None = None
+    "Leave this named check out. Repeat the flag for more."
     required_only: bool = False
     "Wait for required checks only."
     min_attempt: int | None = None
     "After a re-run, ignore attempts below this."
+    after: str | None = None
+    "After a re-run: wait for a result newer than the one that this loop returned."
     follow: bool = False
     "Follow a newer push instead of stopping as superseded."
     grace: str | None = None

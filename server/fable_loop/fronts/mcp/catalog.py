@@ -43,7 +43,7 @@ CATALOG = {
             "ref": "Branch, tag or commit.",
             "url": "Link to a pull request, run, pipeline or commit.",
             "checks": "Only these, by name.",
-            "min_attempt": "After a re-run, ignore attempts below this.",
+            "after": "After a re-run: the loop id whose result is now old.",
             "follow": "Follow a newer push.",
             "grace": "How long checks may take to appear. Default 2m.",
             "until": "Wait on for auto-merge or the merge queue.",

@@ -15,7 +15,7 @@ from fable_loop.core.text import digest
 from fable_loop.probing.context import Request
 from fable_loop.probing.look import Look, origin
 from fable_loop.providers.checkout import output_of
-from fable_loop.providers.forge.hosts import TOKEN_VARIABLES, Endpoint
+from fable_loop.providers.forge.hosts import Endpoint, without_tokens
 from fable_loop.providers.forge.memory import ForgeMemory
 from fable_loop.providers.forge.replies import Denied, Garbled, adapter, failure_of, next_page, parse, skew_of
 
@@ -73,6 +73,8 @@ class Api:
     moved: dict[str, str] = field(default_factory=dict)
     # Like `oldest`, but leaving out replies that were kept from earlier looks.
     as_of: float = float("inf")
+    # Names a quota that is apart from the usual one.
+    quota: str = ""
     _read: set[str] = field(default_factory=set)
     _newest: float = 0.0
     _is_open: bool = False
@@ -105,8 +107,7 @@ class Api:
         login = f"run `{program} auth login --hostname {host}`"
         if endpoint.token_names:
             return f"No token was found: {login}, or: {context.secrets.how_to_supply(endpoint.token_names[0])}"
-        variable = "GITHUB_API_URL" if program == "gh" else "GITLAB_HOST"
-        return f"No token belongs to {host}: {login}, or name that host in {variable} beside its token."
+        return f"No token belongs to {host}: {login}, or name that host in {endpoint.host_variable} beside its token."
 
     async def get(self, path: str, shape: type[T], *, lazily: bool = False) -> T:
         return cast(T, (await self._page(self.session.endpoint.api + path, shape, lazily)).data)
@@ -135,7 +136,7 @@ class Api:
             self.look.memory.optional_retries = retries + 1
             raise
 
-    async def pages(self, path: str, shape: type[T], *, lazily: bool = False) -> list[T]:
+    async def pages(self, path: str, shape: type[T], *, lazily: bool = False, partly: bool = False) -> list[T]:
         url, found = f"{self.session.endpoint.api}{path}{'&' if '?' in path else '?'}per_page=100", []
         for _ in range(MAX_PAGES):
             page = await self._page(url, shape, lazily)
@@ -145,11 +146,18 @@ class Api:
             if origin(page.next) != origin(url):
                 raise LookFailed(unknown("The next page of a list is on another host, so it was not read."))
             url = page.next
+        if partly:
+            return found
         raise LookFailed(probe_error(f"A list has more than {MAX_PAGES} pages. Wait on one run with run_id."))
 
     async def post(self, url: str, body: object, shape: type[T]) -> T:
-        reply = await self._send(Request(url, "POST", {"Content-Type": "application/json"}, json.dumps(body).encode()))
-        return cast(T, parse(reply, shape))
+        """For GraphQL, whose quota is its own: when that is spent, the other reads go on."""
+        apart = replace(self, quota=" graphql", _is_open=False)
+        request = Request(url, "POST", {"Content-Type": "application/json"}, json.dumps(body).encode())
+        try:
+            return cast(T, parse(await apart._send(request), shape))
+        finally:
+            self.setback = apart.setback
 
     async def log(self, path: str) -> str:
         request = Request(self.session.endpoint.api + path, max_bytes=MAX_LOG_BYTES, keep_end=True)
@@ -165,7 +173,7 @@ class Api:
 
     @property
     def _account(self) -> str:
-        return digest(f"{self.session.endpoint.api} {self.session.token}")
+        return digest(f"{self.session.endpoint.api} {self.session.token}{self.quota}")
 
     async def _find_token(self) -> str:
         context, endpoint = self.look.context, self.session.endpoint
@@ -174,7 +182,7 @@ class Api:
         for name in endpoint.token_names:
             if token := await context.secret(name):
                 return token
-        environ = {name: value for name, value in context.environ.items() if name not in TOKEN_VARIABLES}
+        environ = without_tokens(context.environ)
         token = await output_of(endpoint.login, None, environ)
         if not re.fullmatch(r"[!-~]+", token):
             return ""

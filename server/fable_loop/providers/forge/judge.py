@@ -1,17 +1,20 @@
 """The verdict on a commit's CI: ordered rules over a snapshot, of which the first that applies wins."""
 
-import statistics
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fable_loop.core.durations import show_duration
 from fable_loop.core.observation import Classification, Observation
 from fable_loop.core.stops import StopReason
-from fable_loop.core.targets.ci import CiChoice
-from fable_loop.core.text import count, one_line, quote, shorten
-from fable_loop.providers.forge.selection import Selection, select
-from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit, having, leaves
+from fable_loop.core.targets.ci import CiTarget, EarlierResult
+from fable_loop.core.text import count, one_line, quote
+from fable_loop.providers.forge.after import fingerprint, is_newer, result_of
+from fable_loop.providers.forge.excuses import excused
+from fable_loop.providers.forge.selection import Selection, owners, select
+from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit, having, leaves, titles
+from fable_loop.providers.forge.timeline import Ages
+from fable_loop.providers.forge.wording import about, note, write
 
 QUIET = 10.0
 # How long a forge may take to show a push, or to work out whether it merges.
@@ -25,53 +28,28 @@ _LIKELY = (
 
 
 @dataclass(frozen=True)
-class Ages:
-    """Seconds since the wait began on this commit, a new check appeared, any result changed, and a gate was seen."""
-
-    waiting: float
-    newest: float
-    change: float
-    gate: float = 0.0
-
-
-@dataclass(frozen=True)
 class Verdict:
     observation: Observation
     # What failed, or else what the wait is held up by.
     culprits: tuple[Unit, ...] = ()
     # None has appeared yet, and none is required or named.
     no_checks: bool = False
+    result: EarlierResult | None = None
 
     @property
     def is_final(self) -> bool:
         return self.observation.classification != "pending" or self.observation.stop is not None
 
 
-def judge(snapshot: Snapshot, choice: CiChoice, ages: Ages) -> Verdict:
+def judge(snapshot: Snapshot, choice: CiTarget, ages: Ages, sha: str) -> Verdict:
+    snapshot = excused(snapshot, choice, overdue=ages.change >= choice.grace)
     case = _Case(snapshot, choice, ages, select(snapshot, choice))
-    rules = [case.old_attempt, case.failed, case.blocked, case.running, case.cancelled, case.unknown]
-    rules += [case.absent, case.too_early, case.skipped]
-    return next(filter(None, (rule() for rule in rules)), None) or case.passed()
-
-
-def timing(units: Iterable[Unit], now: float) -> tuple[float | None, tuple[float, ...]]:
-    """The age and past durations of the run that should finish last."""
-    runs = [unit for unit in units if unit.kind == "run" and unit.began]
-    runs = having("running", runs) or runs
-    if not runs:
-        return None, ()
-    last = max(runs, key=lambda run: (run.began or 0) + statistics.median(run.usual or (0,)))
-    return max(0.0, now - (last.began or now)), last.usual
-
-
-def write(notes: Sequence[Note], limit: int) -> str:
-    """Names give way before any sentence does."""
-    for most, width in ((4, 70), (2, 50), (1, 40), (1, 16), (0, 0)):
-        sentences = (f"{words}: {_listed(names, most, width)}." if names else words for words, names in notes if words)
-        text = " ".join(sentences)
-        if len(text) <= limit:
-            break
-    return shorten(text, limit)
+    rules = [case.old_attempt, case.old_result, case.failed, case.blocked, case.running, case.cancelled, case.unknown]
+    rules += [case.absent, case.usual_absent, case.too_early, case.contradicted, case.skipped]
+    verdict = next(filter(None, (rule() for rule in rules)), None) or case.passed()
+    if not verdict.is_final:
+        return verdict
+    return replace(verdict, result=result_of(sha, snapshot, owners(case.chosen.watched, snapshot), case.faulty))
 
 
 def conflict(pull: Pull) -> Observation:
@@ -82,26 +60,16 @@ def conflict(pull: Pull) -> Observation:
     return Observation("blocked", "merge conflict", detail=detail.strip())
 
 
-def _listed(names: Sequence[str], most: int, width: int) -> str:
-    shown = ", ".join(quote(name, width) for name in names[:most])
-    return f"{shown} and {len(names) - most} more" if 0 < most < len(names) else shown or str(len(names))
-
-
-def _titles(units: Iterable[Unit]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(unit.title for unit in units))
-
-
-def _about(words: str, units: Sequence[Unit]) -> list[Note]:
-    explained = [(f"{quote(unit.title, 70)} {unit.why}.", ()) for unit in units if unit.why][:2]
-    return [(words, _titles(units)), *explained, (one_line(units[0].link), ())]
-
-
 @dataclass(frozen=True)
 class _Case:
     snapshot: Snapshot
-    choice: CiChoice
+    choice: CiTarget
     ages: Ages
     chosen: Selection
+
+    @property
+    def faulty(self) -> list[Unit]:
+        return owners((unit for unit in self.chosen.deciding if unit.is_red or unit.result == "blocked"), self.snapshot)
 
     def old_attempt(self) -> Verdict | None:
         least, left = self.choice.min_attempt or 1, self.choice.grace - self.ages.waiting
@@ -112,8 +80,22 @@ class _Case:
                 return self._pending(f"attempt {least} has not begun", [], left)
             return self._nothing([(f"Attempt {least} never began: check that the re-run was accepted.", ())])
         # Runs are re-run one by one, so another that went wrong may be next.
-        if left > 0 and any(run.result in ("failed", "cancelled") for run in old):
+        if left > 0 and any(run.is_red for run in old):
             return self._pending(f"attempt {least} has not begun for every run", [], left)
+        return None
+
+    def old_result(self) -> Verdict | None:
+        earlier, left = self.choice.earlier, self.choice.grace - self.ages.waiting
+        faults = set(map(fingerprint, self.faulty))
+        if not earlier or faults - set(earlier.seen):
+            return None
+        has_newer = any(is_newer(unit, earlier) for unit in owners(self.chosen.watched, self.snapshot))
+        # Runs are re-run one by one, so another that went wrong may be next.
+        if left > 0 and (faults or not has_newer):
+            return self._pending("waiting for a newer result", [note("Not run again yet", titles(self.faulty))], left)
+        if faults == set(earlier.faulty) if faults else not has_newer:
+            advice = f"Nothing newer than the result of {self.choice.after} began: check that the re-run was accepted."
+            return self._nothing([(advice, ()), note("Not run again", titles(self.faulty))])
         return None
 
     def failed(self) -> Verdict | None:
@@ -121,7 +103,7 @@ class _Case:
             return None
         running = having("running", leaves(self.chosen.watched))
         # Their links, causes and logs come as evidence.
-        notes = [("Failed", _titles(failed)), (f"{len(running)} still running." if running else "", ())]
+        notes = [("Failed", titles(failed)), (f"{len(running)} still running." if running else "", ())]
         return self._verdict("terminal_failure", f"{len(failed)} failed", notes, failed)
 
     def blocked(self) -> Verdict | None:
@@ -136,23 +118,22 @@ class _Case:
             return Verdict(conflict(pull))
         if not gates or (running and self.ages.gate < self.choice.grace):
             return None
-        notes = [*_about("Waiting for a person", gates), ("Still running" if running else "", _titles(running))]
+        notes = [*about("Waiting for a person", gates), note("Still running", titles(running))]
         return self._verdict("blocked", "waiting for a person", notes, gates)
 
     def running(self) -> Verdict | None:
         running = having("running", self.chosen.deciding)
-        if self.ages.change < self.choice.grace:
-            # The list of runs can lag behind a re-run; but a job can also be left unfinished for ever.
-            running += [run for run in having("passed", self.chosen.deciding) if having("running", run.jobs)]
         if not running:
             return None
         checks = leaves(self.chosen.watched)
         unfinished = having("running", leaves(running))
         doubtful = [job for job in having("failed", checks) if job.kind == "job"]
+        is_lone_status = [unit.kind for unit in running] == ["status"] and self.ages.change >= QUIET
         notes = [
             ("Unfinished", tuple(f"{unit.title} ({unit.raw})" for unit in unfinished or running)),
-            ("Failed, but its run decides" if doubtful else "", _titles(doubtful)),
-            ("Not seen yet" if self.chosen.missing else "", tuple(self.chosen.missing)),
+            note("Failed, but its run decides", titles(doubtful)),
+            note("Not seen yet", self.chosen.missing),
+            ("If that status stays pending until the merge, name it in ignore." if is_lone_status else "", ()),
         ]
         # A run ends a moment after its last job.
         wrapping_up = not unfinished and self.ages.change < 3 * _WRAP_UP
@@ -162,7 +143,7 @@ class _Case:
     def cancelled(self) -> Verdict | None:
         if not (cancelled := having("cancelled", self.chosen.deciding)):
             return None
-        notes = _about("Cancelled", cancelled)
+        notes = about("Cancelled", cancelled)
         if (left := QUIET - self.ages.change) > 0:
             return self._pending("cancelled, unless a new run replaces it", notes, left, cancelled)
         stop: StopReason | None = "superseded" if all(unit.replaced for unit in cancelled) else None
@@ -187,13 +168,17 @@ class _Case:
         if self.snapshot.checks_forbidden:
             notes.append(("The token cannot read checks, so it is unknown whether an app reported.", ()))
             return self._verdict("unknown", "checks cannot be seen", notes, stop="unknown_state")
-        seen = _titles(leaves(self.snapshot.units))
-        return self._nothing([*notes, ("Seen" if seen else "", seen), (_LIKELY, ())])
+        seen = titles(leaves(self.snapshot.units))
+        return self._nothing([*notes, note("Seen", seen), (_LIKELY, ())])
+
+    def usual_absent(self) -> Verdict | None:
+        for absent, age in ((self.snapshot.awaited, self.ages.newest), (self.snapshot.trailing, self.ages.change)):
+            if absent and not self.chosen.narrowed and (left := self.choice.grace - age) > 0:
+                return self._pending("a usual check is not seen yet", [("Awaited", titles(absent))], left)
+        return None
 
     def too_early(self) -> Verdict | None:
-        chosen, grace = self.chosen, self.choice.grace
-        if self.snapshot.awaited and not chosen.narrowed and (left := grace - self.ages.newest) > 0:
-            return self._pending("a usual workflow is not seen yet", [("Awaited", self.snapshot.awaited)], left)
+        chosen = self.chosen
         pull = self.snapshot.pull
         undecided = pull and pull.state == "open" and pull.conflicts is None and not self.snapshot.pull_was_tested
         if undecided and not chosen.narrowed and (left := LAG - self.ages.waiting) > 0:
@@ -202,12 +187,27 @@ class _Case:
             return self._pending("done so far, watching for late checks", [], left)
         return None
 
+    def contradicted(self) -> Verdict | None:
+        if not self.snapshot.contradicted or self.chosen.narrowed:
+            return None
+        notes: list[Note] = [("The forge says that a check is not passing, but it is none that can be read.", ())]
+        if (left := self.choice.grace - self.ages.change) > 0:
+            return self._pending("a hidden check is not passing", notes, left)
+        return self._verdict("unknown", "checks cannot be seen", notes, stop="unknown_state")
+
     def skipped(self) -> Verdict | None:
         chosen, checks = self.chosen, leaves(self.chosen.watched)
         if chosen.skipped:
             return self._nothing([("Named but skipped", tuple(chosen.skipped))])
         if checks == having("skipped", checks):
-            return self._nothing([("Everything was skipped", _titles(checks))])
+            return self._nothing(
+                [
+                    (
+                        "Everything was skipped or ignored" if self.choice.ignore else "Everything was skipped",
+                        titles(checks),
+                    )
+                ]
+            )
         return None
 
     def passed(self) -> Verdict:
@@ -224,9 +224,11 @@ class _Case:
         conflicted = snapshot.pull and snapshot.pull.conflicts
         notes = [
             (f"{', '.join(tally)}.", ()),
-            ("Red, but not counted" if red else "", _titles(red)),
-            ("Usually runs, but absent" if snapshot.awaited and not chosen.narrowed else "", snapshot.awaited),
-            ("Passed only on a re-run" if again else "", tuple(f"{run.name} (attempt {run.attempt})" for run in again)),
+            note("Red, but not counted", titles(red)),
+            note(
+                "Usually runs, but absent", () if chosen.narrowed else titles((*snapshot.awaited, *snapshot.trailing))
+            ),
+            note("Passed only on a re-run", [f"{run.name} (attempt {run.attempt})" for run in again]),
             ("It now has a merge conflict." if conflicted else "", ()),
             ("None is required, so all counted." if self.choice.required_only and not chosen.required else "", ()),
         ]
@@ -253,7 +255,7 @@ class _Case:
             *notes,
             ("Apps' checks were invisible to this token." if snapshot.checks_forbidden else "", ()),
             *snapshot.notes,
-            ("Left out" if aside else "", tuple(dict.fromkeys(f"{run.name} ({run.event})" for run in aside))),
+            note("Left out", list(dict.fromkeys(f"{unit.name} ({unit.excuse or unit.event})" for unit in aside))),
         ]
         detail = write(notes, GREEN_CHARS if classification == "success" else OTHER_CHARS)
         tally = Counter(one_line(unit.raw, 30) for unit in leaves(self.chosen.watched))

@@ -1,6 +1,5 @@
 """Which of many failed jobs are worth the requests that a log costs."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,10 +8,10 @@ import anyio
 from fable_loop.core.evidence import FailedJob
 from fable_loop.core.observation import LookFailed
 from fable_loop.providers.forge.api import Api
+from fable_loop.providers.forge.names import without_variant
 from fable_loop.providers.forge.replies import Denied
 
 MOST_LOGS = 4
-_VARIANT = re.compile(r" \(.*|: \[.*| \d+/\d+$")
 
 
 def worth_reading(jobs: Sequence[FailedJob]) -> list[int]:
@@ -20,7 +19,7 @@ def worth_reading(jobs: Sequence[FailedJob]) -> list[int]:
     seen: Counter[tuple[str, str]] = Counter()
     ranks = []
     for position, job in enumerate(jobs):
-        kind = (_VARIANT.sub("", job.name), job.step)
+        kind = (without_variant(job.name), job.step)
         ranks.append((seen[kind], position))
         seen[kind] += 1
     return [position for _, position in sorted(ranks)[:MOST_LOGS]]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
 from fable_loop.core.model import Memory
+from fable_loop.core.targets.ci import EarlierResult
 from fable_loop.providers.forge.snapshot import Unit
 from fable_loop.providers.forge.timeline import Timeline
 
@@ -21,6 +22,8 @@ class CommitMemory(Memory):
     runs: str = ""
     link: str = ""
     culprits: list[Unit] = []
+    # For a later loop that names this one in `after`.
+    result: EarlierResult | None = None
     was_head: bool = False
     # How other heads stand to it, and since when the head has been another.
     relations: dict[str, Relation] = {}

@@ -4,14 +4,12 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
-from fable_loop.core.targets.ci import Forge
-from fable_loop.providers.forge.hosts import web_host
+from fable_loop.providers.forge.hosts import forges, web_host
 
 _SCP = re.compile(r"(?:[^@/:]+@)?([^@/:]{2,}):(?!//|\d+/)(.+)")
 _HOST = re.compile(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?(:\d{1,5})?")
 _REPO = re.compile(r"(?!.*(?:^|/)\.+(?:/|$))[\w.-]+(?:/[\w.-]+)+", re.ASCII)
 _REF = re.compile(r"(?!.*\.\.)(?!.*(?:^|/)\.)[^\x00-\x20\x7f~^:?*\[\\/-][^\x00-\x20\x7f~^:?*\[\\]{0,254}")
-_GITHUB_PAGE = re.compile(r"([^/]+/[^/]+)/((?:pulls?|actions|commits?|tree|releases|runs|issues|blob)(?:/.*)?)")
 _PAGES = (
     re.compile(r"(?:pulls?|merge_requests)/(?P<pr>[1-9]\d{0,17})(?:/.*)?"),
     re.compile(r"(?:actions/runs|pipelines)/(?P<run>[1-9]\d{0,17})(?:/attempts/(?P<attempt>[1-9]\d{0,5}))?(?:/.*)?"),
@@ -26,7 +24,7 @@ class Place:
     host: str
     repo: str
     # Set when the form of the link gives the forge away.
-    forge: Forge | None = None
+    forge: str | None = None
     pr: int | None = None
     run_id: int | None = None
     attempt: int | None = None
@@ -40,15 +38,9 @@ def parse_place(written: str) -> Place | None:
         host, path, over_ssh = _split(written.strip().strip("<>"))
     except ValueError:
         return None
-    # On GitLab, the names of GitHub's pages can be names of projects.
-    is_page = "#" in path or (host and not (over_ssh or "gitlab" in host or path.endswith(".git")))
-    path = re.sub(r"[#!](\d+)$", r"/pull/\1" if "#" in path else r"/-/merge_requests/\1", path.strip("/"))
-    forge: Forge | None = None
-    repo, marker, page = path.partition("/-/")
-    if marker:
-        forge = "gitlab"
-    elif is_page and (found := _GITHUB_PAGE.fullmatch(path)):
-        forge, repo, page = "github", found[1], found[2]
+    path, is_remote = path.strip("/"), over_ssh or path.rstrip("/").endswith(".git")
+    pages = ((kind, each.split_page(host, path, is_remote=is_remote)) for kind, each in forges().items())
+    forge, (repo, page) = next(((kind, found) for kind, found in pages if found), (None, (path, "")))
     repo = repo.removesuffix(".git")
     named = next((found.groupdict() for pattern in _PAGES if (found := pattern.fullmatch(page))), None)
     if named is None or not is_repo(repo) or (host and not is_host(host)):

@@ -14,15 +14,17 @@ from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import digest, quote
 from fable_loop.probing.base import Probe
 from fable_loop.probing.context import Context
+from fable_loop.probing.earlier import FindEarlier
 from fable_loop.probing.look import Look
 from fable_loop.providers.checkout import pin_target
+from fable_loop.providers.forge.after import continuing
 from fable_loop.providers.forge.api import Api, Session
-from fable_loop.providers.forge.hosts import NAMES, endpoint
-from fable_loop.providers.forge.judge import LAG, QUIET, Ages, Verdict, judge, timing
+from fable_loop.providers.forge.hosts import Forge
+from fable_loop.providers.forge.judge import LAG, QUIET, Verdict, judge
 from fable_loop.providers.forge.memory import ForgeMemory, Relation
 from fable_loop.providers.forge.merging import Queue, judge_merge, judge_pull
 from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit
-from fable_loop.providers.forge.timeline import Timeline
+from fable_loop.providers.forge.timeline import Ages, Timeline, timed
 
 _MOST_CULPRITS = 300
 _USUAL_DEFAULTS = ("main", "master")
@@ -40,6 +42,8 @@ class Reader:
     target: CiTarget
     until_merged: bool
     memory: ForgeMemory
+    # All looks green: time for the reads that are worth their cost only then, such as a second opinion.
+    confirming: bool = False
 
     headers: ClassVar[dict[str, str]] = {}
 
@@ -71,6 +75,7 @@ class Reader:
 
 class ForgeProbe(Probe[CiTarget, ForgeMemory]):
     target_model = CiTarget
+    forge: ClassVar[Forge]
     reader: ClassVar[type[Reader]]
     _session: Session | None = None
 
@@ -87,14 +92,17 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
             target = target.changed(cwd=admission.absolute(target.cwd))
         return target, admission.permit(f"the {target.type} provider only reads")
 
+    def continuing(self, find: FindEarlier) -> CiTarget:
+        target = self.target
+        # A repeating monitor comes here again, with a target that is pinned already.
+        if not target.after or target.earlier:
+            return target
+        return continuing(target, find(target.after))
+
     async def pin(self, context: Context) -> CiTarget:
         target = await pin_target(self.target, context)
         if self.definition.until and target.run_id:
             raise Refusal('until "merged" waits on a pull request: give pr in place of run_id.')
-        if target.type == "gitlab" and target.required_only:
-            raise Refusal("GitLab has no required checks: remove required_only, or name jobs in checks.")
-        if target.type == "gitlab" and (target.min_attempt or 1) > 1:
-            raise Refusal("GitLab has no attempts, as a retry reopens the same pipeline: remove min_attempt.")
         return target
 
     def unpinned(self) -> CiTarget:
@@ -148,7 +156,7 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
         if not self._session:
             try:
                 self._session = Session(
-                    endpoint(target.type, target.host or "", look.context.environ), self.reader.headers
+                    self.forge.endpoint(target.host or "", look.context.environ), self.reader.headers
                 )
             except Refusal as refusal:
                 raise LookFailed(probe_error(str(refusal), "not sent")) from None
@@ -163,9 +171,13 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
             verdict = await self._judge(reader, fully=False)
             if verdict.is_final:
                 verdict = await self._judge(reader, fully=True)
+            if verdict.observation.classification == "success" and not reader.until_merged:
+                reader.confirming = True
+                verdict = await self._judge(reader, fully=True)
         except NoSuchCommit:
             return self._unpushed(memory, now - memory.began)
         memory.times_limited = 0
+        memory.commit.result = verdict.result
         culprits = verdict.culprits[:_MOST_CULPRITS]
         reader.memory.commit.culprits = [replace(unit, jobs=(), usual=()) for unit in culprits]
         return verdict.observation
@@ -184,25 +196,37 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
         memory.located = True
 
     async def _judge(self, reader: Reader, *, fully: bool) -> Verdict:
-        target = self.target
         # The queue is read before the pull request, so that a merge in between is not taken for an ejection.
         queue = await self._queue(reader) if reader.until_merged else Queue()
         snapshot = await reader.read(fully=fully)
         pull, ours = snapshot.pull, reader.memory.sha
-        head = pull.head if pull else await reader.branch_head(fully=fully) if not target.run_id else None
+        head = pull.head if pull else await reader.branch_head(fully=fully) if not self.target.run_id else None
         moved = await self._track_head(reader, head, pull)
         if reader.memory.sha != ours:
             return await self._judge(reader, fully=fully)
         if settled := moved or (pull and judge_pull(pull, reader.until_merged)):
             return Verdict(settled)
+        return self._verdict(reader, snapshot, queue, head)
+
+    def _verdict(self, reader: Reader, snapshot: Snapshot, queue: Queue, head: str | None) -> Verdict:
+        target, pull, ours = self.target, snapshot.pull, reader.memory.sha
         overtaken = bool(head and head != ours and reader.memory.commit.relations.get(head) != "older")
         snapshot = replace(snapshot, notes=(*snapshot.notes, *self._notes(reader, head if overtaken else None)))
-        choice = target.changed(required_only=True) if reader.until_merged and snapshot.required else target
         ages = self._remember(reader, snapshot)
-        verdict = judge(snapshot, choice, ages)
+        verdict = judge(snapshot, self._choice(reader, snapshot), ages, ours)
         if pull and reader.until_merged:
             return judge_merge(pull, queue, verdict, ages.waiting)
-        return self._timed(verdict, snapshot, reader.api.look.now() + reader.api.skew, overtaken)
+        now, whole = reader.api.look.now() + reader.api.skew, not (target.checks or target.required_only)
+        seen = timed(verdict.observation, snapshot.units, now, whole=whole)
+        if overtaken and seen.classification == "cancelled" and not any(unit.why for unit in verdict.culprits):
+            seen = replace(seen, stop="superseded")
+        return replace(verdict, observation=seen)
+
+    def _choice(self, reader: Reader, snapshot: Snapshot) -> CiTarget:
+        target, earlier = self.target, self.target.earlier
+        if earlier and earlier.sha != reader.memory.sha:
+            target = target.changed(earlier=None)
+        return target.changed(required_only=True) if reader.until_merged and snapshot.required else target
 
     def _remember(self, reader: Reader, snapshot: Snapshot) -> Ages:
         api, commit, now = reader.api, reader.memory.commit, reader.api.look.now()
@@ -213,13 +237,6 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
         commit.link = snapshot.pull.link if snapshot.pull else next(runs, "")
         # A shared or slow reply shows only that it was quiet until it was asked for.
         return replace(timeline.ages(now), newest=max(0.0, min(now, api.as_of) - timeline.newest))
-
-    def _timed(self, verdict: Verdict, snapshot: Snapshot, now: float, overtaken: bool) -> Verdict:
-        target, (age, usual) = self.target, timing(snapshot.units, now)
-        seen = replace(verdict.observation, age=age, usual=() if target.checks or target.required_only else usual)
-        if overtaken and seen.classification == "cancelled" and not any(unit.why for unit in verdict.culprits):
-            seen = replace(seen, stop="superseded")
-        return replace(verdict, observation=seen)
 
     async def _track_head(self, reader: Reader, head: str | None, pull: Pull | None) -> Observation | None:
         memory, commit, now = reader.memory, reader.memory.commit, reader.api.look.now()
@@ -232,7 +249,7 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
             relations[head] = await reader.relation(head)
         commit.differs_since = commit.differs_since or now
         if await self._lags(reader, head, relations[head], now - commit.differs_since):
-            detail = f"{NAMES[self.target.type]} still shows {head[:7]} as the head, not {memory.sha[:7]}."
+            detail = f"{self.forge.name} still shows {head[:7]} as the head, not {memory.sha[:7]}."
             return Observation("pending", "the push is not shown yet", detail=detail)
         if self.target.follow or (memory.provisional and never_head):
             memory.followed = memory.followed or ("" if never_head else memory.sha)
@@ -275,7 +292,7 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
 
     def _unpushed(self, memory: ForgeMemory, waited: float) -> Observation:
         what = f"Commit {memory.sha[:7]}" if memory.sha else quote(self.target.ref or self.target.branch, 80)
-        detail = f"{what} is not in {memory.repo} on {NAMES[self.target.type]}: it is not pushed. Push it, then wait."
+        detail = f"{what} is not in {memory.repo} on {self.forge.name}: it is not pushed. Push it, then wait."
         # What was pushed a moment ago can still be unknown.
         if (left := min(QUIET, self.target.grace) - waited) > 0:
             return Observation("pending", "not pushed", detail=detail, look_again_in=left)

@@ -1,11 +1,11 @@
 """Which runs, jobs and checks decide the verdict, and which names have not appeared."""
 
-import glob
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from fable_loop.core.targets.ci import CiChoice
-from fable_loop.providers.forge.snapshot import Requirement, Snapshot, Unit, having, leaves
+from fable_loop.providers.forge.names import answers_to, covers_a_group, may_answer_to
+from fable_loop.providers.forge.snapshot import Requirement, Snapshot, Unit, having
 
 
 @dataclass(frozen=True)
@@ -24,43 +24,64 @@ class Selection:
 def select(snapshot: Snapshot, choice: CiChoice) -> Selection:
     required = snapshot.required if choice.required_only or not choice.checks else ()
     narrowed = bool(choice.checks or (choice.required_only and required))
-    wanted: list[str | Requirement] = [*choice.checks, *required]
-    matches = {each: _matching(each, snapshot.units) or _matching(each, snapshot.left_out) for each in wanted}
-    chosen = [unit for units in matches.values() for unit in units]
+    named = {name: _named(name, snapshot.units) or _named(name, snapshot.left_out) for name in choice.checks}
+    matches = [*named.items(), *((each.name, _meeting(each, snapshot)) for each in required)]
+    chosen = [unit for _, units in matches for unit in units]
     watched = _distinct(chosen) if narrowed else list(snapshot.units)
-    deciding = _all_deciding([*watched, *chosen], snapshot)
-    missing = [each if isinstance(each, str) else each.name for each, units in matches.items() if not units]
+    deciding = _all_deciding([*watched, *chosen], snapshot) + _may_bring_more(named, snapshot)
+    missing = list(dict.fromkeys(name for name, units in matches if not units))
     if missing and narrowed:
         deciding += _may_explain_absence(snapshot.units)
-    skipped = [name for name in choice.checks if matches[name] and matches[name] == having("skipped", matches[name])]
-    return Selection(watched, _distinct(deciding), list(dict.fromkeys(missing)), skipped, len(required), narrowed)
+    skipped = [name for name, units in named.items() if units and units == having("skipped", units)]
+    return Selection(watched, _distinct(deciding), missing, skipped, len(required), narrowed)
 
 
-def answers_to(name: str, unit: Unit) -> bool:
-    """A name can be a job, all jobs of a matrix, "workflow / job", a workflow or its file. "*" matches any text."""
-    pattern = "*".join(map(glob.escape, " ".join(name.casefold().split()).split("*")))
-    names = (unit.name, unit.title, *((unit.path, unit.path.rpartition("/")[2]) if unit.kind == "run" else ()))
-    forms = (pattern, f"{pattern} (*)", f"{pattern}: [[]*]") if unit.kind == "job" else (pattern,)
-    return any(fnmatchcase(" ".join(each.casefold().split()), form) for each in names if each for form in forms)
+def owners(units: Iterable[Unit], snapshot: Snapshot) -> list[Unit]:
+    """With its run in place of each job."""
+    run_of = _runs_by_job(snapshot)
+    return _distinct(run_of.get(unit.key, unit) for unit in units)
 
 
-def _matching(wanted: str | Requirement, units: tuple[Unit, ...]) -> list[Unit]:
-    if isinstance(wanted, Requirement):
-        return [unit for unit in leaves(units) if wanted.is_met_by(unit)]
-    return [unit for top in units for unit in (top, *top.jobs) if answers_to(wanted, unit)]
+def _runs_by_job(snapshot: Snapshot) -> dict[str, Unit]:
+    return {job.key: run for run in (*snapshot.units, *snapshot.left_out) for job in run.jobs}
 
 
-def _may_explain_absence(units: tuple[Unit, ...]) -> list[Unit]:
-    """A job has no check until its turn comes, so any unfinished run may yet bring it, and a broken one explain it."""
+def _named(name: str, units: Sequence[Unit]) -> list[Unit]:
+    return [unit for top in units for unit in ([top] if answers_to(name, top) else top.jobs) if answers_to(name, unit)]
+
+
+def _meeting(required: Requirement, snapshot: Snapshot) -> list[Unit]:
+    """A run that the push did not start meets no requirement."""
+    tops = (*snapshot.units, *(unit for unit in snapshot.left_out if unit.kind != "run"))
+    return [unit for top in tops for unit in (top, *top.jobs) if required.is_met_by(unit)]
+
+
+def _may_bring_more(named: dict[str, list[Unit]], snapshot: Snapshot) -> list[Unit]:
+    """Unfinished runs that may yet start a job of one of the names: it has no check until its turn comes."""
+    counted = {unit.key for top in snapshot.units for unit in (top, *top.jobs)}
+
+    def may_bring(run: Unit, name: str, found: list[Unit]) -> bool:
+        if run.upcoming is not None:
+            return any(may_answer_to(name, run, upcoming) for upcoming in run.upcoming)
+        jobs = (unit for unit in found if unit.kind == "job")
+        return "*" in name or any(
+            job.key not in counted or (job.run_id == run.id and covers_a_group(name, job)) for job in jobs
+        )
+
+    runs = (run for run in snapshot.units if run.kind == "run" and run.is_unfinished)
+    return [run for run in runs if any(may_bring(run, name, found) for name, found in named.items() if found)]
+
+
+def _may_explain_absence(units: Sequence[Unit]) -> list[Unit]:
+    """Any unfinished run may yet bring a missing check, and a broken one explain it."""
     runs = [unit for unit in units if unit.kind == "run"]
-    stuck = [run for run in runs if run.result == "blocked" or not (run.jobs or run.result in ("passed", "skipped"))]
-    return having("running", runs) or stuck
+    return having("running", runs) or [run for run in runs if run.result == "blocked" or not (run.jobs or run.passes)]
 
 
 def _all_deciding(units: list[Unit], snapshot: Snapshot) -> list[Unit]:
-    run_of = {job.key: run for run in (*snapshot.units, *snapshot.left_out) for job in run.jobs}
+    run_of = _runs_by_job(snapshot)
     causes = (run if (run := run_of.get(unit.key)) and _is_secondhand(unit, run) else unit for unit in units)
-    return [part for unit in causes for part in _deciding(unit)]
+    return [part for unit in _distinct(causes) for part in _deciding(unit)]
 
 
 def _is_secondhand(job: Unit, run: Unit) -> bool:
@@ -73,13 +94,14 @@ def _is_secondhand(job: Unit, run: Unit) -> bool:
 
 
 def _deciding(unit: Unit) -> list[Unit]:
+    if unit.passes:
+        # That its run passed excuses no job.
+        return [job for job in unit.jobs if not (job.passes or (job.is_red and job.may_fail))] or [unit]
     failed = [job for job in having("failed", unit.jobs) if not job.may_fail]
+    firsthand = [job for job in failed if not _follows_a_cancel(job, unit)]
     if unit.result == "failed":
-        return [job for job in failed if not _follows_a_cancel(job, unit)] or failed or [unit]
-    if unit.result == "passed":
-        return having("unknown", unit.jobs) or [unit]
-    failed = [job for job in failed if not _follows_a_cancel(job, unit)]
-    return [job for job in failed if job.may_fail is False or unit.result == "cancelled"] or [unit]
+        return firsthand or failed or [unit]
+    return [job for job in firsthand if job.may_fail is False or unit.result == "cancelled"] or [unit]
 
 
 def _follows_a_cancel(job: Unit, run: Unit) -> bool:
@@ -88,5 +110,5 @@ def _follows_a_cancel(job: Unit, run: Unit) -> bool:
     return job.ended is not None and not job.why and min(cancels, default=job.ended) < job.ended
 
 
-def _distinct(units: list[Unit]) -> list[Unit]:
+def _distinct(units: Iterable[Unit]) -> list[Unit]:
     return list({unit.key: unit for unit in units}.values())

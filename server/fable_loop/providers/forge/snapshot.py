@@ -40,10 +40,28 @@ class Unit:
     usual: tuple[float, ...] = ()
     # What an outside check says of itself.
     says: str = ""
+    # What tells this result from the next under the same key.
+    version: str = ""
+    # For one that is unfinished although it has a conclusion or its run is over: its result if it stays so.
+    if_stuck: Result | None = None
+    # Why it is left out, if not for its event.
+    excuse: str = ""
+    # The workflow's own name, where its runs go by another.
+    workflow: str = ""
+    # An unfinished run's jobs that have no check yet. None if they are not known.
+    upcoming: tuple[str, ...] | None = ()
 
     @property
     def title(self) -> str:
         return f"{self.parent} / {self.name}" if self.parent else self.name
+
+    @property
+    def passes(self) -> bool:
+        return self.result in ("passed", "skipped")
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.result in ("running", "blocked")
 
     @property
     def is_red(self) -> bool:
@@ -59,13 +77,16 @@ class Unit:
 class Requirement:
     name: str
     app: int | None = None
-    # False when only an app that writes no statuses may satisfy it.
-    by_status: bool = True
+    # Then `name` is the path of its file.
+    is_workflow: bool = False
 
     def is_met_by(self, unit: Unit) -> bool:
-        if unit.kind == "run" or unit.name != self.name:
-            return False
-        return self.by_status if unit.kind == "status" else self.app is None or unit.app in (None, self.app)
+        if self.is_workflow or unit.kind == "run":
+            # The path of one from another repository has that in front, and a ref behind.
+            return (
+                self.is_workflow and unit.kind == "run" and f"/{unit.path.partition('@')[0]}".endswith(f"/{self.name}")
+            )
+        return unit.name == self.name and (self.app is None or unit.app in (None, self.app))
 
 
 @dataclass(frozen=True)
@@ -85,16 +106,23 @@ class Pull:
     source: str = ""
     # The commit that merging it would make.
     trial: str = ""
+    # The forge says that some check is not passing.
+    unstable: bool = False
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """Whatever is on the commit goes in `units`, and decides, unless something that was read excuses it."""
+
     units: tuple[Unit, ...] = ()
-    # Runs on this commit that its push did not start. They count only when named.
+    # Such as runs that the push did not start. They count only when named.
     left_out: tuple[Unit, ...] = ()
     required: tuple[Requirement, ...] = ()
-    # Names of what usually runs and has not appeared.
-    awaited: tuple[str, ...] = ()
+    # What usually comes and has not: with the push, and at any time until shortly after the rest.
+    awaited: tuple[Unit, ...] = ()
+    trailing: tuple[Unit, ...] = ()
+    # The forge says that something is not passing, and nothing that can be read accounts for it.
+    contradicted: bool = False
     pull: Pull | None = None
     # Whether CI was started for the pull request, which a conflict prevents.
     pull_was_tested: bool = False
@@ -106,6 +134,10 @@ class Snapshot:
 def leaves(units: Iterable[Unit]) -> list[Unit]:
     """The checks as people count them: a run is its jobs, once it has any."""
     return [leaf for unit in units for leaf in unit.jobs or (unit,)]
+
+
+def titles(units: Iterable[Unit]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(unit.title for unit in units))
 
 
 def having(result: Result, units: Iterable[Unit]) -> list[Unit]:

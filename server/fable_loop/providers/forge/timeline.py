@@ -1,13 +1,25 @@
 """When things were first seen: the memory behind the quiet period and the grace period."""
 
+import statistics
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from fable_loop.core.observation import Observation
 from fable_loop.core.text import digest
-from fable_loop.providers.forge.judge import Ages
-from fable_loop.providers.forge.snapshot import Snapshot, having, leaves
+from fable_loop.providers.forge.snapshot import Snapshot, Unit, having, leaves
 
 # The forge's clock is read to the second, and a small difference from ours counts as none.
 _CLOCK_NOISE = 3.0
+
+
+@dataclass(frozen=True)
+class Ages:
+    """Seconds since the wait began on this commit, a new check appeared, any result changed, and a gate was seen."""
+
+    waiting: float
+    newest: float
+    change: float
+    gate: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -56,3 +68,16 @@ class Timeline:
         if stamp and self.complete_at and self.complete_at <= stamp + 1 <= now:
             return stamp + 1
         return now
+
+
+def timed(seen: Observation, units: Iterable[Unit], now: float, *, whole: bool) -> Observation:
+    """With the age of the run that should finish last, and its past durations if the `whole` of it is awaited."""
+    runs = [unit for unit in units if unit.kind == "run" and unit.began]
+    if not (runs := having("running", runs) or runs):
+        return seen
+    last = max(runs, key=lambda run: (run.began or 0) + statistics.median(run.usual or (0,)))
+    usual = last.usual if whole else ()
+    # A run can be old because it sat in a queue or awaited approval, so a stall goes by the start of its job.
+    starts = [job.began for job in having("running", leaves([last])) if job.began and not job.if_stuck]
+    still_for = max(0.0, now - min(starts)) if starts and usual else None
+    return replace(seen, age=max(0.0, now - (last.began or now)), usual=usual, still_for=still_for)

@@ -44,12 +44,12 @@ class Investigation:
             with suppress(LookFailed):
                 path = self.reader.runs_path(f"head_sha={sha}")
                 runs = (await self.reader.api.get(path, Listing[shapes.Run])).items
-                return [replace(run, why="") for run in units.run_units(units.Facts(runs))]
+                return [replace(run, why="") for run in units.run_units(units.Facts(self.reader.memory.commit, runs))]
         return []
 
     async def _jobs(self, run_id: int) -> list[shapes.Job]:
         with suppress(LookFailed):
-            pages = await self.reader.api.pages(f"{self.reader.root}/actions/runs/{run_id}/jobs", Listing[shapes.Job])
+            pages = await self.reader.api.pages(self.reader.jobs_path(run_id), Listing[shapes.Job])
             return [job for page in pages for job in page.items]
         return []
 
@@ -101,7 +101,7 @@ class Investigation:
         now, sentences = self.reader.api.look.now(), []
         for run_id in list(dict.fromkeys(unit.run_id for unit in having("running", culprits) if unit.run_id))[:2]:
             for job in await self._jobs(run_id):
-                step = next((step.name for step in job.steps if step.status == "in_progress"), None)
+                step = next((step.name for step in job.steps or () if step.status == "in_progress"), None)
                 age = show_duration(max(0.0, now + self.reader.api.skew - (epoch(job.started_at) or now)))
                 if step:
                     sentences.append(f"{quote(job.name, 60)} began {age} ago and is at the step {quote(step, 60)}.")
@@ -119,7 +119,7 @@ def _failed_jobs(unit: Unit, listed: list[shapes.Job]) -> list[Unit]:
 
 
 def _failed_step(job: shapes.Job) -> str:
-    return next((step.name for step in job.steps if step.conclusion in ("failure", "timed_out", "cancelled")), "")
+    return next((step.name for step in job.steps or () if step.conclusion in ("failure", "timed_out", "cancelled")), "")
 
 
 def _described(unit: Unit, step: str) -> FailedJob:

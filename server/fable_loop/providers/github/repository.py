@@ -10,10 +10,12 @@ from urllib.parse import urlencode
 from fable_loop.core.observation import LookFailed, Observation, retryable
 from fable_loop.providers.forge.judge import QUIET
 from fable_loop.providers.forge.memory import Relation
+from fable_loop.providers.forge.places import is_repo
 from fable_loop.providers.forge.probe import NoSuchCommit, Reader
 from fable_loop.providers.forge.replies import Denied
 from fable_loop.providers.forge.snapshot import Pull
 from fable_loop.providers.github import shapes
+from fable_loop.providers.github.excuses import is_left_out
 from fable_loop.providers.github.memory import GitHubMemory, Rules
 
 _QUEUE_QUERY = (
@@ -58,7 +60,11 @@ class RepositoryReader(Reader):
         if pull := await self._search(memory.repo, lazily):
             return pull
         if memory.branch and not memory.default_branch and not (lazily and memory.parent is not None):
+            asked_as = self._current_name(memory.repo)
             await self._read_repository()
+            # The search goes by the owner's name, which a transfer changes.
+            if self._current_name(memory.repo) != asked_as and (pull := await self._search(memory.repo, lazily)):
+                return pull
         parent = memory.parent
         return await self._search(parent, lazily) if parent and parent != target.upstream else None
 
@@ -68,7 +74,8 @@ class RepositoryReader(Reader):
             ref = await self.api.optional(f"{self.root}/git/ref/pull/{last.number}/head", shapes.Ref, lazily=True)
             self.memory.no_pull_ref = ref is None
             urgent = bool(ref and {ref.object.sha, last.head} != {self.memory.sha})
-            if ref and not urgent and self.api.look.now() - self.memory.pull_at < 300:
+            rest = 300 if self.memory.pull_at - self.memory.began < 300 else 900
+            if ref and not urgent and self.api.look.now() - self.memory.pull_at < rest:
                 return last
         return self._adopt(await self._pull_request(self.root, lazily=not urgent), self.memory.repo)
 
@@ -95,6 +102,23 @@ class RepositoryReader(Reader):
     def run_path(self, run_id: int) -> str:
         return f"{self.root}/actions/runs/{run_id}?exclude_pull_requests=true"
 
+    def jobs_path(self, run_id: int) -> str:
+        return f"{self.root}/actions/runs/{run_id}/jobs"
+
+    def is_wanted(self, run: shapes.Run) -> bool:
+        """Whether it may count."""
+        return bool(self.target.run_id or self.target.checks or self.target.earlier) or not is_left_out(run)
+
+    async def graphql(self, query: str, variables: dict[str, object]) -> shapes.Answer:
+        """With `$owner` and `$name` set. The answer is empty if there is no token, or it is refused."""
+        owner, name = self._current_name(self.memory.repo).split("/")
+        body = {"query": query, "variables": {"owner": owner, "name": name, **variables}}
+        url = f"{self.api.session.endpoint.api.removesuffix('/v3')}/graphql"
+        with suppress(Denied):
+            if await self.api.has_token():
+                return await self.api.post(url, body, shapes.Answer)
+        return shapes.Answer()
+
     async def rules(self) -> Rules:
         memory = self.memory
         base = memory.pull.base if memory.pull else memory.branch
@@ -109,20 +133,14 @@ class RepositoryReader(Reader):
     async def queue_state(self) -> str:
         if self.memory.no_queue:
             return ""
-        owner, name = self.memory.repo.split("/")
-        query = {"query": _QUEUE_QUERY, "variables": {"owner": owner, "name": name, "number": self.memory.pr}}
-        url = f"{self.api.session.endpoint.api.removesuffix('/v3')}/graphql"
-        try:
-            answer = await self.api.post(url, query, shapes.Answer) if await self.api.has_token() else shapes.Answer()
-        except Denied:
-            answer = shapes.Answer()
+        answer = await self.graphql(_QUEUE_QUERY, {"number": self.memory.pr})
         match answer.data:
             case {"repository": {"pullRequest": {"mergeQueueEntry": entry}}} if not answer.errors:
                 match entry:
                     case {"headCommit": {"oid": str(oid)}} if oid.isalnum():
                         self.memory.commit.queue_sha = oid
                 return str(entry.get("state")) if isinstance(entry, dict) else ""
-        if self.memory.commit.was_queued or any(error.get("type") == "RATE_LIMITED" for error in answer.errors):
+        if self.memory.commit.was_queued or any(error.get("type") == "RATE_LIMITED" for error in answer.errors or ()):
             raise LookFailed(retryable("The merge queue could not be read.", "GraphQL error", 60))
         self.memory.no_queue = True
         return ""
@@ -157,8 +175,13 @@ class RepositoryReader(Reader):
     async def _read_repository(self) -> str:
         repository = await self.api.optional(self.root, shapes.Repository)
         self.memory.default_branch = repository.default_branch if repository else ""
+        if repository and is_repo(repository.full_name) and repository.full_name.lower() != self.memory.repo.lower():
+            self.memory.current_names[self.memory.repo] = repository.full_name
         self.memory.parent = repository.parent.full_name if repository and repository.parent else ""
         return self.memory.default_branch
+
+    def _current_name(self, repo: str) -> str:
+        return self.memory.current_names.get(repo, repo)
 
     async def _head_of(self, branch: str, *, lazily: bool = False) -> str | None:
         try:
@@ -185,7 +208,7 @@ class RepositoryReader(Reader):
     async def _search(self, repo: str, lazily: bool) -> Pull | None:
         memory, local = self.memory, self.target.local
         root, branch = self.root if repo == memory.repo else f"/repos/{repo}", memory.branch
-        owner = (local.repo if local and local.branch == branch else memory.repo).partition("/")[0]
+        owner = self._current_name(local.repo if local and local.branch == branch else memory.repo).partition("/")[0]
         query = urlencode({"head": f"{owner}:{branch}", "state": "all" if self.until_merged else "open"})
         path = f"{root}/pulls?{query}" if branch else f"{root}/commits/{memory.sha}/pulls"
         listed = await self.api.optional(path, list[shapes.PullRequest], lazily=lazily)
@@ -203,6 +226,9 @@ class RepositoryReader(Reader):
         memory = self.memory
         number = found.number or memory.pr or 0
         pull = replace(found.as_pull(), number=number, branch=found.head.ref or memory.branch)
+        if found.is_from_base_repository or pull.source == self._current_name(memory.repo):
+            # By the name that the checkout knows it by.
+            pull = replace(pull, source=repo if found.is_from_base_repository else memory.repo)
         memory.repo, memory.pr, memory.branch, memory.sha = repo, number, pull.branch, memory.sha or pull.head
         memory.pull, memory.pull_at = pull, self.api.look.now()
         return pull

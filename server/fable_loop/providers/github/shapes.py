@@ -1,17 +1,20 @@
 """GitHub's replies. States are plain strings, since new values arrive without notice."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import AfterValidator, AliasChoices, Field
+from pydantic import AfterValidator, AliasChoices, Field, ValidationError
 
-from fable_loop.core.observation import LookFailed, retryable
+from fable_loop.core.observation import LookFailed, retryable, unknown
 from fable_loop.core.targets.ci import Sha
 from fable_loop.core.text import one_line
 from fable_loop.providers.forge.replies import Shape
 from fable_loop.providers.forge.snapshot import Pull
 
+ACTIONS_APP = 15368
+PASSING = ("success", "neutral", "skipped")
 Brief = Annotated[str, AfterValidator(lambda text: one_line(text, 400))]
 
 
@@ -24,6 +27,7 @@ class Item(Shape):
 
 
 T = TypeVar("T", bound=Item)
+S = TypeVar("S", bound=Shape)
 
 
 class Listing(Shape, Generic[T]):
@@ -40,8 +44,17 @@ def whole(pages: Sequence[Listing[T]]) -> list[T]:
     return list(items.values())
 
 
+def read(value: object, shape: type[S]) -> S:
+    """A part of a GraphQL answer."""
+    try:
+        return shape.model_validate(value)
+    except ValidationError:
+        raise LookFailed(unknown("The GraphQL answer is not of the expected shape.")) from None
+
+
 class Run(Item):
     name: str | None = None
+    display_title: str | None = None
     path: str = ""
     workflow_id: int
     check_suite_id: int | None = None
@@ -55,6 +68,19 @@ class Run(Item):
     created_at: datetime | None = None
     run_started_at: datetime | None = None
     updated_at: datetime | None = None
+
+    @property
+    def passes(self) -> bool:
+        return self.status == "completed" and self.conclusion in PASSING
+
+    @property
+    def series(self) -> object:
+        """Of runs with the same value, a newer one takes the place of an older one."""
+        if self.event == "workflow_run":
+            # Each stands for a different trigger.
+            return self.id
+        # GitHub's own features share workflow ids.
+        return self.workflow_id, self.event, self.head_branch, self.event == "dynamic" and (self.path, self.name)
 
 
 class App(Item):
@@ -77,6 +103,20 @@ class Check(Item):
     check_suite: Item | None = None
     app: App | None = None
     output: Output | None = None
+    # Known for a job, and for a check that came from the rollup.
+    run_id: int | None = None
+
+    @property
+    def passes(self) -> bool:
+        return self.status == "completed" and self.conclusion in PASSING
+
+    @property
+    def is_skipped(self) -> bool:
+        return self.conclusion == "skipped"
+
+    @property
+    def is_of_actions(self) -> bool:
+        return bool(self.run_id or (self.app and (self.app.slug == "github-actions" or self.app.id == ACTIONS_APP)))
 
 
 class Report(Shape):
@@ -96,8 +136,19 @@ class Step(Shape):
 
 
 class Job(Check):
-    steps: list[Step] = []
+    steps: list[Step] | None = None
+    runner_name: str | None = None
     labels: list[str] = []
+
+    @property
+    def has_run(self) -> bool | None:
+        """None if the reply does not say."""
+        return True if self.steps or self.runner_name else None if self.steps is None and not self.labels else False
+
+
+class Account(Shape):
+    login: str = ""
+    type: str = ""
 
 
 class Status(Item):
@@ -106,11 +157,23 @@ class Status(Item):
     state: str
     description: Brief | None = None
     target_url: str | None = None
+    avatar_url: str | None = None
+    creator: Account | None = None
     created_at: datetime | None = None
 
     @property
     def key(self) -> object:
         return self.id or self.context
+
+    @property
+    def app(self) -> int | None:
+        """Who posted it: an app, 0 for a person, or None if that cannot be told. Mostly only the avatar says."""
+        if self.creator and self.creator.login == "github-actions[bot]":
+            return ACTIONS_APP
+        if found := re.search(r"\.githubusercontent\.com/in/(\d{1,18})", self.avatar_url or ""):
+            return int(found[1])
+        by_avatar = re.search(r"\.githubusercontent\.com/u/(?!41898282\b)", self.avatar_url or "")
+        return 0 if (self.creator.type == "User" if self.creator else by_avatar) else None
 
 
 class Annotation(Shape):
@@ -122,10 +185,12 @@ class Annotation(Shape):
 
 
 class Named(Shape):
+    id: int | None = None
     full_name: str
 
 
 class Repository(Shape):
+    full_name: str = ""
     default_branch: str
     parent: Named | None = None
 
@@ -149,6 +214,7 @@ class Head(Commit):
 
 class Base(Shape):
     ref: str
+    repo: Named | None = None
 
 
 class AutoMerge(Shape):
@@ -161,11 +227,16 @@ class PullRequest(Shape):
     merged: bool = False
     merged_at: datetime | None = None
     mergeable: bool | None = None
+    mergeable_state: str | None = None
     merge_commit_sha: str | None = None
     auto_merge: AutoMerge | None = None
     head: Head
     base: Base
     html_url: str = ""
+
+    @property
+    def is_from_base_repository(self) -> bool:
+        return bool(self.head.repo and self.head.repo == self.base.repo)
 
     def as_pull(self) -> Pull:
         return Pull(
@@ -179,6 +250,7 @@ class PullRequest(Shape):
             link=self.html_url,
             source=self.head.repo.full_name if self.head.repo else "",
             trial=self.merge_commit_sha or "",
+            unstable=self.mergeable_state == "unstable",
         )
 
 
@@ -239,4 +311,4 @@ class Answer(Shape):
     """From GraphQL."""
 
     data: Any = None
-    errors: list[dict[str, Any]] = []
+    errors: list[dict[str, Any]] | None = None

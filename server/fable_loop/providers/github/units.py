@@ -1,17 +1,16 @@
 """From GitHub's three accounts of a commit to one snapshot."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from fable_loop.core.text import quote
+from fable_loop.providers.forge.judge import LAG
 from fable_loop.providers.forge.snapshot import SUPERSEDED, Result, Unit, epoch, having
+from fable_loop.providers.github import workflow
+from fable_loop.providers.github.excuses import latest_runs, linked_run, looks_posted
+from fable_loop.providers.github.memory import GitHubCommit
 from fable_loop.providers.github.shapes import Annotation, Check, Gate, Run, Status
-from fable_loop.providers.github.workflow import Entry, may_fail
 
-PULL_EVENTS = ("pull_request", "pull_request_target")
-_EVENTS = ("push", "merge_group", *PULL_EVENTS)
-_JOB_LINK = re.compile(r"/actions/runs/(\d{1,18})/jobs?/")
 _UNFINISHED = ("requested", "queued", "pending", "waiting", "in_progress")
 _CONCLUSIONS: dict[str | None, Result] = {
     "success": "passed",
@@ -39,19 +38,28 @@ _REASONS = {
 class Facts:
     """What was read. The later fields are filled in only when a result calls for them."""
 
+    commit: GitHubCommit
     runs: Sequence[Run] = ()
     checks: Sequence[Check] = ()
     statuses: Sequence[Status] = ()
-    # Jobs by run, when the token cannot read checks.
-    jobs: dict[int, Sequence[Check]] = field(default_factory=dict)
-    workflows: Mapping[str, list[Entry]] = field(default_factory=dict)
-    # Why a job was cancelled, by its id.
-    reasons: Mapping[str, str] = field(default_factory=dict)
+    # Statuses as the rollup has them, where it differs.
+    disputed: Sequence[Status] = ()
     gates: dict[int, Sequence[Gate]] = field(default_factory=dict)
     # Cancelled runs that a newer commit's run followed at once.
     superseded: set[int] = field(default_factory=set)
     # Checks that a newer one of the same name hides.
     namesakes: Sequence[Check] = ()
+    # By GitHub's clock.
+    now: float = 0.0
+
+    def by_run(self) -> dict[int | None, list[Check]]:
+        """The checks in each run's suite. Under None are those of no listed run."""
+        ids, of_suite = {run.id for run in self.runs}, {run.check_suite_id: run.id for run in self.runs}
+        found: dict[int | None, list[Check]] = {None: []}
+        for check in self.checks:
+            run_id = of_suite.get(check.check_suite.id) if check.check_suite else check.run_id or linked_run(check)
+            found.setdefault(run_id if run_id in ids else None, []).append(check)
+        return found
 
 
 def result_of(status: str | None, conclusion: str | None) -> Result:
@@ -65,52 +73,80 @@ def cancel_reason(annotations: Iterable[Annotation]) -> str:
     return next((reason for words, reason in _REASONS.items() if words in said), "")
 
 
-def latest_runs(runs: Iterable[Run]) -> list[Run]:
-    """One run for each workflow, event and branch. A newer run that was skipped erases no older result."""
-    latest: dict[object, Run] = {}
-    for run in sorted(runs, key=lambda run: (run.conclusion != "skipped", run.id)):
-        # Each run that another workflow started stands for a different trigger.
-        key = (run.workflow_id, run.event, run.head_branch, run.event == "workflow_run" and run.id)
-        if key not in latest or not _outlasts(latest[key], run):
-            latest[key] = run
-    return sorted(latest.values(), key=lambda run: run.id)
-
-
-def _outlasts(older: Run, newer: Run) -> bool:
-    """An older run can be re-run; and of two that start together, a concurrency group may cancel either."""
-    if older.conclusion == "skipped":
-        return False
-    if older.run_attempt > 1 and (epoch(older.run_started_at) or 0) > (epoch(newer.run_started_at) or 0):
-        return True
-    went_on = older.status != "completed" or (epoch(older.updated_at) or 0) > (epoch(newer.updated_at) or 0)
-    return newer.conclusion == "cancelled" and went_on
-
-
-def counts(run: Unit, has_pull: bool) -> bool:
-    return run.event in _EVENTS or (has_pull and run.event == "dynamic")
-
-
 def run_units(facts: Facts) -> list[Unit]:
-    return [_run(run, facts) for run in latest_runs(facts.runs)]
+    checks = facts.by_run()
+    return [_run(run, checks.get(run.id, []), facts) for run in latest_runs(facts.runs)]
+
+
+def run_unit(run: Run, facts: Facts) -> Unit:
+    return _run(run, facts.by_run().get(run.id, []), facts)
 
 
 def outside_units(facts: Facts) -> list[Unit]:
-    return [*(_outside(check, facts.namesakes) for check in _runless(facts)), *map(_status, facts.statuses)]
+    statuses = {status.context: _status(status) for status in facts.statuses}
+    for theirs in map(_status, facts.disputed):
+        ours = statuses.get(theirs.name)
+        statuses[theirs.name] = replace(theirs, if_stuck=ours.result if ours and theirs.is_unfinished else None)
+    checks = [_outside(check, facts.namesakes) for check in facts.by_run()[None]]
+    return [*checks, *posted_units(facts), *statuses.values()]
+
+
+def posted_units(facts: Facts) -> list[Unit]:
+    """Checks that steps made through the API. Each joins any suite, so only its name ties it to the one before."""
+    checks = facts.by_run()
+    held = sorted((check for run in facts.runs for check in checks.get(run.id, ())), key=lambda check: check.id)
+    posted = [check for check in held if facts.commit.is_job.get(str(check.id)) is False]
+    newest = {check.name: check for check in held if check in posted or looks_posted(check)}
+    starts = [epoch(run.run_started_at or run.created_at) or 0 for run in facts.runs if run.status != "completed"]
+    return [_posted(check, starts) for check in posted if newest[check.name] is check]
+
+
+def _posted(check: Check, starts: Sequence[float]) -> Unit:
+    """`starts` are those of the unfinished runs."""
+    unit = _outside(check, ())
+    if unit.is_red and unit.ended and unit.ended < max(starts, default=0):
+        return replace(unit, result="running", raw=f"{unit.raw}, but a newer run may replace it")
+    return replace(unit, if_stuck="skipped") if unit.result == "running" and not (starts or unit.if_stuck) else unit
+
+
+def in_doubt(facts: Facts, is_wanted: Callable[[Run], bool]) -> list[tuple[Run, list[Check]]]:
+    """Checks that did not pass, and that only their being jobs of a run would excuse."""
+    checks, latest, found = facts.by_run(), {run.id for run in latest_runs(facts.runs)}, []
+    for run in facts.runs:
+        bad = [check for check in checks.get(run.id, ()) if not (check.passes or str(check.id) in facts.commit.is_job)]
+        if run.id not in latest or not is_wanted(run):
+            bad = [check for check in bad if looks_posted(check)]
+        elif run.passes:
+            bad = [check for check in bad if check.conclusion or looks_posted(check)]
+        else:
+            bad = []
+        found += [(run, bad)] if bad else []
+    return found
+
+
+def is_job(check: Check, run: Run, facts: Facts) -> bool:
+    """By the list of the run's jobs if that told, and else by the workflow's file or the looks of the check."""
+    known = facts.commit.workflows.get(run.path, [])
+    if workflow.may_fail(check.name, known):
+        return True
+    if (listed := facts.commit.is_job.get(str(check.id))) is not None:
+        return listed
+    is_foreign = known and run.run_attempt == 1 and not workflow.defining(check.name, known)
+    return not (is_foreign or looks_posted(check))
 
 
 def unlisted_checks(facts: Facts) -> list[Check]:
     """Those of Actions whose run is not in the list."""
-    return [check for check in _runless(facts) if check.app and check.app.slug == "github-actions"]
+    return [check for check in facts.by_run()[None] if check.is_of_actions]
 
 
 def unlisted_runs(facts: Facts) -> list[int]:
-    links = (f"{check.details_url} {check.html_url}" for check in unlisted_checks(facts))
-    return sorted({int(found[1]) for link in links if (found := _JOB_LINK.search(link))} - {r.id for r in facts.runs})
+    linked = {run_id for check in unlisted_checks(facts) if (run_id := check.run_id or linked_run(check))}
+    return sorted(linked - {run.id for run in facts.runs})
 
 
-def _runless(facts: Facts) -> list[Check]:
-    suites = {run.check_suite_id for run in facts.runs}
-    return [check for check in facts.checks if not (check.check_suite and check.check_suite.id in suites)]
+def any_job_at_work(facts: Facts) -> bool:
+    return any(check.is_of_actions and check.status in ("queued", "in_progress") for check in facts.checks)
 
 
 def runs_may_have_changed(facts: Facts) -> bool:
@@ -136,13 +172,15 @@ def check_unit(check: Check) -> Unit:
         began=epoch(check.started_at),
         ended=epoch(check.completed_at),
         app=check.app.id if check.app else None,
+        version=f"{check.started_at} {check.completed_at} {check.conclusion}",
+        if_stuck=result_of("completed", check.conclusion) if check.conclusion and check.status != "completed" else None,
     )
 
 
-def _run(run: Run, facts: Facts) -> Unit:
+def _run(run: Run, checks: Sequence[Check], facts: Facts) -> Unit:
     name, began = run.name or run.path or f"run {run.id}", epoch(run.run_started_at or run.created_at)
-    own = (check for check in facts.checks if check.check_suite and check.check_suite.id == run.check_suite_id)
-    jobs = [_job(check, name, run, facts) for check in facts.jobs.get(run.id, own)]
+    own = (check for check in checks if facts.commit.is_job.get(str(check.id), True))
+    jobs = [_job(check, name, run, facts) for check in own]
     if run.run_attempt > 1:
         jobs = _of_this_attempt(jobs, began, has_ended=run.status == "completed")
     result = result_of(run.status, run.conclusion)
@@ -168,7 +206,17 @@ def _run(run: Run, facts: Facts) -> Unit:
         run_id=run.id,
         path=run.path,
         event=run.event,
+        workflow=facts.commit.workflow_names.get(str(run.workflow_id), ""),
+        upcoming=_upcoming(run, jobs, facts),
     )
+
+
+def _upcoming(run: Run, jobs: Sequence[Unit], facts: Facts) -> tuple[str, ...] | None:
+    if run.status == "completed" or run.event == "dynamic":
+        return ()
+    # Within a reusable workflow, the next job appears just after the last has ended.
+    active = [job.name for job in jobs if not job.ended or facts.now - job.ended < LAG]
+    return workflow.upcoming([job.name for job in jobs], active, facts.commit.workflows.get(run.path, []))
 
 
 def _why(run: Run, result: Result, jobs: list[Unit], is_superseded: bool) -> str:
@@ -188,13 +236,24 @@ def _of_this_attempt(jobs: list[Unit], began: float | None, *, has_ended: bool) 
     return [job for job in jobs if job in fresh or (has_ended and job is newest[job.name])]
 
 
-def _job(check: Check, workflow: str, run: Run, facts: Facts) -> Unit:
-    job = check_unit(check)
-    why = facts.reasons.get(str(check.id)) or job.why
-    result = "failed" if why in (TIMED_OUT, NO_RUNNER) else job.result
-    tolerated = may_fail(check.name, facts.workflows.get(run.path, [])) if result == "failed" else None
+def _job(check: Check, parent: str, run: Run, facts: Facts) -> Unit:
+    job, commit = check_unit(check), facts.commit
+    why = commit.reasons.get(str(check.id)) or job.why
+    # In a run that passed, a red job of its own has `continue-on-error`.
+    tolerated = run.passes and commit.is_job.get(str(check.id))
+    is_left_behind = run.status == "completed" and job.result == "running"
     return replace(
-        job, kind="job", parent=workflow, result=result, why=why, may_fail=tolerated, run_id=run.id, path=run.path
+        job,
+        kind="job",
+        parent=parent,
+        workflow=commit.workflow_names.get(str(run.workflow_id), ""),
+        result="failed" if why in (TIMED_OUT, NO_RUNNER) else job.result,
+        why=why,
+        may_fail=tolerated or workflow.may_fail(check.name, commit.workflows.get(run.path, [])),
+        if_stuck=job.if_stuck or (result_of(run.status, run.conclusion) if is_left_behind else None),
+        run_id=run.id,
+        path=run.path,
+        event=run.event,
     )
 
 
@@ -226,4 +285,6 @@ def _status(status: Status) -> Unit:
         link=status.target_url or "",
         began=epoch(status.created_at),
         says=status.description or "",
+        app=status.app,
+        version=f"{status.id} {status.created_at} {status.state}",
     )

@@ -16,11 +16,11 @@ from fable_loop.providers.forge.replies import Denied, Garbled
 from fable_loop.providers.forge.snapshot import SUPERSEDED, Note, Pull, Snapshot, Unit, having, was_superseded
 from fable_loop.providers.gitlab import units
 from fable_loop.providers.gitlab.memory import GitLabMemory
-from fable_loop.providers.gitlab.units import Branch, Commit, Job, MergeRequest, Pipeline, Project
+from fable_loop.providers.gitlab.units import Branch, Commit, Job, MergeRequest, Pipeline, Project, Version
 
 MAX_DEPTH, MAX_PIPELINES = 4, 40
 _JOBS_UNSEEN = "Some jobs or triggered pipelines could not be read."
-_PRESUMED = "The trial merge could not be read, so its pipeline is only presumed to test this commit."
+_PRESUMED = "The merge request's pipeline ran on a temporary commit, and is only presumed to test this one."
 
 
 def _root(project: object) -> str:
@@ -66,8 +66,7 @@ class GitLabReader(Reader):
 
     async def _of_commit(self, fully: bool) -> Snapshot:
         memory = self.memory
-        pages = await self.api.pages(f"{self.root}/pipelines?sha={memory.sha}", list[Pipeline])
-        pipelines = {pipeline.id: pipeline for page in pages for pipeline in page}
+        pipelines = await self._pipelines(fully)
         request = await self._request(False) if memory.pr else None
         head = request.head_pipeline if request else None
         is_current = bool(request and head and await self._tests_our_commit(request, head, list(pipelines)))
@@ -76,16 +75,40 @@ class GitLabReader(Reader):
         if not (pipelines or self.memory.commit.exists):
             await self._require_commit(memory.sha)
             self.memory.commit.exists = True
-        found = await self._families(units.latest_pipelines(pipelines.values()), fully)
+        latest = units.latest_pipelines(pipelines.values())
+        shown = head if is_current else await self._shown_on_commit(latest)
+        counted = [pipeline for pipeline in latest if units.counts(pipeline, shown)]
         awaited = head and units.is_for_request(head) and not any(map(units.is_for_request, pipelines.values()))
         return Snapshot(
-            units=tuple(filter(units.counts, found)),
-            left_out=tuple(unit for unit in found if not units.counts(unit)),
-            awaited=("merge request pipeline",) if awaited else (),
+            units=tuple(await self._families(counted, fully)),
+            left_out=tuple(await self._left_out([each for each in latest if each not in counted], fully)),
+            awaited=(Unit("run", 0, "merge request pipeline", "running"),) if awaited else (),
             pull=request.as_pull() if request else None,
             pull_was_tested=bool(pipelines),
             notes=self._caveats(),
         )
+
+    async def _pipelines(self, fully: bool) -> dict[int, Pipeline]:
+        path = f"{self.root}/pipelines?sha={self.memory.sha}"
+        found = await self.api.get(f"{path}&per_page=100", list[Pipeline])
+        if len(found) >= 100:
+            # The tip of a quiet branch collects scheduled ones without end.
+            pages = await self.api.pages(path, list[Pipeline], lazily=not fully, partly=True)
+            pushed = await self.api.get(f"{path}&source=push", list[Pipeline])
+            found = [*(each for page in pages for each in page), *found, *pushed]
+        return {pipeline.id: pipeline for pipeline in found}
+
+    async def _shown_on_commit(self, pipelines: list[Pipeline]) -> Pipeline | None:
+        """Asked only to learn whether a pipeline of an unknown source is CI."""
+        commit = None if all(map(units.is_known, pipelines)) else await self._commit(self.memory.sha)
+        return commit.last_pipeline if commit else None
+
+    async def _left_out(self, pipelines: list[Pipeline], fully: bool) -> list[Unit]:
+        if self.target.checks or self.target.earlier:
+            return await self._families(pipelines, fully)
+        return [
+            units.pipeline_unit(each, "pipeline", str(each.project_id or self.memory.repo), (), 0) for each in pipelines
+        ]
 
     async def branch_head(self, *, fully: bool) -> str | None:
         branch = await self._branch(self.memory.branch, lazily=not fully) if self.memory.branch else None
@@ -198,28 +221,43 @@ class GitLabReader(Reader):
         if head.sha == ours or not head.ref.endswith(("/merge", "/train")):
             return bool(head.sha == ours)
         if str(head.id) not in decided:
-            commit = await self._commit(head.sha, _root(head.project_id) if head.project_id else "")
-            if not commit:
+            if (is_ours := await self._is_made_from_ours(request, head, own_ids)) is None:
                 return request.sha == ours and self._seems_current(head, own_ids)
-            # A train that squashes keeps no trace of our commit, but a push would have ended its pipeline.
-            rides = head.ref.endswith("/train") and (
-                units.RESULTS.get(head.status) == "running" or request.state == "merged"
-            )
-            decided[str(head.id)] = ours in commit.parent_ids or (rides and request.sha == ours)
+            decided[str(head.id)] = is_ours
         self.memory.commit.merge_unverified = False
-        return bool(decided[str(head.id)])
+        return decided[str(head.id)]
+
+    async def _is_made_from_ours(self, request: MergeRequest, head: Pipeline, own_ids: list[int]) -> bool | None:
+        ours, is_train = self.memory.sha, head.ref.endswith("/train")
+        commit = await self._commit(head.sha, _root(head.project_id) if head.project_id else "")
+        if commit and (ours in commit.parent_ids or not is_train):
+            return ours in commit.parent_ids
+        if not is_train or request.sha != ours:
+            return None
+        # A train that squashes keeps no trace of our commit. But a push ends its pipeline, and precedes the next.
+        if units.RESULTS.get(head.status) == "running" or request.state == "merged":
+            return True
+        return head.id > min(own_ids) if own_ids else await self._began_after_our_push(head)
+
+    async def _began_after_our_push(self, head: Pipeline) -> bool | None:
+        ours = self.memory.sha
+        versions = await self.api.optional(f"{self.root}/merge_requests/{self.memory.pr}/versions", list[Version])
+        pushes = [each.created_at for each in versions or () if each.head_commit_sha == ours and each.created_at]
+        if pushes and head.created_at:
+            return head.created_at >= min(pushes)
+        commit = await self._commit(ours)
+        made = commit and commit.committed_date
+        return False if made and head.created_at and head.created_at < made else None
 
     def _seems_current(self, head: Pipeline, own_ids: list[int]) -> bool:
         """It began after our push, or nothing has replaced it in the time that a push takes to show."""
-        now = self.api.look.now()
-        first_id, since = self.memory.commit.first_head_pipeline = self.memory.commit.first_head_pipeline or (
-            head.id,
-            now,
-        )
+        commit, grace, now = self.memory.commit, self.target.grace, self.api.look.now()
+        first_id, since = commit.first_head_pipeline = commit.first_head_pipeline or (head.id, now)
         is_later = head.id > min([first_id, *own_ids])
-        presumed = not is_later and now - since >= min(LAG, self.target.grace)
-        self.memory.commit.merge_unverified = presumed
-        return is_later or presumed
+        commit.merge_unverified = not is_later and now - since >= (
+            grace if head.status == "success" else min(LAG, grace)
+        )
+        return is_later or commit.merge_unverified
 
     async def _families(self, pipelines: list[Pipeline], fully: bool) -> list[Unit]:
         found: list[Unit] = []
@@ -256,7 +294,9 @@ class GitLabReader(Reader):
         unit = units.pipeline_unit(pipeline, name, project, [*jobs, *triggers], now)
         if unit.result == "cancelled" and await self._was_superseded(pipeline, project):
             unit = replace(unit, why=SUPERSEDED, replaced=True)
-        return unit, triggers
+        # The jobs of a pipeline that is yet to be triggered are not known.
+        is_due = any(not job.downstream_pipeline and units.RESULTS.get(job.status) == "running" for job in triggers)
+        return replace(unit, upcoming=None if is_due else ()), triggers
 
     async def _was_superseded(self, ours: Pipeline, project: str) -> bool:
         path = f"{_root(project)}/pipelines?{urlencode({'ref': ours.ref})}"

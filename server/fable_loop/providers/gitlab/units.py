@@ -6,6 +6,7 @@ from datetime import datetime
 from fable_loop.core.targets.ci import Sha
 from fable_loop.core.text import quote
 from fable_loop.providers.forge.judge import QUIET
+from fable_loop.providers.forge.memory import Name
 from fable_loop.providers.forge.replies import Shape
 from fable_loop.providers.forge.snapshot import Pull, Result, Unit, epoch
 
@@ -18,14 +19,31 @@ RESULTS: dict[str, Result] = {
     "skipped": "skipped",
     "manual": "blocked",
 }
-INFRASTRUCTURE = (
-    "runner_system_failure",
-    "stuck_or_timeout_failure",
-    "scheduler_failure",
-    "api_failure",
-    "no_matching_runner",
+# Values of `failure_reason`, from GitLab's `Enums::Ci::CommitStatus`.
+_STUCK = "stuck_or_timeout_failure stuck_pending_with_matching_runners stuck_pending_no_matching_runners"
+_SILENT = "no_updates_running no_updates_canceling"
+_RUNNER = "runner_system_failure runner_external_dependency_failure runner_interrupted runner_unsupported"
+_SERVER = "api_failure scheduler_failure data_integrity_failure job_router_failure stale_schedule"
+_NO_CAPACITY = "no_matching_runner ci_quota_exceeded"
+INFRASTRUCTURE = " ".join((_STUCK, _SILENT, _RUNNER, _SERVER, _NO_CAPACITY)).split()
+_TIMEOUTS = (
+    "job_execution_timeout",
+    "job_execution_server_timeout",
+    "server_timeout_running",
+    "server_timeout_canceling",
 )
-_NOT_FROM_A_PUSH = ("schedule", "webide", "chat", "ondemand_dast_scan", "security_orchestration_policy")
+# Values of `source`, from `Enums::Ci::Pipeline`. Old servers send none. GitLab's own side pipelines set no status.
+_CI_SOURCES = "push web trigger api external pipeline merge_request_event external_pull_request_event unknown"
+_NOT_FROM_A_PUSH = ("schedule", "chat")
+_DANGLING = (
+    "webide",
+    "ondemand_dast_scan",
+    "ondemand_dast_validation",
+    "security_orchestration_policy",
+    "container_registry_push",
+    "duo_workflow",
+    "pipeline_execution_policy_schedule",
+)
 _REQUEST_STATES = {"opened": "open", "locked": "open"}
 
 
@@ -34,7 +52,7 @@ class Pipeline(Shape):
     project_id: int | None = None
     sha: str = ""
     ref: str = ""
-    source: str = ""
+    source: Name = ""
     status: str
     web_url: str = ""
     yaml_errors: str | None = None
@@ -59,6 +77,15 @@ class Job(Shape):
 class Commit(Shape):
     id: Sha
     parent_ids: list[str] = []
+    committed_date: datetime | None = None
+    last_pipeline: Pipeline | None = None
+
+
+class Version(Shape):
+    """One push to a merge request."""
+
+    head_commit_sha: str = ""
+    created_at: datetime | None = None
 
 
 class Branch(Shape):
@@ -117,8 +144,19 @@ def is_for_request(pipeline: Pipeline) -> bool:
     return pipeline.ref.startswith("refs/merge-requests/")
 
 
-def counts(unit: Unit) -> bool:
-    return unit.event not in _NOT_FROM_A_PUSH
+def counts(pipeline: Pipeline, shown: Pipeline | None) -> bool:
+    """`shown` is the one that GitLab gives as the merge request's or the commit's own, if that is known."""
+    if is_known(pipeline):
+        is_shown = shown is not None and shown.id == pipeline.id
+        return pipeline.source not in _DANGLING and (is_shown or pipeline.source not in _NOT_FROM_A_PUSH)
+    # GitLab passes over a newer pipeline only if it is not CI. Otherwise it can keep a commit from green.
+    if shown and shown.id <= pipeline.id:
+        return shown.id == pipeline.id
+    return pipeline.status not in ("success", "skipped")
+
+
+def is_known(pipeline: Pipeline) -> bool:
+    return pipeline.source in ("", *_CI_SOURCES.split(), *_NOT_FROM_A_PUSH, *_DANGLING)
 
 
 def durations(past: Iterable[Pipeline], source: str) -> list[float]:
@@ -148,6 +186,8 @@ def pipeline_unit(pipeline: Pipeline, name: str, project: str, jobs: Sequence[Jo
         run_id=pipeline.id,
         path=project,
         event=pipeline.source,
+        # A retry reopens the same pipeline, with a new job.
+        version=str(max((job.id for job in jobs), default=0)),
     )
 
 
@@ -162,7 +202,7 @@ def _job(job: Job, pipeline: Pipeline, parent: str, project: str, now: float) ->
         name=job.name,
         result="skipped" if never_runs else result,
         raw=job.status,
-        why="hit its time limit" if job.failure_reason == "job_execution_timeout" else "",
+        why="hit its time limit" if job.failure_reason in _TIMEOUTS else "",
         link=job.web_url,
         began=epoch(job.started_at),
         ended=ended,
@@ -171,4 +211,5 @@ def _job(job: Job, pipeline: Pipeline, parent: str, project: str, now: float) ->
         run_id=pipeline.id,
         path=project,
         says=job.failure_reason or "",
+        if_stuck="skipped" if result == "running" and pipeline.status == "success" and not never_runs else None,
     )

@@ -1,0 +1,20 @@
+"""The loop that `after` names."""
+
+from collections.abc import Callable
+
+from fable_loop.core.errors import Refusal
+from fable_loop.core.text import quote
+from fable_loop.store.loops import StoredLoop
+from fable_loop.store.store import Store
+
+FindEarlier = Callable[[str], StoredLoop]
+
+
+def earlier_loop(store: Store, loop_id: str, *, remote: bool) -> StoredLoop:
+    """One that has stopped, and that this caller may see."""
+    loop = store.loops.get(loop_id.strip().lower())
+    if not loop or (remote and not loop.permit.remote):
+        raise Refusal(f"after: there is no loop {quote(loop_id, 60)}. list_loops shows the live and recent ones.")
+    if not loop.state.stop_reason:
+        raise Refusal(f"after: {loop.id} has no result yet. Wait on it with run_loop, or cancel it.")
+    return loop

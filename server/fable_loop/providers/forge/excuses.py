@@ -1,0 +1,111 @@
+"""What is read about a check, on any forge, that keeps it from deciding as it stands."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fable_loop.core.targets.ci import CiTarget
+from fable_loop.providers.forge.names import is_named
+from fable_loop.providers.forge.snapshot import Note, Requirement, Result, Snapshot, Unit, having, leaves, titles
+
+_REVIEW_BOT = re.compile(
+    r"coderabbit|bugbot|greptile|copilot.*review|(claude|codex|gemini|devin|kilo|seer|\bai)\b.*review|"
+    r"gemini code assist|sourcery|qodo|\bcubic\b|ellipsis|macroscope",
+    re.IGNORECASE,
+)
+_DID_NOT_RUN = re.compile(
+    r"rate.?limited|(rate|usage|spend|spending|review|plan|monthly).?limits? (was |has been )?(hit|reached|exceeded)|"
+    r"(reached|exceeded|hit|out of|insufficient|no)\b.{0,30}\b(quota|credits|(rate|usage|spend|review).?limit)|"
+    r"(quota|credits)\b.{0,20}\b(reached|exceeded|exhausted|spent|used up)|"
+    r"review (was )?skipped|trial .{0,9}(ended|expired)",
+    re.IGNORECASE,
+)
+_FINDINGS = re.compile(r"\b[1-9]\d* (\w+ )?(issue|bug|finding|problem|comment)", re.IGNORECASE)
+
+
+def review_did_not_run(unit: Unit) -> bool:
+    """Any check can fail over a rate limit. Only a reviewer's is then no news about the code."""
+    is_reviewer = unit.kind in ("check", "status") and _REVIEW_BOT.search(unit.name)
+    return bool(is_reviewer and _DID_NOT_RUN.search(unit.says) and not _FINDINGS.search(unit.says))
+
+
+def excused(snapshot: Snapshot, target: CiTarget, *, overdue: bool) -> Snapshot:
+    """The commit as it is judged. `overdue` once nothing has changed for the grace period."""
+    # The runs that an earlier loop was asked to watch still count, whatever started them.
+    watched = target.earlier.runs if target.earlier else ()
+    units = [*snapshot.units, *(run for run in snapshot.left_out if (run.path, run.event) in watched)]
+    left_out = [unit for unit in snapshot.left_out if unit not in units]
+    left_out += [replace(unit, excuse="did not review") for unit in units if review_did_not_run(unit)]
+    units = [unit for unit in units if not review_did_not_run(unit)]
+    snapshot = replace(snapshot, units=tuple(units), left_out=tuple(left_out))
+    if target.ignore:
+        snapshot = _ignoring(snapshot, target.ignore, overdue)
+    if not overdue:
+        return snapshot
+    stuck = [unit for unit in leaves(snapshot.units) if unit.if_stuck]
+    note: Note = ("Stuck unfinished, so judged by conclusion or run" if stuck else "", titles(stuck))
+    return replace(
+        snapshot,
+        units=tuple(map(_unstuck, snapshot.units)),
+        left_out=tuple(map(_unstuck, snapshot.left_out)),
+        notes=(note, *snapshot.notes),
+    )
+
+
+def _unstuck(unit: Unit) -> Unit:
+    return replace(unit, result=unit.if_stuck or unit.result, jobs=tuple(map(_unstuck, unit.jobs)))
+
+
+def _ignoring(snapshot: Snapshot, names: Sequence[str], overdue: bool) -> Snapshot:
+    def kept(units: Sequence[Unit]) -> tuple[Unit, ...]:
+        return tuple(_without(unit, names, overdue) for unit in units if not is_named(unit, names))
+
+    def is_ignored(required: Requirement) -> bool:
+        absent = Unit("run" if required.is_workflow else "job", 0, required.name, "unknown", path=required.name)
+        return is_named(absent, names) or any(map(required.is_met_by, ignored))
+
+    ignored = [
+        unit for top in snapshot.units for unit in (top, *top.jobs) if is_named(top, names) or is_named(unit, names)
+    ]
+    told = [unit for unit in ignored if not (unit.passes or unit.jobs)]
+    return replace(
+        snapshot,
+        units=kept(snapshot.units),
+        left_out=kept(snapshot.left_out),
+        awaited=kept(snapshot.awaited),
+        trailing=kept(snapshot.trailing),
+        required=tuple(each for each in snapshot.required if not is_ignored(each)),
+        notes=(("Ignored" if told else "", tuple(f"{unit.title} ({unit.raw})" for unit in told)), *snapshot.notes),
+    )
+
+
+def _without(run: Unit, names: Sequence[str], overdue: bool) -> Unit:
+    """An ignored job also fails or holds up its run, which is then judged by its other jobs."""
+    ignored = [job for job in run.jobs if is_named(job, names)]
+    if not ignored:
+        return run
+    run = replace(run, jobs=tuple(job for job in run.jobs if job not in ignored))
+    causes = [job for job in ignored if not job.passes]
+    by_the_rest: Result = "passed" if run.jobs else "skipped"
+    if run.passes:
+        return replace(run, result=by_the_rest)
+    if not causes or any(job.is_unfinished for job in run.jobs):
+        return run
+    if run.is_unfinished:
+        is_complete = any(job.is_unfinished for job in causes) and not _may_grow(run, names, overdue)
+        return replace(run, result=by_the_rest) if is_complete else run
+    if any(_waited_for(job, causes) for job in having("skipped", run.jobs)):
+        return replace(run, why="skipped other jobs after an ignored one went wrong")
+    return replace(run, result=by_the_rest, why="")
+
+
+def _may_grow(run: Unit, names: Sequence[str], overdue: bool) -> bool:
+    if run.upcoming is None:
+        return not overdue
+    return not all(is_named(replace(run, kind="job", name=name, parent=run.name), names) for name in run.upcoming)
+
+
+def _waited_for(skipped: Unit, causes: Sequence[Unit]) -> bool:
+    """A job is skipped the moment that those it needs have ended."""
+    at = skipped.ended or skipped.began
+    return any(not (at and cause.ended) or 0 <= at - cause.ended <= 10 for cause in causes)
