@@ -15,6 +15,9 @@ from aiohttp import web
 from tests.fakes.forge import FakeForge, Refuse
 
 PROJECT_ID = 77
+# Replies follow GitLab's API entities (lib/api/entities): PipelineBasic in lists, Job, Bridge, CommitDetail,
+# MergeRequestBasic and MergeRequestDiff. Pipelines of these sources set no commit's status.
+DANGLING = ["webide", "parent_pipeline", "container_registry_push", "duo_workflow", "security_orchestration_policy"]
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Job:
     log: str = ""
     # Makes it a trigger job.
     downstream: "Pipeline | None" = None
+    start: float | None = None
     id: int = 0
 
 
@@ -55,6 +59,7 @@ class MergeRequest:
     state: str = "opened"
     head_pipeline: Pipeline | None = None
     has_conflicts: bool = False
+    pushed_at: float = -3600
 
 
 class FakeGitLab(FakeForge):
@@ -67,6 +72,7 @@ class FakeGitLab(FakeForge):
         self.pipelines, self.merge_requests = [], {}
         # What this version calls the list of trigger jobs.
         self.triggers_path = "trigger_jobs"
+        self.dangling = list(DANGLING)
         self.push("main")
 
     @property
@@ -123,7 +129,7 @@ class FakeGitLab(FakeForge):
         return {"id": PROJECT_ID, "path_with_namespace": self.repo, "default_branch": "main"}
 
     def _pipelines(self, request):
-        wanted = {name: value for name, value in request.query.items() if name in ("sha", "ref", "status")}
+        wanted = {name: value for name, value in request.query.items() if name in ("sha", "ref", "status", "source")}
         shown = [each for each in self.pipelines if each.start <= self.now and each.source != "parent_pipeline"]
         return self.page(
             request, [body for body in map(self._pipeline_body, shown[::-1]) if wanted.items() <= body.items()]
@@ -150,6 +156,7 @@ class FakeGitLab(FakeForge):
             "allow_failure": job.allow_failure,
             "tag_list": ["gpu"],
             "web_url": f"https://gitlab.com/{self.repo}/-/jobs/{job.id}",
+            "started_at": self.stamp(job.start),
             "finished_at": self.stamp(job.end),
             **({"failure_reason": job.failure_reason} if self._state(job) == "failed" else {}),
             **({"downstream_pipeline": self._pipeline_body(job.downstream)} if job.downstream else {}),
@@ -189,7 +196,15 @@ class FakeGitLab(FakeForge):
     def _commit(self, request, ref):
         if not (sha := next((sha for sha in self.parents if sha.startswith(self.branches.get(ref, ref))), None)):
             raise Refuse(404, "404 Commit Not Found")
-        return {"id": sha, "parent_ids": list(filter(None, self.parents[sha]))}
+        own = [each for each in self.pipelines if each.sha == sha and each.source not in self.dangling]
+        last = next((self._pipeline_body(each) for each in reversed(own) if each.start <= self.now), None)
+        return {"id": sha, "parent_ids": list(filter(None, self.parents[sha])), "last_pipeline": last}
+
+    def _versions(self, request, number):
+        found = self.merge_requests[int(number)]
+        return [
+            {"id": 1, "head_commit_sha": self._request_body(found)["sha"], "created_at": self.stamp(found.pushed_at)}
+        ]
 
     def _branch(self, request, name):
         return {"name": name, "commit": self._commit(request, self.branches[name])}
@@ -209,6 +224,7 @@ _ROUTES = (
     (r"/jobs/(\d+)/trace", FakeGitLab._trace),
     ("/merge_requests", FakeGitLab._merge_requests),
     (r"/merge_requests/(\d+)", FakeGitLab._merge_request),
+    (r"/merge_requests/(\d+)/versions", FakeGitLab._versions),
     ("/repository/commits/([^/]+)/merge_requests", FakeGitLab._merge_requests),
     ("/repository/commits/([^/]+)", FakeGitLab._commit),
     ("/repository/branches/([^/]+)", FakeGitLab._branch),

@@ -93,10 +93,54 @@ async def test_a_failed_job_ends_the_wait_early_with_its_log_and_history(lab, wa
     assert lab.downloads and not any(lab.token in str(headers) for headers in lab.downloads)
 
 
+@pytest.mark.parametrize("reason", ["runner_system_failure", "stuck_pending_no_matching_runners", "script_failure"])
 @gitlab
-async def test_a_runners_failure_is_infrastructure(lab, wait):
-    lab.pipeline(lab.push(), [Job("test", 5, "failed", failure_reason="runner_system_failure")])
-    assert (await wait()).record["diagnosis"]["cause"] == "infrastructure"
+async def test_only_a_runners_failure_is_infrastructure(lab, wait, reason):
+    lab.pipeline(lab.push(), [Job("test", 5, "failed", failure_reason=reason)])
+    assert ((await wait()).record["diagnosis"].get("cause") == "infrastructure") == (reason != "script_failure")
+
+
+@pytest.mark.parametrize("source", ["duo_workflow", "container_registry_push", "dangling_next_year"])
+@gitlab
+async def test_a_pipeline_that_is_not_the_commits_ci_is_neither_green_nor_red(lab, wait, source):
+    lab.dangling.append(source)
+    lab.pipeline(sha := lab.push(), [Job("work")], source=source)
+    assert (await wait(grace=15)).reason == "nothing_ran"
+    lab.pipeline(sha, [Job("test")])
+    lab.pipeline(sha, [Job("work", status="failed")], source=source)
+    ended = await wait()
+    assert ended.reason == "condition_met" and source in ended.text
+
+
+@pytest.mark.parametrize("source", ["schedule", "ci_next_year"])
+@gitlab
+async def test_the_pipeline_that_the_merge_request_shows_decides(lab, wait, source):
+    lab.pipeline(sha := lab.push("feature"), [Job("test")])
+    lab.merge_request(3, "feature", head_pipeline=lab.pipeline(sha, [Job("test", status="failed")], source=source))
+    assert (await wait(pr=3)).reason == "terminal_failure"
+
+
+@pytest.mark.parametrize(
+    ("pushed_at", "refused", "reason"),
+    [(-200, "nothing", "terminal_failure"), (-200, "versions", "terminal_failure"), (-5, "nothing", "nothing_ran")],
+)
+@gitlab
+async def test_a_squashed_train_that_failed_after_our_push_is_red(lab, wait, pushed_at, refused, reason):
+    lab.fail(refused, 404)
+    lab.push("feature")
+    train = {"source": "merge_request_event", "ref": "refs/merge-requests/3/train", "start": -100}
+    failed = lab.pipeline(lab.push(None, parent=lab.branches["main"]), [Job("test", -20, "failed")], **train)
+    lab.merge_request(3, "feature", head_pipeline=failed, pushed_at=pushed_at)
+    assert (await wait(pr=3, grace=40)).reason == reason
+
+
+@gitlab
+async def test_a_stall_is_measured_from_the_jobs_own_start(lab, wait):
+    for _ in range(5):
+        lab.pipeline(lab.push(), [Job("test", -9000)], start=-9000 - 21 * 60)
+    lab.pipeline(lab.push(), [Job("test", NEVER, start=-94 * 60)], start=-95 * 60)
+    ended = await wait()
+    assert ended.reason == "stalled" and ended.at < 10
 
 
 @pytest.mark.parametrize("path", ["trigger_jobs", "bridges"])

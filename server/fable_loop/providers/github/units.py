@@ -146,7 +146,11 @@ def unlisted_runs(facts: Facts) -> list[int]:
 
 
 def any_job_at_work(facts: Facts) -> bool:
-    return any(check.is_of_actions and check.status in ("queued", "in_progress") for check in facts.checks)
+    return any(
+        check.is_of_actions and check.status in ("queued", "in_progress")
+        for check in facts.checks
+        if not check.conclusion
+    )
 
 
 def runs_may_have_changed(facts: Facts) -> bool:
