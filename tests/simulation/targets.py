@@ -71,6 +71,10 @@ class _ForgeRequest(dict):
         self.rel_url = URL(request.url).relative()
         self.path, self.path_qs, self.query = self.rel_url.path, self.rel_url.path_qs, self.rel_url.query
         self.headers, self.method = request.headers, request.method
+        self._body = request.body
+
+    async def json(self):
+        return json.loads(self._body)
 
 
 class GitHubCi(FakeGitHub):

@@ -52,7 +52,9 @@ class Wire:
         state = decode_state(state)
         if now >= self._stray_at and state.value is not None and "sample" not in watched.given:
             trouble, self._stray_at = "stray reply", math.inf
-        exchange = Exchange(request.method, now, state, fence, owner == process.store.leases.owner, trouble)
+        # A GraphQL query only reads, although it is posted.
+        method = "GET" if (request.body or b"").startswith(b'{"query": "query(') else request.method
+        exchange = Exchange(method, now, state, fence, owner == process.store.leases.owner, trouble)
         watched.exchanges.append(exchange)
         reply = await self._reply(request, exchange)
         await asyncio.sleep({"slow": self._rng.uniform(1, 12), "hang": 1e6}.get(trouble, self._rng.uniform(0.01, 0.2)))
