@@ -60,6 +60,10 @@ def test_a_view_holds_no_secret_and_no_control(padding):
     assert not any(part in shown for part in ("two words", "ann", "ghp_", "\x1b", "\u202e"))
 
 
+def test_a_huge_name_is_left_out_and_not_repeated_for_each_of_its_fields():
+    assert view({"k" * 3_000_000: PADDING, "rows": 3}) == '{"rows": 3, …}'
+
+
 def test_of_a_very_long_line_the_match_is_shown():
     text = "word " * 5000 + "ready in 3s" + " word" * 5000
     shown = line_around(text, 25000, 25008)

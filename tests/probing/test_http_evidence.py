@@ -81,6 +81,8 @@ async def test_after_a_202_only_a_reply_that_does_not_contradict_it_is_success(t
         ({"field": "job.state", "success": "done"}, {"job": {"state": "done"}, "other": {"error": "x"}}, MET),
         ({"field": "status", "success": ["done", "failed"]}, {"status": "failed", "error": "no room"}, MET),
         ({"field": "status", "success": "done", "require": "error != 'fatal'"}, {"status": "done", "error": "x"}, MET),
+        ({"field": "version", "success": "2.0"}, {"version": "2.0", "license_status": "expired"}, MET),
+        ({"field": "up", "success": False}, {"up": False, "error": "refused"}, MET),
         (UP, {"status": "failed"}, FAILED),
         (UP, {"status": "DOWN"}, "deadline"),
         (UP, {"error": "no database"}, "deadline"),

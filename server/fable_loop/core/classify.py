@@ -99,7 +99,7 @@ def _unless_contradicted(states: States, content: Content, seen: Observation, co
 def _expects_bad_endings(states: States) -> bool:
     """Whoever lists "failed" as a success waits for any ending."""
     meanings = {contradictions.meaning_of_word(NO_STATES, word) for word in states.success}
-    return not meanings.isdisjoint(("terminal_failure", "cancelled"))
+    return not meanings.isdisjoint(("terminal_failure", "cancelled")) or states.listed_as(False) == "success"
 
 
 def classify_match(definition: Definition, value: str | None) -> Observation:
@@ -130,13 +130,15 @@ def _classify_until(states: States, value: Any) -> Observation:
 def _explained(states: States, value: Any, source: str) -> Observation:
     classification = meaning(states, value)
     items = value if isinstance(value, list) else [value]
-    if classification != "unknown":
+    by_star = classification == "terminal_failure" and "terminal_failure" not in map(states.listed_as, items)
+    if classification != "unknown" and not by_star:
         skipped = classification == "cancelled" and all(map(states.means_skipped, items))
         running = classification == "pending" and any(states.listed_as(item) == "pending" for item in items)
         return Observation(classification, show(value), running=running, stop="nothing_ran" if skipped else None)
-    odd = next(item for item in items if meaning(states, item) == "unknown")
+    odd = next(item for item in items if meaning(states, item) == classification)
     what = "has an item without a value" if odd is None else f"is {quote(odd, 80)}, which no list names"
-    return Observation("unknown", show(value), detail=f"{source} {what}.")
+    why = ', so "*" counts it as a failure' if by_star else ""
+    return Observation(classification, show(value), detail=f"{source} {what}{why}.")
 
 
 def _apply_require(states: States, test: str, content: Content, seen: Observation) -> Observation:

@@ -29,6 +29,7 @@ _UNWELL = re.compile(r"error|fail|down|unhealthy|starting|initiali[sz]ing|notrea
 _JOB = r"(?:job|task|step|operation|run|runtime|execution|build|provisioning|processing|export|import|request)"
 _STATE = re.compile(r".*(?:status|state|phase)|conclusion|outcome|result|verdict")
 _JOB_STATE = re.compile(rf"{_JOB}?(?:status|state|phase)|conclusion")
+_PART_STATE = re.compile(rf"(?!{_JOB}(?:status|state|phase)).+(?:status|state|phase)")
 _JOB_PART = re.compile(rf"{_JOB}s?|{_JOB_STATE.pattern}")
 _PAST = re.compile(r"last|prev|prior|old|desired|expected|target")
 _ERROR = re.compile(r"(?:err|error|exception|fault|failure)(?:message|msg|code|result|reason|description|details?)?")
@@ -62,13 +63,13 @@ def in_job(states: States, document: Any) -> Objection | None:
 
 def beside_value(states: States, holders: Any) -> Objection | None:
     """For the objects that hold a successful value: only a bad ending outweighs the field that was asked for."""
-    found = [each for holder in _objects(holders) for each in _within(states, holder, "", 0, is_job=False)]
+    found = [each for holder in _objects(holders) for each in _of_itself(states, holder)]
     return _worst([each for each in found if each.meaning in ("terminal_failure", "cancelled")])
 
 
 def beside_code(states: States, document: Any) -> Objection | None:
     """For a good status or exit code, which may be a job's or a server's."""
-    found = list(_within(states, document, "", 0, is_job=False))
+    found = _of_itself(states, document)
     ended = [each for each in found if each.meaning in ("terminal_failure", "cancelled") and _tells_ending(each)]
     unwell = [each for each in found if each.meaning == "terminal_failure" or _UNWELL.fullmatch(_plain(each.value))]
     return _worst(ended or [each._replace(meaning="pending") for each in unwell if each.meaning != "success"])
@@ -77,6 +78,12 @@ def beside_code(states: States, document: Any) -> Objection | None:
 def meaning_of_word(states: States, value: object) -> Classification | None:
     word = _plain(value) if len(str(value)) <= 60 else ""
     return states.listed_as(value) or next((means for means, words in _WORDS.items() if words.fullmatch(word)), None)
+
+
+def _of_itself(states: States, holder: Any) -> list[Objection]:
+    """Not what it says of its parts, such as a cache_status."""
+    found = _within(states, holder, "", 0, is_job=False)
+    return [each for each in found if not _PART_STATE.fullmatch(_plain(each.path))]
 
 
 def _tells_ending(found: Objection) -> bool:
@@ -90,7 +97,7 @@ def _within(states: States, holder: Any, path: str, depth: int, *, is_job: bool)
     # Until it is done, `"success": false` only means "not yet".
     is_going = any(_FLAGS.get((key, False)) == "pending" for key, value in holder.items() if value is False)
     for key, value in list(holder.items())[:_MOST_FIELDS]:
-        name, where = _plain(key), f"{path}.{key}".lstrip(".")
+        name, where = _plain(key), f"{path}.{key[:200]}".lstrip(".")
         if value is None or _PAST.match(name) or states.tests(key):
             continue
         if means := _field_meaning(states, name, value, is_job=is_job):

@@ -55,7 +55,8 @@ def _fields(document: Any) -> Iterator[Field]:
         if _is_secret(path, value):
             continue
         if isinstance(value, dict) and not _is_tally(value):
-            waiting += ((f"{path}.{key}".lstrip("."), item) for key, item in islice(value.items(), _MOST_FIELDS))
+            items = islice(value.items(), max(0, _MOST_FIELDS - len(waiting)))
+            waiting += ((f"{path}.{key}".lstrip("."), item) for key, item in items if len(path + key) <= _LONGEST_TEXT)
         elif isinstance(value, list):
             if len(value) > _MOST_ITEMS:
                 yield f"length({path or '@'})", len(value)
@@ -67,7 +68,8 @@ def _fields(document: Any) -> Iterator[Field]:
 
 
 def _is_tally(value: dict[str, Any]) -> bool:
-    return len(value) <= _SMALL_GROUP and all(isinstance(item, int | float) for item in value.values())
+    is_small = len(value) <= _SMALL_GROUP and sum(map(len, value)) <= MAX_LENGTH
+    return is_small and all(isinstance(item, int | float) for item in value.values())
 
 
 def _rank(field: Field) -> int:
@@ -85,7 +87,7 @@ def _rank(field: Field) -> int:
 
 
 def _is_secret(name: str, value: Any) -> bool:
-    return bool(value and isinstance(value, str | list | dict) and _SECRET.search(name))
+    return bool(value and isinstance(value, str | list | dict) and _SECRET.search(name[-_LONGEST_TEXT:]))
 
 
 def _trimmed(value: Any, room: int) -> Any:

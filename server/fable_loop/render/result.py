@@ -66,7 +66,7 @@ def _success(record: Record) -> str:
         notes.insert(0, "It was never seen, so check the name if it should have been there.")
     made = [_made(record)] if "result" in record else []
     head = [HEADLINES["condition_met"], _tally(record, 110 if len(record.get("result", "")) < 300 else 50)]
-    if record["polls"] == 1:
+    if record["polls"] == 1 or (record.get("never_seen") and not record["transient_error_count"]):
         head[0] += " It already held at the first look."
     said = record.get("detail") or f"Seen: {quote(record['final_state'], 80)}; wanted: {record['condition']}."
     if record.get("detail") and record["definition"].get("until") == "changed" and "result" not in record:
