@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from fable_loop.core import contradictions
-from fable_loop.core.content import MAX_BODY as MAX_BODY
 from fable_loop.core.content import Content, Unreadable, fields_of
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import LONGEST, parse_duration

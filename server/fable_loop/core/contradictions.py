@@ -121,10 +121,15 @@ def _field_meaning(states: States, name: str, value: Any, *, is_job: bool) -> Cl
         return "terminal_failure" if int(value) else None
     if isinstance(value, bool) and (name, value) in _FLAGS:
         return _FLAGS[name, value]
-    items = value[:_MOST_FIELDS] if isinstance(value, list) else [value]
-    if not _STATE.fullmatch(name) or any(isinstance(item, dict | list) for item in items):
+    if not _STATE.fullmatch(name):
         return None
-    unlisted: Classification | None = "unknown" if is_job and _JOB_STATE.fullmatch(name) else None
+    return _state_meaning(states, value, "unknown" if is_job and _JOB_STATE.fullmatch(name) else None)
+
+
+def _state_meaning(states: States, value: Any, unlisted: Classification | None) -> Classification | None:
+    items = value[:_MOST_FIELDS] if isinstance(value, list) else [value]
+    if any(isinstance(item, dict | list) for item in items):
+        return None
     # Lists of status codes say nothing of a number that is called "result".
     meanings = {meaning_of_word(states, item) or unlisted for item in items if isinstance(item, str) or unlisted}
     return next((worst for worst in WORST_FIRST if worst in meanings), None)

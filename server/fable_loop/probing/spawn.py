@@ -12,8 +12,8 @@ import anyio
 from anyio.abc import ByteReceiveStream
 from anyio.lowlevel import RunVar
 
-from fable_loop.core.classify import MAX_BODY
 from fable_loop.core.command_rules import Completed
+from fable_loop.core.content import MAX_BODY
 from fable_loop.core.observation import LookFailed, probe_error, retryable, unknown
 from fable_loop.core.text import quote
 from fable_loop.probing.orphans import WATCHDOG
