@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 GLANCE = 0.2
 _ATTEND_EVERY = 5.0
-_MOST_EVENTS = 10
+_MOST_EVENTS, _MOST_AWAITED = 10, 50
 _LOOP_OR_JOB = re.compile(r"(?:loop|job)_[0-9a-f]{12}")
 # Claude Code cuts what a hook says at 10,000 characters.
 _MOST_IN_FULL = 2
@@ -45,6 +45,10 @@ class News:
     def __init__(self, service: "Service", store: Store, conversation: Conversation) -> None:
         self._service, self._store, self.conversation = service, store, conversation
         self._attended_at = -math.inf
+
+    def expect_loop(self, loop_id: str) -> bool:
+        """False if it will not be told of. Every call reads all that is awaited, so there is a limit."""
+        return len(self.conversation.awaited()) < _MOST_AWAITED and self.conversation.add(loop_id)
 
     def expect_monitor(self, created: Json) -> bool:
         """What the reply to its creation shows is not news."""
@@ -69,6 +73,8 @@ class News:
     def unread(self) -> list[Item]:
         """An ending that an awaited loop is about to report is left to that loop."""
         items = [self._item(name, told) for name, told in self.conversation.awaited().items()]
+        if not any(item.word or item.is_over for item in items):
+            return []
         loops = [item for item in items if item.id.startswith("loop_")]
         held = {name for loop in loops if not loop.is_over for name in self._watched_by(loop.id)}
         repeats = {name for loop in loops if loop.word for name in self._told_with(loop.id) - {loop.id}}

@@ -33,7 +33,7 @@ class Listener:
 
     def expect(self, record: Json) -> Json:
         """The record of a loop that a call leaves running, with the promise of a wake-up if one will come."""
-        noted = self._news and not record["stop_reason"] and self._news.conversation.add(record["loop_id"])
+        noted = self._news and not record["stop_reason"] and self._news.expect_loop(record["loop_id"])
         return words.promised(record) if noted and self._is_woken else record
 
     def expect_monitor(self, created: Json) -> Json:
