@@ -16,6 +16,7 @@ from aiohttp import web
 from tests.clients.agents import AGENTS, KEY
 from tests.clients.model import Model, serving
 from tests.clients.sandboxed import sandboxed
+from tests.clients.waking import waking
 from tests.fakes.github import FakeGitHub, Job
 from tests.providers.forges import checkout
 from tests.support.clients import eventually
@@ -168,5 +169,6 @@ if __name__ == "__main__":
     assert len(reachable.splitlines()) == 1, "a real client may run only where loopback is the whole network"
     PROJECT.mkdir()
     scenarios = {"red_build": red_build, "inspector": inspector, "conformance": conformance}
-    scenario = {**scenarios, "sandboxed": partial(sandboxed, run, HOME, PROJECT)}[sys.argv[1]]
+    scenarios |= {each.__name__: partial(each, run, HOME, PROJECT) for each in (sandboxed, waking)}
+    scenario = scenarios[sys.argv[1]]
     print(json.dumps(asyncio.run(scenario(**json.loads(sys.argv[2])))))
