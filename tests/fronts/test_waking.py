@@ -78,6 +78,7 @@ async def test_claude_code_is_woken_once_with_the_result_and_only_in_the_convers
         assert PROMISE in said and "run_loop" not in said
         older, newer = await claude.waiting_hook(), await claude.waiting_hook()
         assert await ended(older) == (0, "")
+        assert await ended(claude.hook("start")) == (0, ""), "as after compaction"
         (tmp_path / "built").touch()
         code, news = await ended(newer)
         assert code == 2 and news.startswith("SUCCESS") and loop_id_in(said) in news
@@ -101,8 +102,12 @@ async def test_a_job_wakes_with_its_output_but_never_a_headless_run_nor_one_that
     assert await ended(Claude(tmp_path, attended="0").hook("stop")) == (0, "")
     code, news = await ended(claude.hook("stop"))
     assert code == 2 and "exit 3" in news and "> it broke" in news
+    job = (await claude.shell("start", "--", "true")).out.strip()
+    assert (await claude.shell("job", job, "--timeout", "30s")).code == 0
+    assert await ended(claude.hook("stop")) == (0, "")
     job = (await claude.shell("start", *fails)).out.strip()
-    assert (await claude.shell("job", job, "--timeout", "30s")).code == 1
+    await eventually((tmp_path / "jobs" / job / "ending.json").exists)
+    assert job in (await claude.shell("list")).out
     assert await ended(claude.hook("stop")) == (0, "")
     assert PROMISE not in (await Claude(tmp_path, attended="0").shell("start", *fails)).err
 
@@ -149,6 +154,7 @@ async def test_elsewhere_an_ending_is_mentioned_once_in_the_next_result_of_the_c
         await asyncio.sleep(60)
         idle = file_wait("other", wait=None)
         assert loop_id_in(said) not in await other.call("define_loop", idle)
+        assert await agent.record(await other.define(idle)), "JSON stays JSON"
         assert f"news of {loop_id_in(said)} (condition_met)" in await agent.call("define_loop", idle)
         assert "news of" not in await agent.call("define_loop", idle)
 

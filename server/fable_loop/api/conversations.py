@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from fable_loop.config.paths import Paths
@@ -47,10 +49,9 @@ def caller_of_claude_server(paths: Paths, environ: Mapping[str, str]) -> Caller 
     """A server keeps its first session's id through /clear, so what the hooks last said comes first."""
     import psutil
 
-    for parent in psutil.Process().parents():
+    with suppress(psutil.Error):
         # A server is not told its client's pid. One that it inherits is of a Claude Code further out.
-        if str(parent.pid) == environ.get(CLAUDE_PID):
-            break
-        if key := Window(paths, parent.pid).showing(parent.create_time() - _CLOCK_SLACK)[0]:
-            return Caller(key, is_woken=True)
+        for parent in takewhile(lambda each: str(each.pid) != environ.get(CLAUDE_PID), psutil.Process().parents()):
+            if key := Window(paths, parent.pid).showing(parent.create_time() - _CLOCK_SLACK)[0]:
+                return Caller(key, is_woken=True)
     return Caller(key) if KEY.fullmatch(key := environ.get(CLAUDE_SESSION, "")) else None

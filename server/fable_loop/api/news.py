@@ -53,7 +53,8 @@ class News:
     def expect_monitor(self, created: Json) -> bool:
         """What the reply to its creation shows is not news."""
         told = created["events"][-1]["event_id"] if created["events"] else ""
-        return not created["stop_reason"] and self.conversation.add(created["monitor_id"], told)
+        name = created["monitor_id"]
+        return not created["stop_reason"] and (name in self.conversation.awaited() or self.conversation.add(name, told))
 
     @contextmanager
     def waiting_on(self, loop_id: str) -> Iterator[None]:

@@ -6,10 +6,8 @@ They run at every stop or shell command, so they import little, and say nothing 
 import json
 import os
 import sys
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
+from collections.abc import Callable
+from contextlib import suppress
 
 # The exit code with which Claude Code starts a turn, and shows the agent our standard error.
 _WAKE = 2
@@ -20,7 +18,7 @@ def main(event: str, home: str = "") -> int:
         os.environ["FABLE_LOOP_HOME"] = home
     try:
         given = json.loads(sys.stdin.buffer.read())
-        return _shell(given["tool_input"]["command"]) if event == "shell" else _session(event, given)
+        return _shell(given["tool_input"]["command"]) if event == "shell" else _session(event, given["session_id"])
     except (ValueError, LookupError, TypeError, OSError):
         # What we cannot read or note must not get in the agent's way. No reply then promises a wake-up.
         return 0
@@ -35,19 +33,18 @@ def _shell(command: str) -> int:
     return 0
 
 
-def _session(event: str, given: dict[str, Any]) -> int:
+def _session(event: str, key: str) -> int:
     from fable_loop.api.conversations import KEY, claude_window, conversation
 
-    key, me = given["session_id"], str(os.getpid())
     if not (window := claude_window()) or not KEY.fullmatch(key):
         return 0
     if event == "start":
         # Compaction starts the same session again, and its hook must wait on.
-        if window.showing()[0] != key or given.get("source") != "compact":
-            window.show(key)
+        shown, waiting = window.showing()
+        window.show(key, waiting if shown == key else "")
         return 0
     # Every stop starts a hook. The one before sees this, and leaves.
-    window.show(key, me)
+    window.show(key, me := str(os.getpid()))
     if not conversation(key).awaited():
         return 0
     import anyio
@@ -58,9 +55,7 @@ def _session(event: str, given: dict[str, Any]) -> int:
     return _WAKE if text else 0
 
 
-async def _next_news(key: str, is_wanted: "Callable[[], bool]") -> str:
-    from contextlib import suppress
-
+async def _next_news(key: str, is_wanted: Callable[[], bool]) -> str:
     import anyio
 
     from fable_loop.api.news import GLANCE

@@ -6,6 +6,8 @@ from Codex's processes and its transcript, and whatever cannot be seen counts as
 
 import json
 import subprocess
+import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -14,12 +16,14 @@ from pathlib import Path
 import anyio
 import psutil
 
+from fable_loop.core.durations import DAY
 from fable_loop.render.news import SEEN_ENDING
 
 _HEADLESS = {"exec", "e", "review", "app-server", "mcp-server", "queue", "sandbox"}
 # A thread starts its servers within this long of being opened.
 _STARTS_WITHIN = 5.0
 _PATIENCE = 20.0
+_OF_NOTE = (b"session_meta", b"task_started", b"task_complete", b"turn_aborted", b"job_")
 
 
 def codex_home(environ: Mapping[str, str]) -> Path:
@@ -59,7 +63,8 @@ class CodexThread:
         self._read_on()
         if self._turns > turns and not _is_alive(self._terminal):
             # A later turn may come from a new terminal, after `codex resume`.
-            self._terminal = self._find_terminal(is_first=self._terminal is None)
+            with suppress(psutil.Error):
+                self._terminal = self._find_terminal(is_first=self._terminal is None)
         return self._is_main and not self._is_headless and _is_alive(self._terminal) and bool(self._program)
 
     async def queue(self, message: str) -> bool:
@@ -77,17 +82,27 @@ class CodexThread:
         return ""
 
     def _read_on(self) -> None:
-        name = f"sessions/*/*/*/rollout-*-{self.id}.jsonl"
-        self._transcript = self._transcript or next(codex_home(self._environ).glob(name), None)
+        self._transcript = self._transcript or self._find_transcript()
         if not self._transcript:
             return
         with suppress(OSError), self._transcript.open("rb") as file:
             file.seek(self._read)
             for line in file:
-                if line.endswith(b"\n"):
-                    self._read += len(line)
+                if not line.endswith(b"\n"):
+                    return
+                self._read += len(line)
+                if any(word in line for word in _OF_NOTE):
                     with suppress(ValueError, LookupError, AttributeError, TypeError):
                         self._note(line)
+
+    def _find_transcript(self) -> Path | None:
+        """It is filed under the day, in some time zone, with which the thread's id begins."""
+        with suppress(ValueError, OverflowError, OSError):
+            opened = int(self.id.replace("-", "")[:12], 16) / 1000
+            for day in (time.strftime("%Y/%m/%d", time.gmtime(opened + shift)) for shift in (0, -DAY, DAY)):
+                for found in (codex_home(self._environ) / "sessions" / day).glob(f"rollout-*-{self.id}.jsonl"):
+                    return found
+        return None
 
     def _note(self, line: bytes) -> None:
         entry = json.loads(line)
@@ -131,10 +146,9 @@ def _words(process: psutil.Process) -> list[str] | None:
 
 
 def _is_terminal(process: psutil.Process) -> bool:
-    words = _words(process)
-    # Windows has no way to ask.
-    with suppress(psutil.Error, AttributeError):
-        return words is not None and not _HEADLESS & set(words) and bool(getattr(process, "terminal")())  # noqa: B009
+    if sys.platform != "win32" and (words := _words(process)) is not None:
+        with suppress(psutil.Error):
+            return not _HEADLESS & set(words) and bool(process.terminal())
     return False
 
 

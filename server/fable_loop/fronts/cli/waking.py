@@ -1,11 +1,12 @@
 """A command's part in waking the agent whose shell ran it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from fable_loop.api.conversations import caller_of_command, conversation
+from fable_loop.fronts.cli.common import with_service
 from fable_loop.render import news as words
 
 if TYPE_CHECKING:
@@ -45,6 +46,21 @@ def read(service: "Service", some_id: str) -> None:
     if caller := caller_of_command():
         news = service.news(caller.key)
         news.take(item for item in news.unread() if item.id == some_id.strip().lower())
+
+
+def reading(make_text: Callable[[], str]) -> str:
+    """News from before a listing was made, which it names, has now been read."""
+    caller = caller_of_command()
+    if not caller or not conversation(caller.key).awaited():
+        return make_text()
+
+    async def work(service: "Service") -> str:
+        news = service.news(caller.key)
+        before, text = news.unread(), make_text()
+        news.take(item for item in before if item.id in text)
+        return text
+
+    return with_service(work)
 
 
 @contextmanager

@@ -48,6 +48,9 @@ class Listener:
         if not self._news:
             return text
         self._news.take(item for item in self._before if item.id in text and tool != "read_log")
+        if text.startswith("{"):
+            # JSON must stay JSON.
+            return text
         lines = [text, "" if self._is_woken else in_brief(self._news.take(self._unread()))]
         if self._is_first and tool not in ("list_loops", "create_monitor", "get_record"):
             with suppress(FableLoopError):
