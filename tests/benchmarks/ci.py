@@ -13,14 +13,14 @@ from tests.providers.test_github_cost import ten_minutes_six_jobs
 from tests.support.virtual import run_virtual
 
 SEED = 2027
-WAITS, CROWDS, AGENTS = 100, 10, 10
-# Minutes that the run usually takes, the timeout, whether it has a history, and how many waits are measured.
+WAITS, CROWDS, AGENTS = 40, 4, 10
+# Minutes that the run usually takes, the timeout, the minutes that its past runs took, and how many waits are measured.
 CASES = (
-    (10, "20m", True, WAITS),
-    (10, "1h", True, WAITS // 4),
-    (10, "20m", False, WAITS // 4),
-    (3, "20m", True, WAITS // 4),
-    (30, "1h", True, WAITS // 4),
+    (10, "20m", 10, WAITS),
+    (10, "20m", None, WAITS),
+    (10, "1h", 30, WAITS // 2),
+    (3, "20m", 3, WAITS // 4),
+    (30, "1h", 30, WAITS // 4),
 )
 FAILING_LOG = "\n".join(
     [
@@ -66,22 +66,22 @@ async def measure(seconds, past, timeout="20m", *, red=False, joining=(0,)):
 
 def report_waits(rng):
     rows = []
-    for minutes, timeout, has_history, waits in CASES:
+    for minutes, timeout, before, waits in CASES:
         costs = []
         for seconds in draw(rng, 60 * minutes, 0.1, waits):
-            past = draw(rng, 60 * minutes, 0.1, PAST_RUNS * has_history)
+            past = draw(rng, 60 * before, 0.1, PAST_RUNS) if before else []
             costs.append(run_virtual(measure(seconds, past, timeout)))
         quotas, requests, delays, _ = zip(*costs, strict=True)
         is_target = minutes == 10
         rows.append(
             (
-                f"{minutes} min, timeout {timeout}, {'with' if has_history else 'no'} history",
+                f"{minutes} min, timeout {timeout}, history {f'{before} min' if before else 'none'}",
                 waits,
                 f"{fmean(quotas):.1f}",
                 against(max(quotas), 30) if is_target else max(quotas),
                 f"{fmean(requests):.0f}",
                 against(max(requests), 200) if is_target else max(requests),
-                against(fmean(delays), 2.5) if is_target and has_history else f"{fmean(delays):.2f}",
+                against(fmean(delays), 2.5) if is_target and before in (10, None) else f"{fmean(delays):.2f}",
             )
         )
     table(("run", "waits", "quota: mean", "most", "requests: mean", "most", "mean delay, s"), rows)

@@ -15,7 +15,10 @@ NO_TOKEN = {"GH_TOKEN": ""}
 def ten_minutes_six_jobs(hub, *, history=True, seconds=600):
     """Every job is queued, starts and ends at a time of its own, and two wait for others."""
     hub.churn = True
-    sha, _ = open_pull(hub)
+    for _ in range(10):
+        hub.push()
+    sha = hub.push("feature", parent=hub.branches["main"])
+    hub.pull(7, "feature").trial = hub.push(None, parent=sha)
     hub.require("test (3.12)")
     if history:
         hub.history("CI", [560, 640, 600, 540, 660, 590, 620, 575, 610, 630], event="pull_request")

@@ -16,8 +16,8 @@ REMOTE_FLOOR, LOCAL_FLOOR = 1.0, 0.05
 SPARSEST = 30.0
 # A forge charges nothing for an unchanged reply.
 _CI_INTERVAL = 4.5
-# Early on, a gap is at most this many steady ones, or this share of the job's age: a history can be far too long.
-_EARLY_STRETCH, _EARLY_SHARE = 1.4, 0.5
+# No gap is longer than this many steady ones, which bounds the delay that a misleading history can cause.
+_MOST_STRETCH = 1.4
 _JITTER = 0.25
 _LOOKS_PER_TIMEOUT = 120
 # One more look is made when it brings the answer this many seconds sooner, on average.
@@ -102,7 +102,7 @@ def _adaptive(
     wait, reason = steady, "interval"
     if seen.classification == "pending" and definition.probe.type not in _FREE_PROBES:
         if likely := forecast(definition, state):
-            wait, reason = _learned(likely, state, now, steady), "learned"
+            wait, reason = _learned(definition, likely, state, now, steady), "learned"
         # Counting from the shared reply keeps the loops that share it in step.
         wait -= seen.read_ago
     if seen.look_again_in is not None and seen.look_again_in < wait:
@@ -114,15 +114,19 @@ def _adaptive(
     return wait, reason
 
 
-def _learned(likely: Forecast, state: LoopState, now: float, steady: float) -> float:
+def _learned(definition: Definition, likely: Forecast, state: LoopState, now: float, steady: float) -> float:
     """Spacing looks by 1/sqrt(hazard) gives the least mean delay for a given number of them."""
-    scale = min(steady, SPARSEST / 2, math.sqrt(2 * _WORTH_OF_A_LOOK * likely.duration))
+    # CI is looked at so often already that a likely ending calls for less haste.
+    usual_gap = 2 * steady if isinstance(definition.probe, CiTarget) else steady
+    scale = min(usual_gap, SPARSEST / 2, math.sqrt(2 * _WORTH_OF_A_LOOK * likely.duration))
     wait = 0.0
     # In several strides, so that a long wait does not step over a likely ending.
     for _ in range(_STRIDES):
         wait += scale / _STRIDES / math.sqrt(likely.hazard(now + wait))
     if now < likely.end:
-        return min(wait, SPARSEST, max(_EARLY_STRETCH * steady, _EARLY_SHARE * (now - likely.began)))
+        # On this machine the steady pace is so quick that the delay hardly matters once the job is under way.
+        under_way = (now - likely.began) / 2 if definition.probe.is_local else 0.0
+        return min(wait, SPARSEST, max(_MOST_STRETCH * steady, under_way))
     return min(wait, steady, max(scale, _OVERDUE_STRETCH * state.elapsed(now) / state.polls))
 
 

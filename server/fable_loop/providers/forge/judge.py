@@ -238,8 +238,8 @@ class _Case:
         return self._verdict("pending", "nothing ran", notes, stop="nothing_ran")
 
     def _pending(self, state: str, notes: list[Note], again: float | None, culprits: Sequence[Unit] = ()) -> Verdict:
-        verdict = self._verdict("pending", state, notes, culprits)
-        return replace(verdict, observation=replace(verdict.observation, look_again_in=again))
+        verdict, running = self._verdict("pending", state, notes, culprits), bool(having("running", culprits))
+        return replace(verdict, observation=replace(verdict.observation, look_again_in=again, running=running))
 
     def _verdict(
         self,
