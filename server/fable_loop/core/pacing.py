@@ -15,7 +15,7 @@ REMOTE_FLOOR, LOCAL_FLOOR = 1.0, 0.05
 # An early failure is never left unseen for longer than this, unless the definition asks for it.
 SPARSEST = 30.0
 # A forge charges nothing for an unchanged reply.
-_CI_INTERVAL = 4.5
+_CI_INTERVAL = 4.6
 # No gap is longer than this many steady ones, which bounds the delay that a misleading history can cause.
 _MOST_STRETCH = 1.4
 _JITTER = 0.25

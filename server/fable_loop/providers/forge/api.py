@@ -23,7 +23,7 @@ T = TypeVar("T")
 MAX_PAGES = 30
 MAX_LOG_BYTES = 8 * 2**20
 # How long a lazy read keeps its answer: briefly while asking is free, and long once it costs quota.
-_REST_IF_FREE, _REST_IF_COSTLY = 25.0, 300.0
+_REST_IF_FREE, _REST_IF_COSTLY = 25.0, 600.0
 _RESERVED_SHARE, _LEAST_RESERVE = 0.05, 5
 _KEEP_SECONDS, _CLAIM_SECONDS, _CLAIM_POLL = 900.0, 5.0, 0.05
 _FIRST_PAUSE, _LONGEST_PAUSE = 60.0, 900.0
