@@ -36,7 +36,7 @@ async def test_a_ten_minute_wait_costs_30_of_the_quota_and_600_characters(hub, w
     ten_minutes_six_jobs(hub, history=history)
     ended = await wait(**probe)
     assert ended.reason == "condition_met" and 600 <= ended.at < 612
-    assert hub.quota_used <= 30 and len(hub.requests) <= 210 and len(ended.text) <= 600
+    assert hub.quota_used <= 30 and len(hub.requests) <= 200 and len(ended.text) <= 600
 
 
 @github

@@ -17,6 +17,7 @@ class Rules(Memory):
     checks: list[tuple[str, int | None]] = []
     workflows: list[str] = []
     complete: bool = True
+    head: str = ""
 
 
 class Rollup(Memory):

@@ -235,10 +235,7 @@ class RepositoryReader(Reader):
 
     async def _read_rules(self, base: str) -> Rules:
         branch = await self.api.maybe(f"{self.root}/branches/{escape(base)}", shapes.Branch)
-        classic = branch.protection.required_status_checks if branch and branch.protection else None
-        checks: list[shapes.RequiredCheck] = []
-        if classic and classic.enforcement_level != "off":
-            checks += classic.checks or [shapes.RequiredCheck(context=name) for name in classic.contexts]
+        checks = branch.required_checks if branch else []
         try:
             pages = await self.api.pages(f"{self.root}/rules/branches/{escape(base)}", list[shapes.Rule])
         except Denied:
@@ -250,4 +247,5 @@ class RepositoryReader(Reader):
             checks=[(check.context, check.app_id if (check.app_id or 0) > 0 else None) for check in checks],
             workflows=[file.path for each in parameters for file in each.workflows],
             complete=bool(branch and pages),
+            head=branch.commit.sha if branch and branch.commit else "",
         )

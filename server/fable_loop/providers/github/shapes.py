@@ -273,6 +273,13 @@ class Branch(Shape):
     commit: Commit | None = None
     protection: Protection | None = None
 
+    @property
+    def required_checks(self) -> list[RequiredCheck]:
+        classic = self.protection and self.protection.required_status_checks
+        if not classic or classic.enforcement_level == "off":
+            return []
+        return list(classic.checks) or [RequiredCheck(context=name) for name in classic.contexts]
+
 
 class File(Shape):
     path: str = ""
