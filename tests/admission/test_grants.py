@@ -196,5 +196,5 @@ def test_granted_file_that_becomes_a_link_does_not_grant_where_it_leads(desk):
 )
 def test_request_over_http_may_do_only_what_the_config_allows(desk, setting, probe):
     with pytest.raises(Refusal, match=f"http.{setting}"):
-        desk.admit(probe, remote=True, vouched=True)
-    assert desk.admit(probe, {"http": {setting: True}}, remote=True, vouched=True)[1].remote
+        desk.admit(probe, person=1, vouched=True)
+    assert desk.admit(probe, {"http": {setting: True}}, person=1, vouched=True)[1].remote

@@ -39,7 +39,7 @@ class Rig:
         return [event["title"] for event in self.record(monitor)["events"]]
 
     def overview(self, mark_read=False):
-        return overview(self.service.store, self.service.paths, remote=self.service.remote, mark_read=mark_read)
+        return overview(self.service.store, self.service.paths, person=self.service.person, mark_read=mark_read)
 
     async def until(self, monitor, holds, seconds=3700):
         async with asyncio.timeout(seconds):

@@ -239,7 +239,7 @@ async def test_a_command_is_not_run_again_once_its_grant_is_deleted(home, reques
 )
 async def test_a_setting_that_is_turned_off_ends_the_loops_of_token_holders(home, setting, said):
     (home / "config.toml").write_text(f"[http]\n{setting} = true\n")
-    async with fake_job("running") as job, open_service(home, remote=True) as service:
+    async with fake_job("running") as job, open_service(home, person=1) as service:
         file = {"probe": {"type": "file", "path": "/tmp/fable-loop-never-written"}, "budget": {"timeout": 60}}
         loop_id = await service.define(file if setting == "allow_files" else job.definition())
         assert (await service.run(loop_id, 5))["stop_reason"] is None
@@ -250,7 +250,7 @@ async def test_a_setting_that_is_turned_off_ends_the_loops_of_token_holders(home
 
 async def test_token_holders_see_and_cancel_only_their_own(home):
     (home / "config.toml").write_text("[http]\nallow_private_network = true\n")
-    async with fake_job("failed") as job, watching(home) as local, open_service(home, remote=True) as service:
+    async with fake_job("failed") as job, watching(home) as local, open_service(home, person=1) as service:
         remote = Rig(service)
         mine, theirs = [await rig.monitor(job.definition(), every="1m", repeat=True) for rig in (local, remote)]
         for rig, monitor in ((local, mine), (remote, theirs)):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fable_loop.api.wiring import service_on
 from fable_loop.config.paths import Paths
+from fable_loop.core.permit import LOCAL
 from fable_loop.render.result import result
 from fable_loop.store.database import Database
 from fable_loop.store.store import Store
@@ -22,10 +23,10 @@ def only(home, environ=None):
 
 
 @asynccontextmanager
-async def open_service(home, environ=None, project=None, remote=False):
+async def open_service(home, environ=None, project=None, person=LOCAL):
     """Tests may also look into its `store` and `paths`, which fronts cannot."""
     store, paths = store_at(home), Paths.under(Path(home))
-    async with service_on(store, paths, only(home, environ), Path(project or home), remote=remote) as service:
+    async with service_on(store, paths, only(home, environ), Path(project or home), person=person) as service:
         service.store, service.paths = store, paths
         yield service
 

@@ -16,7 +16,7 @@ from fable_loop.admission.writers import known_change
 from fable_loop.config.grants import Grant, shell_line
 from fable_loop.config.settings import Config
 from fable_loop.core.errors import Refusal
-from fable_loop.core.permit import Permit
+from fable_loop.core.permit import LOCAL, Permit
 from fable_loop.core.targets.plain import HttpTarget
 from fable_loop.core.text import quote
 
@@ -29,8 +29,7 @@ LONGEST_PATH = 4096
 @dataclass(frozen=True)
 class Asker:
     project: Path
-    # Came over HTTP, so the `[http]` settings apply.
-    remote: bool = False
+    person: int = LOCAL
     # A monitor, which runs with nobody there.
     unattended: bool = False
     # What a person has just agreed to, for this loop alone.
@@ -39,6 +38,11 @@ class Asker:
     vouched: bool = False
     # The loop is only stored, for another process to run.
     for_later: bool = False
+
+    @property
+    def remote(self) -> bool:
+        """Came over HTTP, so the `[http]` settings apply."""
+        return self.person != LOCAL
 
     @property
     def outlives_process(self) -> bool:
@@ -85,6 +89,7 @@ class Admission:
             str(asker.project),
             resolved=resolved,
             remote=asker.remote,
+            token=asker.person,
             grants=grants,
             settings=self.used_settings,
         )

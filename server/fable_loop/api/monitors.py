@@ -8,13 +8,14 @@ import anyio
 
 from fable_loop.admission.policy import Admission, Asker
 from fable_loop.api.groups import check_for_monitor, named_members
+from fable_loop.api.room import check_room
 from fable_loop.config.paths import Paths
 from fable_loop.core.cron import read_timezone
 from fable_loop.core.errors import Refusal
 from fable_loop.core.events import Halt
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.monitor_state import Monitor, MonitorState, Plan
-from fable_loop.core.permit import Permit
+from fable_loop.core.permit import LOCAL, Permit
 from fable_loop.core.text import count, quote
 from fable_loop.monitors import alerts
 from fable_loop.monitors.channels import add_channel, try_channel
@@ -38,9 +39,9 @@ _VERDICTS = ("condition_met", "terminal_failure", "target_cancelled", "supersede
 
 
 class MonitorService:
-    def __init__(self, store: Store, environment: Environment, engine: Engine, paths: Paths, *, remote: bool) -> None:
+    def __init__(self, store: Store, environment: Environment, engine: Engine, paths: Paths, *, person: int) -> None:
         self._store, self._environment, self._engine = store, environment, engine
-        self._paths, self._remote = paths, remote
+        self._paths, self._person = paths, person
 
     async def create(self, source: StoredLoop, request: MonitorRequest, asker: Asker, *, is_new: bool) -> Json:
         """Returns after the worker's first look. With `is_new`, the loop was defined only for this request."""
@@ -67,7 +68,7 @@ class MonitorService:
     def _plan(self, source: StoredLoop, request: MonitorRequest, asker: Asker) -> Plan:
         environment, maker = self._environment, source.permit
         source_id, given = self._origin(source)
-        asker = replace(asker, project=Path(maker.project), remote=maker.remote, unattended=True)
+        asker = replace(asker, project=Path(maker.project), person=maker.person, unattended=True)
         environ = environment.context(maker).environ
         definition, permit = admit(
             read_definition(given), Admission(asker, environment.config, environ, environment.secrets)
@@ -90,11 +91,11 @@ class MonitorService:
         return self.record(monitor.id)
 
     def record(self, monitor_id: str) -> Json:
-        return record_of(self._store, self._paths, self._find(monitor_id), remote=self._remote)
+        return record_of(self._store, self._paths, self._find(monitor_id), person=self._person)
 
     def _find(self, monitor_id: str) -> Monitor:
         monitor = self._store.monitors.get(monitor_id.strip().lower())
-        if not monitor or (self._remote and not monitor.plan.permit["remote"]):
+        if not monitor or self._person not in (LOCAL, monitor.plan.person):
             raise Refusal(f"There is no monitor {quote(monitor_id, 60)}. list_loops shows the live and recent ones.")
         return monitor
 
@@ -126,8 +127,11 @@ class MonitorService:
 
     def _check_room(self, plan: Plan, source: StoredLoop) -> None:
         monitors, budget = self._store.monitors, read_definition(plan.definition).budget
-        if monitors.live_count(source.permit.remote) >= MOST_LIVE:
+        if monitors.live_count(source.permit.person) >= MOST_LIVE:
             raise Refusal(f"There are {MOST_LIVE} live monitors, which is the limit. Cancel one first.")
+        # A loop that is still live gives its place to the monitor.
+        adding = int(source.finished)
+        check_room(self._store, plan.person, self._environment.config.http.max_live_loops, adding)
         if (rivals := self._live_of(plan)) and (budget.max_polls or budget.request_limit):
             raise Refusal(f"{rivals[0].id} is already spending the budget of {plan.source}. Cancel it first.")
         if not budget_left(budget, spent := self._first_state(plan, source)):

@@ -6,6 +6,7 @@ from pathlib import Path
 from fable_loop.api import jobs
 from fable_loop.config.paths import Paths
 from fable_loop.core.errors import FableLoopError
+from fable_loop.core.permit import LOCAL
 from fable_loop.monitors import launch
 from fable_loop.monitors.overview import overview, revive_worker, worker_health
 from fable_loop.store.database import Database
@@ -21,18 +22,18 @@ def open_store(paths: Paths) -> Store:
     return Store(Database(paths.store))
 
 
-def everything(store: Store, paths: Paths, project: Path, *, remote: bool) -> Json:
+def everything(store: Store, paths: Paths, project: Path, *, person: int) -> Json:
     """All that `list_loops` shows. The news in it is marked as read."""
     # Look first, so that a worker that had died is reported and not only replaced.
-    monitors = overview(store, paths, remote=remote, mark_read=True)
+    monitors = overview(store, paths, person=person, mark_read=True)
     revive_worker(store, paths)
-    own_jobs = [] if remote else jobs.listing(Jobs.of(paths, project))
-    return {**list_loops(store.database, store.clock.wall(), remote=remote), "jobs": own_jobs, **monitors}
+    own_jobs = jobs.listing(Jobs.of(paths, project)) if person == LOCAL else []
+    return {**list_loops(store.database, store.clock.wall(), person=person), "jobs": own_jobs, **monitors}
 
 
 def listing() -> Json:
     with closing(open_store(paths := Paths.of_user())) as store:
-        return everything(store, paths, Path.cwd(), remote=False)
+        return everything(store, paths, Path.cwd(), person=LOCAL)
 
 
 def revive(*, unless_stopped: bool = False) -> None:
@@ -56,7 +57,7 @@ async def keep_worker_alive() -> None:
 
 def worker_status() -> Json:
     with closing(open_store(paths := Paths.of_user())) as store:
-        return worker_health(store, paths, remote=False)
+        return worker_health(store, paths, person=LOCAL)
 
 
 def start_worker() -> None:

@@ -21,6 +21,7 @@ from fable_loop.api.groups import named_members
 from fable_loop.api.monitors import MonitorService
 from fable_loop.api.news import News
 from fable_loop.api.overview import everything
+from fable_loop.api.room import check_not_revoked, check_room
 from fable_loop.config.files import read_table
 from fable_loop.config.grants import Grant
 from fable_loop.config.paths import Paths
@@ -34,7 +35,7 @@ from fable_loop.core.events import Halt
 from fable_loop.core.jobs import is_job
 from fable_loop.core.model import fold
 from fable_loop.core.monitor_request import MonitorRequest
-from fable_loop.core.permit import Permit
+from fable_loop.core.permit import LOCAL, Permit
 from fable_loop.core.record import Record
 from fable_loop.core.targets.ci import CiChoice
 from fable_loop.core.text import quote
@@ -91,9 +92,14 @@ class Service:
     def __init__(self, store: Store, environment: Environment, engine: Engine, paths: Paths, asker: Asker) -> None:
         self._store, self._environment, self._engine = store, environment, engine
         self.paths, self._asker = paths, asker
-        # Serving holders of the HTTP token, who see only their own loops and are bound by `[http]`.
-        self.remote = asker.remote
-        self.monitors = MonitorService(store, environment, engine, paths, remote=asker.remote)
+        # The holder of a token is remote: they see only their own loops, and are bound by `[http]`.
+        self.person, self.remote = asker.person, asker.remote
+        self.monitors = MonitorService(store, environment, engine, paths, person=asker.person)
+
+    def for_person(self, person: int) -> "Service":
+        """The same engine and store, as the holder of a token sees them. Refused if that has been revoked."""
+        check_not_revoked(self._store, person)
+        return Service(self._store, self._environment, self._engine, self.paths, self.asker(person=person))
 
     @property
     def config(self) -> Config:
@@ -126,7 +132,11 @@ class Service:
             self._runnable(loop_id)
         definition, permit = admit(definition, Admission(asker or self._asker, self.config, self.environ, self.secrets))
         definition, permit = take_out(definition, permit, self.secrets)
-        return self._engine.add(await self._engine.pinned(definition, permit), permit)
+        definition = await self._engine.pinned(definition, permit)
+        with self._store.database.transaction():
+            loop_id = self._engine.add(definition, permit)
+            check_room(self._store, self.person, self.config.http.max_live_loops)
+        return loop_id
 
     async def loop_from(self, source: Source, asker: Asker) -> str:
         """The id of the loop that it names or defines."""
@@ -152,8 +162,8 @@ class Service:
         """`rest` is the other parts of the definition."""
         from fable_loop.providers.checkout import forge_of
 
-        permit = Permit("", str(self._asker.project), remote=self.remote)
-        find = partial(earlier_loop, self._store, remote=self.remote)
+        permit = Permit("", str(self._asker.project), remote=self.remote, token=self.person)
+        find = partial(earlier_loop, self._store, person=self.person)
         forge = await forge_of(choice, self._environment.context(permit), find)
         stated = choice.model_dump(mode="json", exclude_unset=True, include=set(CiChoice.model_fields))
         return await self.define({**rest, "probe": {**rest.get("probe", {}), "type": forge, **stated}})
@@ -162,7 +172,7 @@ class Service:
         if is_job(loop_id):
             raise Refusal(not_a_loop(self._jobs().find(loop_id)[1].id))
         loop = self._store.loops.get(loop_id.strip().lower())
-        if not loop or (self.remote and not loop.permit.remote):
+        if not loop or self.person not in (LOCAL, loop.permit.person):
             raise Refusal(f"There is no loop {quote(loop_id, 60)}. list_loops shows the live and recent ones.")
         return loop
 
@@ -233,20 +243,21 @@ class Service:
         return Lifetime(loop.finished, loop.state.started_at, loop.state.updated_at, seconds)
 
     def list_loops(self) -> Json:
-        return everything(self._store, self.paths, self._asker.project, remote=self.remote)
+        return everything(self._store, self.paths, self._asker.project, person=self.person)
 
     def peek(self) -> Json:
         """As `list_loops`, but news stays unread. This machine's user also sees what was made over HTTP."""
-        served = self._listing(remote=True)
-        own = None if self.remote else self._listing(remote=False)
-        return {key: value if key == "worker" else value + served[key] for key, value in own.items()} if own else served
+        seen = self._listing(person=self.person)
+        for person in [] if self.remote else self._store.tokens.people():
+            seen |= {key: seen[key] + value for key, value in self._listing(person=person).items() if key != "worker"}
+        return seen
 
     def own_loops(self) -> list[Json]:
-        return list(list_loops(self._store.database, self._store.clock.wall(), remote=self.remote)["loops"])
+        return list(list_loops(self._store.database, self._store.clock.wall(), person=self.person)["loops"])
 
-    def _listing(self, *, remote: bool) -> Json:
-        monitors = overview(self._store, self.paths, remote=remote, mark_read=False)
-        return list_loops(self._store.database, self._store.clock.wall(), remote=remote) | monitors
+    def _listing(self, *, person: int) -> Json:
+        monitors = overview(self._store, self.paths, person=person, mark_read=False)
+        return list_loops(self._store.database, self._store.clock.wall(), person=person) | monitors
 
     def read_log(self, loop_id: str, job: str | None, search: str | None, lines: str | int | None) -> Json:
         if is_job(loop_id):

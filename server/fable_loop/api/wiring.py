@@ -13,6 +13,7 @@ from fable_loop.api.service import Service
 from fable_loop.config.paths import Paths
 from fable_loop.config.sandbox import current_sandbox
 from fable_loop.config.settings import ConfigFile
+from fable_loop.core.permit import LOCAL
 from fable_loop.monitors.runner import MonitorRunner
 from fable_loop.monitors.worker import Worker
 from fable_loop.probing.context import Environment, Network
@@ -55,11 +56,11 @@ async def _awake() -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def service_on(
-    store: Store, paths: Paths, environ: Mapping[str, str], project: Path, *, remote: bool = False
+    store: Store, paths: Paths, environ: Mapping[str, str], project: Path, *, person: int = LOCAL
 ) -> AsyncIterator[Service]:
     """It closes the store."""
     async with _running(store, paths, environ) as (environment, engine):
-        yield Service(store, environment, engine, paths, Asker(project, remote=remote))
+        yield Service(store, environment, engine, paths, Asker(project, person=person))
 
 
 @asynccontextmanager
@@ -69,7 +70,7 @@ async def worker_on(store: Store, paths: Paths, environ: Mapping[str, str], *, r
         yield Worker(store, environment, MonitorRunner(store, engine, environment), resident=resident)
 
 
-def open_service(project: Path | None = None, *, remote: bool = False) -> AbstractAsyncContextManager[Service]:
+def open_service(project: Path | None = None, *, person: int = LOCAL) -> AbstractAsyncContextManager[Service]:
     """On this user's store and settings."""
     paths = Paths.of_user()
-    return service_on(open_store(paths), paths, os.environ, project or Path.cwd(), remote=remote)
+    return service_on(open_store(paths), paths, os.environ, project or Path.cwd(), person=person)

@@ -11,7 +11,7 @@ from fable_loop.config.files import read_table, write_private
 from fable_loop.config.grants import Grant
 from fable_loop.core.durations import DAY
 from fable_loop.core.errors import Refusal
-from fable_loop.core.model import Duration, Model, OneOrMany, Text
+from fable_loop.core.model import Count, Duration, Model, OneOrMany, Text
 
 if TYPE_CHECKING:
     import tomlkit
@@ -30,12 +30,13 @@ class SecretSource(Model):
 
 
 class HttpServer(Model):
-    """What holders of the bearer token may make `serve --http` do."""
+    """What holders of a bearer token may make `serve --http` do."""
 
     allow_commands: bool = False
     allow_files: bool = False
     allow_private_network: bool = False
     allow_credentials: bool = False
+    max_live_loops: Count = 500
     hosts: Annotated[tuple[Text, ...], OneOrMany] = ()
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from fable_loop.core.permit import Permit
 from fable_loop.core.stops import Outcome, StopReason
 
 # What an occurrence showed. "unseen" is "I could not look", and "unmet" is neither a pass nor a failure.
@@ -31,6 +32,10 @@ class Plan:
     # A change counts only once it has been seen twice in a row.
     damped: bool = False
     notify: list[str] = field(default_factory=list)
+
+    @property
+    def person(self) -> int:
+        return Permit(**self.permit).person
 
 
 @dataclass(frozen=True)

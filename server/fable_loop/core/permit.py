@@ -3,6 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+# What is stored belongs to a person, known by number: this machine's user, or the holder of a token over HTTP.
+# The default token is the one in the server's own file. Those from `fable-loop token add` are numbered after it.
+LOCAL, DEFAULT_TOKEN = 0, 1
+
 
 @dataclass(frozen=True)
 class Permit:
@@ -20,6 +24,8 @@ class Permit:
     report: str = ""
     # Defined over HTTP, so the `[http]` settings limit it.
     remote: bool = False
+    # The number of the token that defined it, if it is remote. 0.1.0 had only one.
+    token: int = DEFAULT_TOKEN
     # The grants and `[http]` settings in config.toml that it relies on, and which a person may take back.
     grants: list[dict[str, Any]] = field(default_factory=list)
     settings: list[str] = field(default_factory=list)
@@ -31,3 +37,7 @@ class Permit:
     held: str = ""
     # For `all` and `first`: the permit of each member, or None for one that was given by its id.
     members: list[dict[str, Any] | None] = field(default_factory=list)
+
+    @property
+    def person(self) -> int:
+        return self.token if self.remote else LOCAL

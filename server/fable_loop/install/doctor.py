@@ -12,7 +12,7 @@ from fable_loop.config.paths import Paths
 from fable_loop.config.settings import Config, load_config
 from fable_loop.core.errors import FableLoopError
 from fable_loop.core.observation import LookFailed
-from fable_loop.core.permit import Permit
+from fable_loop.core.permit import LOCAL, Permit
 from fable_loop.core.text import count, one_line, quote
 from fable_loop.install.client_checks import check_clients
 from fable_loop.install.findings import Finding
@@ -22,7 +22,6 @@ from fable_loop.probing.context import Context, Environment
 from fable_loop.providers.checkout import output_of
 from fable_loop.providers.forge.hosts import Forge, forges, without_tokens
 from fable_loop.store.database import Database
-from fable_loop.store.outbox import Outbox
 from fable_loop.store.store import Store
 
 
@@ -43,7 +42,7 @@ async def examine() -> list[Finding]:
             findings += await anyio.gather(
                 *(_token(forge, context) for forge in forges().values()),
                 *(_secret(name, context) for name in _secret_names(config)),
-                *(_channel(name, environment, store.outbox) for name in config.channels),
+                *(_channel(name, environment, store) for name in config.channels),
             )
     findings += check_clients(Path.home(), environ, config or Config())
     hide = environment.secrets.redact
@@ -77,7 +76,7 @@ def _store(paths: Paths) -> tuple[Database, Finding]:
 
 
 def _worker(store: Store, paths: Paths) -> Iterator[Finding]:
-    health = worker_health(store, paths, remote=False)
+    health = worker_health(store, paths, person=LOCAL)
     if health["status"] == "dead":
         fix = f"Run `fable-loop worker start`. {health['log']} may say why it stopped."
         yield Finding("problem", "worker", "It is not running, so no monitor is being watched.", fix)
@@ -122,14 +121,14 @@ async def _secret(name: str, context: Context) -> Finding:
     return Finding("problem", "secret", f"{name} is not set.", context.secrets.how_to_supply(name))
 
 
-async def _channel(name: str, environment: Environment, outbox: Outbox) -> Finding:
+async def _channel(name: str, environment: Environment, store: Store) -> Finding:
     try:
         await send(await address_of(environment, name), None, environment.environ)
     except Undelivered as error:
         fix = f"Run `fable-loop channel add {name}` with an Apprise URL."
         return Finding("problem", "channel", f"{quote(name)} cannot be used: {error}.", fix)
     trial = f"`fable-loop channel test {name}`"
-    for each in [*outbox.failing(False), *outbox.failing(True)]:
+    for each in (each for person in (LOCAL, *store.tokens.people()) for each in store.outbox.failing(person)):
         if each["channel"] == name:
             text = f"{quote(name)} is failing, with {count(each['waiting'], 'event')} waiting: {each['error']}."
             return Finding("problem", "channel", text, f"Correct its address, and run {trial}.")

@@ -7,6 +7,7 @@ from fable_loop.config.paths import Paths
 from fable_loop.core.durations import show_instant
 from fable_loop.core.errors import StoreError
 from fable_loop.core.monitor_state import Monitor
+from fable_loop.core.permit import LOCAL
 from fable_loop.monitors.launch import STARTING, ensure_worker, launch_claims, log_path
 from fable_loop.store.loops import Json
 from fable_loop.store.store import Store
@@ -16,15 +17,15 @@ LIVE, RECENT, UNREAD = 30, 5, 10
 INSTALLED = "worker.installed"
 
 
-def overview(store: Store, paths: Paths, *, remote: bool, mark_read: bool) -> Json:
+def overview(store: Store, paths: Paths, *, person: int, mark_read: bool) -> Json:
     monitors, outbox = store.monitors, store.outbox
-    live, unread = monitors.live(remote, LIVE), outbox.unread(remote, UNREAD)
+    live, unread = monitors.live(person, LIVE), outbox.unread(person, UNREAD)
     listing = {
-        "monitors": [summary_of(store, monitor) for monitor in live + monitors.recent(remote, RECENT)],
-        "more_live_monitors": monitors.live_count(remote) - len(live),
+        "monitors": [summary_of(store, monitor) for monitor in live + monitors.recent(person, RECENT)],
+        "more_live_monitors": monitors.live_count(person) - len(live),
         "events": list(unread.values()),
-        "more_unread_events": outbox.unread_count(remote) - len(unread),
-        "worker": worker_health(store, paths, remote=remote),
+        "more_unread_events": outbox.unread_count(person) - len(unread),
+        "worker": worker_health(store, paths, person=person),
     }
     if mark_read and unread:
         # With a full disk the news is still shown, and will be again.
@@ -72,8 +73,8 @@ def summary_of(store: Store, monitor: Monitor) -> Json:
     }
 
 
-def worker_health(store: Store, paths: Paths, *, remote: bool) -> Json:
-    holder, now = store.worker_lease.holder(), store.clock.wall()
+def worker_health(store: Store, paths: Paths, *, person: int) -> Json:
+    holder, now, is_local = store.worker_lease.holder(), store.clock.wall(), person == LOCAL
     if holder and holder.alive:
         status = "running"
     elif launch_claims(store).get(STARTING):
@@ -84,11 +85,11 @@ def worker_health(store: Store, paths: Paths, *, remote: bool) -> Json:
         "status": status,
         "heartbeat_seconds_ago": holder and round(max(0.0, now - holder.heartbeat), 1),
         "survives_reboot": _is_installed(paths),
-        "failing_channels": store.outbox.failing(remote),
+        "failing_channels": store.outbox.failing(person),
     }
     if holder and holder.alive:
-        health |= {"version": holder.version, "resident": holder.resident, **({} if remote else {"pid": holder.pid})}
-    return health if remote else {**health, "log": str(log_path(paths))}
+        health |= {"version": holder.version, "resident": holder.resident, **({"pid": holder.pid} if is_local else {})}
+    return {**health, "log": str(log_path(paths))} if is_local else health
 
 
 def _is_installed(paths: Paths) -> bool:

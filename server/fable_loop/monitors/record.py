@@ -23,7 +23,7 @@ def spending(store: Store, monitor: Monitor) -> MonitorState:
     return with_spending(monitor.state, loop.state) if loop else monitor.state
 
 
-def record_of(store: Store, paths: Paths, monitor: Monitor, *, remote: bool) -> Json:
+def record_of(store: Store, paths: Paths, monitor: Monitor, *, person: int) -> Json:
     plan, now = monitor.plan, store.clock.wall()
     loops = [loop for name in store.monitors.latest_loops(monitor, _LATEST) if (loop := store.loops.get(name))]
     state, budget = spending(store, monitor), Budget.model_validate(plan.definition["budget"])
@@ -56,7 +56,7 @@ def record_of(store: Store, paths: Paths, monitor: Monitor, *, remote: bool) -> 
         **{key: value for key, value in optional.items() if value},
         "loops": [_brief(loop) for loop in loops],
         "events": store.outbox.of_monitor(monitor.id, _LATEST),
-        "worker": worker_health(store, paths, remote=remote),
+        "worker": worker_health(store, paths, person=person),
         "definition": plan.definition,
         "idempotency": plan.permit["idempotency"],
     }

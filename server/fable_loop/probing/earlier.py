@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from fable_loop.core.errors import Refusal
+from fable_loop.core.permit import LOCAL
 from fable_loop.core.text import quote
 from fable_loop.store.loops import StoredLoop
 from fable_loop.store.store import Store
@@ -10,10 +11,10 @@ from fable_loop.store.store import Store
 FindEarlier = Callable[[str], StoredLoop]
 
 
-def earlier_loop(store: Store, loop_id: str, *, remote: bool) -> StoredLoop:
+def earlier_loop(store: Store, loop_id: str, *, person: int) -> StoredLoop:
     """One that has stopped, and that this caller may see."""
     loop = store.loops.get(loop_id.strip().lower())
-    if not loop or (remote and not loop.permit.remote):
+    if not loop or person not in (LOCAL, loop.permit.person):
         raise Refusal(f"after: there is no loop {quote(loop_id, 60)}. list_loops shows the live and recent ones.")
     if not loop.state.stop_reason:
         raise Refusal(f"after: {loop.id} has no result yet. Wait on it with run_loop, or cancel it.")

@@ -85,8 +85,8 @@ async def conclude(store: Store, loop_id: str, fence: int, probe: Probe[Any, Any
 
 def subject_of(probe: Probe[Any, Any], loop: StoredLoop) -> Subject:
     subject = probe.subject(probe.memory_model.model_validate(loop.memory))
-    # Holders of the HTTP token and the local user learn nothing of each other's results.
-    return replace(subject, label=one_line(subject.label, 160), scope=f"{loop.permit.remote:d} {subject.scope}")
+    # People learn nothing of each other's results.
+    return replace(subject, label=one_line(subject.label, 160), scope=f"{loop.permit.person} {subject.scope}")
 
 
 def _took(definition: Definition, state: LoopState) -> float | None:

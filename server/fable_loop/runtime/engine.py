@@ -82,7 +82,7 @@ class Engine(anyio.AsyncContextManagerMixin):
         if definition.probe.is_group:
             members = admitted_members(definition, permit)
             return with_members(definition, [m if isinstance(m, str) else await self.pinned(*m) for m in members])
-        find = partial(earlier_loop, self._store, remote=permit.remote)
+        find = partial(earlier_loop, self._store, person=permit.person)
         definition = definition.changed(probe=probe_for(definition).continuing(find))
         return definition.changed(probe=await probe_for(definition).pin(self._environment.context(permit)))
 

@@ -74,7 +74,7 @@ class Runner:
             self._step(opening)
         if self.state.started_at is None:
             history = self._store.history
-            usual = history.durations(self._family, remote=self._context.permit.remote)
+            usual = history.durations(self._family, person=self._context.permit.person)
             floor = history.floor_until(self._target)
             floor = floor if floor <= self._now() + LONGEST_PAUSE else 0.0
             self._step(Start(zlib.crc32(self._id.encode()), usual, floor, self.state.baseline))

@@ -15,12 +15,12 @@ class History:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def durations(self, family: str, *, remote: bool) -> tuple[float, ...]:
+    def durations(self, family: str, *, person: int) -> tuple[float, ...]:
         """Newest first. Loops that watched one run together count once, by the one that watched longest."""
         rows = self._database.all(
             "SELECT target, created, finished, took FROM loops WHERE family = ? AND took IS NOT NULL"
             " AND remote = ? ORDER BY key DESC LIMIT ?",
-            *(family, remote, 5 * _REMEMBERED),
+            *(family, person, 5 * _REMEMBERED),
         )
         runs: list[float] = []
         ended: dict[str, float] = {}
@@ -47,7 +47,7 @@ class History:
         rows = self._database.all(
             "SELECT id, state FROM loops INDEXED BY loops_by_target JOIN states ON loop = key"
             " WHERE target = ? AND key < ? AND remote = ? ORDER BY key DESC LIMIT ?",
-            *(loop.target, loop.key, loop.permit.remote, _REMEMBERED),
+            *(loop.target, loop.key, loop.permit.person, _REMEMBERED),
         )
         with self._database.decoding():
             earlier = [(loop_id, decode_state(state)) for loop_id, state in rows]

@@ -19,13 +19,13 @@ _WORTH_LISTING = "finished IS NOT NULL AND (state ->> 'polls' > 0 OR state ->> '
 _RECENT = _SELECT.format(index="loops_done", test=_WORTH_LISTING, order="finished DESC, key DESC")
 
 
-def list_loops(database: Database, now: float, *, remote: bool) -> dict[str, Any]:
-    live = database.all(_LIVE, remote, LIVE)
-    recent = database.all(_RECENT, remote, RECENT)
+def list_loops(database: Database, now: float, *, person: int) -> dict[str, Any]:
+    live = database.all(_LIVE, person, LIVE)
+    recent = database.all(_RECENT, person, RECENT)
     (open_count,) = database.one(
         "SELECT count(*) FROM loops INDEXED BY loops_open"
         " WHERE finished IS NULL AND monitor IS NULL AND parent IS NULL AND remote = ?",
-        remote,
+        person,
     )
     with database.decoding():
         loops = [_summary(now, *row) for row in live + recent]

@@ -55,7 +55,7 @@ class Loops:
         self._database = database
 
     def add(self, columns: Json, permit: Permit, baseline: str = "", memory: Json | None = None) -> int:
-        columns = {**columns, "permit": vars(permit), "remote": permit.remote}
+        columns = {**columns, "permit": vars(permit), "remote": permit.person}
         values = [encode(value) if isinstance(value, dict) else value for value in columns.values()]
         with self._database.transaction():
             marks = ", ".join("?" * len(values))
@@ -97,6 +97,16 @@ class Loops:
                 memory=json.loads(row[12] or "{}"),
                 parent=row[13],
             )
+
+    def open_of(self, person: int) -> dict[str, LoopState]:
+        """The unfinished loops that no monitor runs, oldest first: a group comes before its members."""
+        rows = self._database.all(
+            "SELECT id, state FROM loops JOIN states ON loop = key"
+            " WHERE finished IS NULL AND monitor IS NULL AND remote = ? ORDER BY key",
+            person,
+        )
+        with self._database.decoding():
+            return {loop_id: decode_state(state) for loop_id, state in rows}
 
     def is_finished(self, loop: int) -> bool:
         return not self._database.one("SELECT 1 FROM loops WHERE key = ? AND finished IS NULL", loop)

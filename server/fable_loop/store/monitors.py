@@ -16,7 +16,7 @@ class Monitors:
         plan, state = monitor.plan, monitor.state
         self._database.run(
             "INSERT INTO monitors (id, source, remote, due_at, plan, state) VALUES (?, ?, ?, ?, ?, ?)",
-            *(monitor.id, plan.source, plan.permit["remote"], state.due_at, encode(vars(plan)), encode(vars(state))),
+            *(monitor.id, plan.source, plan.person, state.due_at, encode(vars(plan)), encode(vars(state))),
         )
 
     def get(self, monitor_id: str) -> Monitor | None:
@@ -46,22 +46,22 @@ class Monitors:
             "(finished IS NULL OR finished > ?) AND substr(plan, 1, ?) = ?", finished_after, len(start), start
         )
 
-    def live(self, remote: bool, limit: int) -> list[Monitor]:
-        return self._where("remote = ? AND finished IS NULL ORDER BY key DESC LIMIT ?", remote, limit)
+    def live(self, person: int, limit: int) -> list[Monitor]:
+        return self._where("remote = ? AND finished IS NULL ORDER BY key DESC LIMIT ?", person, limit)
 
-    def recent(self, remote: bool, limit: int) -> list[Monitor]:
-        return self._where("remote = ? AND finished IS NOT NULL ORDER BY finished DESC LIMIT ?", remote, limit)
+    def recent(self, person: int, limit: int) -> list[Monitor]:
+        return self._where("remote = ? AND finished IS NOT NULL ORDER BY finished DESC LIMIT ?", person, limit)
 
     def channels_in_use(self) -> list[str]:
         return sorted({channel for monitor in self._where("finished IS NULL") for channel in monitor.plan.notify})
 
-    def live_count(self, remote: bool) -> int:
-        return int(self._database.one("SELECT count(*) FROM monitors WHERE remote = ? AND finished IS NULL", remote)[0])
+    def live_count(self, person: int) -> int:
+        return int(self._database.one("SELECT count(*) FROM monitors WHERE remote = ? AND finished IS NULL", person)[0])
 
     def latest_loops(self, monitor: Monitor, limit: int) -> list[str]:
         rows = self._database.all(
             "SELECT id FROM loops WHERE monitor = ? AND remote = ? ORDER BY key DESC LIMIT ?",
-            *(monitor.id, monitor.plan.permit["remote"], limit),
+            *(monitor.id, monitor.plan.person, limit),
         )
         return [loop_id for (loop_id,) in rows]
 

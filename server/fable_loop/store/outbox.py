@@ -18,21 +18,21 @@ class Outbox:
         """Call it inside the transaction that changes the monitor."""
         (key,) = self._database.one(
             "INSERT INTO events (monitor, remote, at, is_routine, event) VALUES (?, ?, ?, ?, ?) RETURNING key",
-            *(monitor.id, monitor.plan.permit["remote"], at, event["kind"] == "report", encode(event)),
+            *(monitor.id, monitor.plan.person, at, event["kind"] == "report", encode(event)),
         )
         for channel in monitor.plan.notify:
             self._database.run("INSERT INTO deliveries (event, channel) VALUES (?, ?)", key, channel)
 
-    def unread(self, remote: bool, limit: int) -> dict[int, Json]:
+    def unread(self, person: int, limit: int) -> dict[int, Json]:
         """The newest, with routine reports last in line, in the order in which they happened."""
         rows = self._database.all(
             "SELECT key, event FROM events WHERE remote = ? AND NOT is_read ORDER BY is_routine, key DESC LIMIT ?",
-            *(remote, limit),
+            *(person, limit),
         )
         return self._decoded(sorted(rows))
 
-    def unread_count(self, remote: bool) -> int:
-        return int(self._database.one("SELECT count(*) FROM events WHERE remote = ? AND NOT is_read", remote)[0])
+    def unread_count(self, person: int) -> int:
+        return int(self._database.one("SELECT count(*) FROM events WHERE remote = ? AND NOT is_read", person)[0])
 
     def mark_read(self, keys: list[int]) -> None:
         self._database.run(f"UPDATE events SET is_read = 1 WHERE key IN {_KEYS}", encode(keys))
@@ -86,11 +86,11 @@ class Outbox:
         if not self.waiting(channel, 1):
             self.forget_failures(channel)
 
-    def failing(self, remote: bool) -> list[Json]:
+    def failing(self, person: int) -> list[Json]:
         rows = self._database.all(
             f"SELECT channel, count(*), failures, error FROM {_WAITING}"
             " WHERE status = 'waiting' AND remote = ? AND failures GROUP BY channel LIMIT 20",
-            remote,
+            person,
         )
         return [dict(zip(("channel", "waiting", "failures", "error"), row, strict=True)) for row in rows]
 

@@ -84,6 +84,17 @@ CREATE TABLE shared (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires REAL NOT
 _FORMAT_2 = """
 ALTER TABLE loops ADD COLUMN parent TEXT REFERENCES loops (id) ON DELETE CASCADE;
 CREATE INDEX loops_by_parent ON loops (parent) WHERE parent IS NOT NULL;
+
+-- The `remote` column of loops, monitors and events holds a person's number, or 0 for the local user.
+-- A revoked token's row stays, so that its number is never given to another.
+CREATE TABLE tokens (
+    person INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    digest TEXT UNIQUE,
+    created REAL NOT NULL,
+    revoked REAL
+);
+CREATE UNIQUE INDEX tokens_by_name ON tokens (name) WHERE revoked IS NULL;
 """
 
 # Entry N takes a store from format N to format N + 1.

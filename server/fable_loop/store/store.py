@@ -10,6 +10,7 @@ from fable_loop.store.loops import Loops
 from fable_loop.store.monitors import Monitors
 from fable_loop.store.outbox import Outbox
 from fable_loop.store.shared import Shared
+from fable_loop.store.tokens import Tokens
 from fable_loop.store.worker_lease import WorkerLease
 
 
@@ -20,6 +21,7 @@ class Store:
         self.monitors, self.outbox = Monitors(database), Outbox(database)
         self.leases, self.worker_lease = Leases(database, self.clock.wall), WorkerLease(database, self.clock.wall)
         self.shared = Shared(database, self.clock.now)
+        self.tokens = Tokens(database, self.clock.wall)
         self._random = random.Random(seed)
 
     def new_id(self, kind: str) -> str:

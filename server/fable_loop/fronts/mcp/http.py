@@ -18,6 +18,7 @@ from fable_loop.api.settings import bearer_token, config_path, token_path, user_
 from fable_loop.api.wiring import open_service
 from fable_loop.core.addresses import is_loopback
 from fable_loop.core.errors import Refusal
+from fable_loop.core.permit import DEFAULT_TOKEN
 from fable_loop.core.text import quote
 from fable_loop.fronts.asgi import serving_app
 from fable_loop.fronts.mcp.server import OpenService, build_server
@@ -51,7 +52,7 @@ async def serve_http(host: str, port: int) -> None:
 
     @asynccontextmanager
     async def open_remote() -> AsyncIterator[Service]:
-        async with open_service(remote=True) as service:
+        async with open_service(person=DEFAULT_TOKEN) as service:
             service.secrets.remember(token)
             yield service
 
