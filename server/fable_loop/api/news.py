@@ -73,7 +73,10 @@ class News:
 
     def unread(self) -> list[Item]:
         """An ending that an awaited loop is about to report is left to that loop."""
-        items = [self._item(name, told) for name, told in self.conversation.awaited().items()]
+        awaited = self.conversation.awaited()
+        # Every tool call asks this, so loops that go on are not read one by one.
+        going_on = self._store.loops.unfinished(awaited)
+        items = [Item(name) if name in going_on else self._item(name, told) for name, told in awaited.items()]
         if not any(item.word or item.is_over for item in items):
             return []
         loops = [item for item in items if item.id.startswith("loop_")]

@@ -37,7 +37,7 @@ class Conversation:
         found = {name: "" for folder in self._in_workspace() for name in _names(folder) if JOB_ID.fullmatch(name)}
         for name in filter(_AWAITED_ID.fullmatch, _names(self._own)):
             with suppress(OSError):
-                found[name] = (self._own / name).read_text()
+                found[name] = (self._own / name).read_text() if name.startswith("monitor_") else ""
         return found
 
     def add(self, some_id: str, told: str = "") -> bool:

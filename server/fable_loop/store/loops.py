@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -110,6 +110,13 @@ class Loops:
 
     def is_finished(self, loop: int) -> bool:
         return not self._database.one("SELECT 1 FROM loops WHERE key = ? AND finished IS NULL", loop)
+
+    def unfinished(self, loop_ids: Collection[str]) -> set[str]:
+        if not loop_ids:
+            return set()
+        marks = ", ".join("?" * len(loop_ids))
+        rows = self._database.all(f"SELECT id, finished FROM loops WHERE id IN ({marks})", *loop_ids)
+        return {loop_id for loop_id, finished in rows if finished is None}
 
     def apply(self, change: Change) -> bool:
         """False, with nothing written, if the fence is old. Call it inside a transaction."""
