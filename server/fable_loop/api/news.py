@@ -73,10 +73,7 @@ class News:
 
     def unread(self) -> list[Item]:
         """An ending that an awaited loop is about to report is left to that loop."""
-        awaited = self.conversation.awaited()
-        # Every tool call asks this, so loops that go on are not read one by one.
-        going_on = self._store.loops.unfinished(awaited)
-        items = [Item(name) if name in going_on else self._item(name, told) for name, told in awaited.items()]
+        items = self._items()
         if not any(item.word or item.is_over for item in items):
             return []
         loops = [item for item in items if item.id.startswith("loop_")]
@@ -130,6 +127,12 @@ class News:
             return result(self._service.record(item.id))
         except FableLoopError:
             return in_brief([item])
+
+    def _items(self) -> list[Item]:
+        awaited = self.conversation.awaited()
+        # Every tool call asks this, so loops that go on are not read one by one.
+        going_on = self._store.loops.unfinished(awaited)
+        return [Item(name) if name in going_on else self._item(name, told) for name, told in awaited.items()]
 
     def _item(self, name: str, told: str = "") -> Item:
         try:
