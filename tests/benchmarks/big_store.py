@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 from statistics import median
+from unittest.mock import patch
 
 from fable_loop.core.http_rules import Reply
 from fable_loop.core.record import PAGE
@@ -14,6 +15,8 @@ from tests.support.virtual import run_virtual, wall_time
 
 LOOPS, POLLS, CALLS = 100_000, 100_000, 20
 URL = "http://127.0.0.1/jobs/1"
+TRACE = "".join(f'  File "/srv/app/step_{n}.py", line {n}7, in apply\n    return run(plan, {n})\n' for n in range(20))
+FAILURE = {"status": "failed", "error": f"Traceback (most recent call last):\n{TRACE}OSError: disk quota exceeded"}
 _COLUMNS = "SELECT name FROM pragma_table_info(?)"
 
 
@@ -21,13 +24,13 @@ class FlappingJob:
     """In place of the network. Its state keeps changing, so that few polls can be folded, and some fail."""
 
     def __init__(self):
-        self.polls_left, self._rng = 0, random.Random(0)
+        self.polls_left, self.ending, self._rng = 0, {"status": "done"}, random.Random(0)
 
     async def send(self, request, *, public_only):
         self.polls_left -= 1
-        state = self._rng.choice(["queued", "running"]) if self.polls_left else "done"
+        body = {"status": self._rng.choice(["queued", "running"])} if self.polls_left else self.ending
         status = 503 if self.polls_left and self._rng.random() < 0.1 else 200
-        return Reply(status, {}, json.dumps({"status": state}).encode(), request.url)
+        return Reply(status, {}, json.dumps(body).encode(), request.url)
 
     async def close(self):
         pass
@@ -36,7 +39,7 @@ class FlappingJob:
 def copy_loop(database, loop, times):
     """Copies share their target, which is the worst case for the queries that look for earlier loops."""
     (last,) = database.one("SELECT max(key) FROM loops")
-    tables = {"loops": "key", "states": "loop", "journal": "loop", "iterations": "loop"}
+    tables = {"loops": "key", "states": "loop", "journal": "loop", "iterations": "loop", "searchable": "loop"}
     with database.transaction():
         for name, key in tables.items():
             fresh = {key: "copy", "id": "printf('loop_%012x', copy)"}
@@ -49,30 +52,37 @@ def copy_loop(database, loop, times):
     return f"loop_{last + times:012x}"
 
 
-async def fill(home, now):
-    """Half of the loops have finished, and the newer half were never run. Returns a short loop and the long one."""
+async def fill(home, now, job):
+    """A fifth failed with a traceback, and the newer half were never run. Returns a short loop and the long one."""
     asyncio.get_running_loop().wall_offset += now - 3600 - wall_time()
-    job = FlappingJob()
-    async with open_service(home, network=job) as service:
+    async with open_service(home) as service:
 
-        async def loop_of(polls):
+        async def loop_of(polls, **parts):
             job.polls_left = polls
-            loop_id = await service.define(job_at(URL, "1h", pacing={"interval": 0.01}))
+            loop_id = await service.define(job_at(URL, "1h", pacing={"interval": 0.01}, **parts))
             if polls:
                 assert (await service.run(loop_id))["polls"] == polls
             return service.find(loop_id)
 
         long = await loop_of(POLLS)
-        short_id = copy_loop(service.store.database, await loop_of(3), LOOPS // 2)
+        await loop_of(3, name="the first deploy")
+        short_id = copy_loop(service.store.database, await loop_of(3), LOOPS * 3 // 10)
+        job.ending = FAILURE
+        copy_loop(service.store.database, await loop_of(3), LOOPS // 5)
         copy_loop(service.store.database, await loop_of(0), LOOPS // 2)
         return short_id, long.id
 
 
 async def measure(home):
-    short_id, long_id = await asyncio.to_thread(run_virtual, fill(home, wall_time()))
+    with patch("fable_loop.probing.network.HttpNetwork", return_value=(job := FlappingJob())):
+        short_id, long_id = await asyncio.to_thread(run_virtual, fill(home, wall_time(), job))
     as_json = {"loop_id": long_id, "format": "json"}
     calls = {
         "list_loops": ("list_loops", {}),
+        "search, the oldest matches": ("list_loops", {"search": "First Deploy"}),
+        "search, nothing matches": ("list_loops", {"search": "error: timed out"}),
+        "search, page 500 of many": ("list_loops", {"search": "disk quota", "page": 500}),
+        "outcome and since, nothing matches": ("list_loops", {"outcome": "cancelled", "since": "1d"}),
         "get_record, a short loop": ("get_record", {"loop_id": short_id}),
         "get_record, the long loop": ("get_record", {"loop_id": long_id}),
         "the same as JSON, first page": ("get_record", as_json),
@@ -83,7 +93,8 @@ async def measure(home):
         first, _ = await milliseconds(agent.call("get_record", {"loop_id": short_id}))
         for name, call in calls.items():
             times, texts = zip(*[await milliseconds(agent.call(*call)) for _ in range(CALLS)], strict=True)
-            rows.append((name, f"{median(times):.1f}", against(max(times), 50), f"{len(texts[0]):,}"))
+            target = 100 if call[0] == "list_loops" and call[1] else 50
+            rows.append((name, f"{median(times):.1f}", against(max(times), target), f"{len(texts[0]):,}"))
     table(("call", "median, ms", "slowest", "characters"), rows)
     print(f"A server's first call also loads the rest of the program: {first:.0f} ms")
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from fable_loop.config.paths import Paths
 from fable_loop.core.durations import show_instant
 from fable_loop.core.errors import FableLoopError, Refusal
-from fable_loop.core.jobs import Job
+from fable_loop.core.jobs import OUTCOMES, Job
+from fable_loop.core.search import Query, comparable, searchable
 from fable_loop.core.text import one_line
 from fable_loop.store.job_folder import JobFolder, Jobs
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 RUNNING, RECENT = 30, 10
-_LAST_LINES = 15
+_LAST_LINES, _END = 15, 2**14
 
 
 def _summary(folder: JobFolder, job: Job) -> Json:
@@ -47,9 +48,28 @@ def listing(jobs: Jobs) -> list[Json]:
     return [_summary(folder, job) for folder in running[:RUNNING] + others[:RECENT] if (job := folder.job())]
 
 
+def matching(jobs: Jobs, query: Query, redact: Callable[[str], str]) -> list[Json]:
+    """Newest first. A failed job is also found by the last lines of its output."""
+    found = []
+    for folder in jobs.folders():
+        if not (job := folder.job()):
+            continue
+        summary = _summary(folder, job)
+        outcome, until = OUTCOMES[summary["status"]], job.started_at + (summary["elapsed_seconds"] or 0)
+        if query.outcome not in (None, outcome) or until < (query.since or 0):
+            continue
+        why, is_match = None, query.text == job.id or query.text in searchable([job.command, summary["ending"] or ""])
+        if not is_match and outcome in ("failure", "error") and query.text in comparable(output := folder.output(_END)):
+            # Or a search could guess at a secret in it.
+            why = next((line for line in redact(output).splitlines() if query.text in comparable(line)), None)
+        if is_match or why:
+            found.append({**summary, "created_at": summary["started_at"], "why": why and one_line(why)})
+    return sorted(found, key=lambda each: each["created_at"], reverse=True)
+
+
 def record(jobs: Jobs, job_id: str, redact: Callable[[str], str]) -> Json:
     folder, job = jobs.find(job_id)
-    summary, lines = _summary(folder, job), redact(folder.output(2**14)).splitlines()[-_LAST_LINES:]
+    summary, lines = _summary(folder, job), redact(folder.output(_END)).splitlines()[-_LAST_LINES:]
     return {**summary, "last_lines": [line[:300] for line in lines]}
 
 

@@ -16,7 +16,7 @@ from fable_loop.admission.policy import Admission
 from fable_loop.admission.policy import Asker as Asker
 from fable_loop.admission.policy import NeedsGrant as NeedsGrant
 from fable_loop.admission.secrets import Secrets
-from fable_loop.api import jobs
+from fable_loop.api import history, jobs
 from fable_loop.api.groups import named_members
 from fable_loop.api.monitors import MonitorService
 from fable_loop.api.news import News
@@ -37,6 +37,7 @@ from fable_loop.core.model import fold
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.permit import LOCAL, Permit
 from fable_loop.core.record import Record
+from fable_loop.core.search import read_query
 from fable_loop.core.targets.ci import CiChoice
 from fable_loop.core.text import quote
 from fable_loop.diagnosis.paging import piece_of
@@ -244,6 +245,16 @@ class Service:
 
     def list_loops(self) -> Json:
         return everything(self._store, self.paths, self._asker.project, person=self.person)
+
+    def search(
+        self, text: str | None, outcome: str | None, since: str | float | None, page: int, *, served_too: bool = False
+    ) -> Json:
+        """With `served_too`, this machine's user also finds what was made over HTTP."""
+        query = read_query(text, outcome, since, page, self._store.clock.wall())
+        if self.remote:
+            return history.find(self._store, query, [], person=self.person)
+        found_jobs = jobs.matching(self._jobs(), query, self.secrets.redact)
+        return history.find(self._store, query, found_jobs, person=None if served_too else LOCAL)
 
     def peek(self) -> Json:
         """As `list_loops`, but news stays unread. This machine's user also sees what was made over HTTP."""

@@ -8,6 +8,7 @@ from typing import Literal
 JOB_ID = re.compile(r"job_[0-9a-f]{12}")
 # Lost: its supervisor went without recording an ending, so nobody knows the exit status.
 Status = Literal["running", "succeeded", "failed", "stopped", "lost"]
+OUTCOMES = {"running": "running", "succeeded": "success", "failed": "failure", "stopped": "cancelled", "lost": "error"}
 LOST = "Its supervisor was killed, or its sandbox closed, or the machine restarted, so its exit status is not known."
 
 

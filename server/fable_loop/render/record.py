@@ -18,7 +18,7 @@ from fable_loop.render.result import (
     transient_error,
 )
 
-_ERRORS_SHOWN = 20
+_ERRORS_SHOWN, _ENDED_LISTED = 20, 10
 _STATUSES = {
     "not_started": "defined, not started",
     "polling": "polling",
@@ -92,13 +92,15 @@ def _run_line(run: Record) -> str:
 
 
 def loops_text(listing: Record) -> str:
-    lines = [_loop_line(loop) for loop in listing["loops"]] or ["No loops."]
+    lines = [loop_line(loop) for loop in listing["loops"]] or ["No loops."]
     if listing["more_live_loops"]:
         lines.append(f"… and {count(listing['more_live_loops'], 'older live loop')}.")
+    if sum(loop["status"] == "stopped" for loop in listing["loops"]) >= _ENDED_LISTED:
+        lines.append("Find earlier ones by search, outcome or since.")
     return "\n".join(filter(None, [*lines, *map(job_line, listing["jobs"]), overview_text(listing)]))
 
 
-def _loop_line(loop: Record) -> str:
+def loop_line(loop: Record) -> str:
     status = _STATUSES.get(loop["status"]) or f"{loop['outcome']} ({loop['stop_reason']})"
     spent = f", {count(loop['polls'], 'poll')} in {show_duration(loop['elapsed_seconds'])}" if loop["polls"] else ""
     seen = f", last seen {quote(loop['state'], 60)}" if loop["state"] is not None else ""

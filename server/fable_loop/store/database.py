@@ -113,8 +113,12 @@ class Database:
             return
         self._use_write_ahead_log()
         with self.transaction():
-            for migration in MIGRATIONS[self._format() :]:
+            for migration in MIGRATIONS[(found := self._format()) :]:
                 self.all(migration)
+            if found == 1:
+                from fable_loop.store.search import index_all
+
+                index_all(self)
             self.all(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {len(MIGRATIONS)}")
 
     def _use_write_ahead_log(self) -> None:

@@ -1,7 +1,10 @@
 """Live and recent loops, a bounded number of each."""
 
+import json
 from typing import Any
 
+from fable_loop.core.durations import show_instant
+from fable_loop.core.search import Query, ending_lines, telling_line
 from fable_loop.store.database import Database
 from fable_loop.store.leases import is_alive
 from fable_loop.store.loops import decode_state
@@ -30,6 +33,27 @@ def list_loops(database: Database, now: float, *, person: int) -> dict[str, Any]
     with database.decoding():
         loops = [_summary(now, *row) for row in live + recent]
     return {"loops": loops, "more_live_loops": open_count - len(live)}
+
+
+def found_loops(database: Database, now: float, keys: list[int], query: Query) -> list[dict[str, Any]]:
+    """As in the list, and with when each was made, what it is part of, and a line on what went wrong."""
+    found = []
+    for key in keys:
+        rows = database.all(
+            "SELECT created, monitor, parent, diagnosis, loops.id, label, state, heartbeat, machine, pid FROM loops"
+            " JOIN states ON loop = key LEFT JOIN owners ON owners.id = states.owner WHERE key = ?",
+            key,
+        )
+        with database.decoding():
+            for created, monitor, parent, diagnosis, *listed in rows:
+                state = vars(decode_state(listed[2]))
+                lines = ending_lines(state, json.loads(diagnosis or "{}")) if state["stop_reason"] else []
+                why = telling_line(
+                    [line for line in lines if line not in (state["value"], state["stop_reason"])], query
+                )
+                more = {"created_at": show_instant(created), "monitor_id": monitor, "member_of": parent, "why": why}
+                found.append(_summary(now, *listed) | more)
+    return found
 
 
 def _summary(now: float, loop_id: str, label: str, stored: str, *owner: Any) -> dict[str, Any]:

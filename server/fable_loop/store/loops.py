@@ -10,6 +10,7 @@ from fable_loop.core.durations import DAY
 from fable_loop.core.permit import Permit
 from fable_loop.core.state import LoopState
 from fable_loop.store.database import Database
+from fable_loop.store.search import index_loop
 
 Json = dict[str, Any]
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -65,6 +66,7 @@ class Loops:
             self._database.run("INSERT INTO states (loop, state) VALUES (?, ?)", key, encode(state))
             if memory:
                 self.remember(key, encode(memory))
+            index_loop(self._database, key)
         return int(key)
 
     def remember(self, loop: int, memory: str) -> None:
@@ -139,6 +141,7 @@ class Loops:
             "UPDATE loops SET finished = ?, diagnosis = ?, sample = ?, took = ? WHERE key = ?",
             *(at, diagnosis and encode(diagnosis), sample and encode(sample), took, loop),
         )
+        index_loop(self._database, loop)
 
     def attend(self, loop: int, at: float) -> None:
         self._database.run("UPDATE states SET attended = ? WHERE loop = ?", at, loop)

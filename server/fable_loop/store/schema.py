@@ -95,6 +95,14 @@ CREATE TABLE tokens (
     revoked REAL
 );
 CREATE UNIQUE INDEX tokens_by_name ON tokens (name) WHERE revoked IS NULL;
+
+CREATE TABLE searchable (
+    loop INTEGER PRIMARY KEY REFERENCES loops ON DELETE CASCADE,
+    outcome TEXT NOT NULL,
+    -- When it finished. Before that, about when it will have.
+    active_until REAL NOT NULL,
+    words TEXT NOT NULL
+);
 """
 
 # Entry N takes a store from format N to format N + 1.

@@ -6,6 +6,7 @@ from pydantic import Field, WithJsonSchema, model_validator
 
 from fable_loop.core.definition import Definition
 from fable_loop.core.model import Count, Duration, Folded, Model, Span, Text, fold
+from fable_loop.core.stops import EXIT_CODES
 from fable_loop.core.targets.ci import CiChoice
 
 
@@ -30,8 +31,11 @@ class GetRecord(OneLoop):
     page: Count = 1
 
 
-class NoArguments(Model):
-    pass
+class ListLoops(Model):
+    search: str | None = None
+    outcome: Annotated[str, WithJsonSchema({"enum": list(EXIT_CODES)})] | None = None
+    since: Annotated[str | float, WithJsonSchema({"type": "string"})] | None = None
+    page: Count | None = None
 
 
 class WaitForCi(CiChoice):

@@ -133,9 +133,10 @@ CATALOG = {
         },
     ),
     "list_loops": Entry(
-        arguments.NoArguments,
+        arguments.ListLoops,
         "Live and recent loops, jobs, monitors, unread news from monitors, and the worker's health.",
         _READS_STORE,
+        {"search": "In any record's name, target or failure.", "since": '"6h" or a date.'},
     ),
     "cancel_loop": Entry(
         arguments.OneLoop,

@@ -24,6 +24,7 @@ from fable_loop.install.clients import Client, window_for
 from fable_loop.render import monitor as monitor_text
 from fable_loop.render import record as record_text
 from fable_loop.render import result as text
+from fable_loop.render.history import history_text
 from fable_loop.render.job import job_text
 
 T = TypeVar("T")
@@ -95,7 +96,9 @@ class ToolCall:
             return monitor_text.monitor_text(await self.service.monitors.cancel(given.loop_id))
         return text.cancelled(await self.service.cancel(given.loop_id))
 
-    async def list_loops(self, given: arguments.NoArguments) -> str:
+    async def list_loops(self, given: arguments.ListLoops) -> str:
+        if given.search or given.outcome or given.since or given.page:
+            return history_text(self.service.search(given.search, given.outcome, given.since, given.page or 1))
         return record_text.loops_text(self.service.list_loops())
 
     async def read_log(self, given: arguments.ReadLog) -> str:
