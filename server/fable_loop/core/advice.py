@@ -84,7 +84,8 @@ def _after_deadline(loop_id: str, definition: Definition, state: LoopState, earl
     if definition.sample:
         return {"kind": "schedule", "text": "Sample again with fewer runs or a timeout that fits them all."}
     if not state.reached:
-        return {"kind": "diagnose", "text": "It never gave an answer: find out from the last look why not."}
+        text = "It never gave an answer: check that it was started, that it has not crashed, and its address."
+        return {"kind": "diagnose", "text": text}
     if earlier and not state.moves and (earlier[0].value, earlier[0].progress) == (state.value, state.progress):
         text = "Nothing has moved since the last timeout. Find out why; do not wait again with a longer timeout."
         return {"kind": "diagnose", "text": text}

@@ -118,7 +118,7 @@ def _timing(definition: Definition, state: LoopState, now: float) -> Record:
     at, likely = state.stopped_at or now, forecast(definition, state)
     timing: Record = {
         "stall_after_seconds": stall_limit(definition, state),
-        "usual_seconds": round(likely.duration, 1) if likely and state.usual else None,
+        "usual_seconds": round(likely.duration, 1) if likely and state.usual and likely.duration >= 1 else None,
         "retry_at": show_instant(state.floor_until) if state.floor_until > at else None,
     }
     if state.started_at is None:
