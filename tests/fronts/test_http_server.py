@@ -110,7 +110,7 @@ async def test_the_hosts_token_is_sent_only_when_its_config_allows(tmp_path):
         assert (await agent.call("wait_for_ci", call)).startswith("FAILED")
 
 
-async def test_members_share_their_loops_and_see_none_of_the_owners(tmp_path):
+async def test_holders_of_one_token_share_its_loops_and_see_none_of_the_owners(tmp_path):
     (tmp_path / "config.toml").write_text(PRIVATE)
     async with fake_job("failed") as job, team_server(tmp_path) as team:
         own = (await wait(job.definition(), home=tmp_path))[0]["loop_id"]

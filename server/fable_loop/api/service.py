@@ -21,6 +21,7 @@ from fable_loop.api.groups import named_members
 from fable_loop.api.monitors import MonitorService
 from fable_loop.api.news import News
 from fable_loop.api.overview import everything
+from fable_loop.api.people import People
 from fable_loop.api.room import check_not_revoked, check_room
 from fable_loop.config.files import read_table
 from fable_loop.config.grants import Grant
@@ -96,6 +97,7 @@ class Service:
         # The holder of a token is remote: they see only their own loops, and are bound by `[http]`.
         self.person, self.remote = asker.person, asker.remote
         self.monitors = MonitorService(store, environment, engine, paths, person=asker.person)
+        self.people = People(store, engine, self.monitors)
 
     def for_person(self, person: int) -> "Service":
         """The same engine and store, as the holder of a token sees them. Refused if that has been revoked."""

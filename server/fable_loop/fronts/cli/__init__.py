@@ -35,6 +35,7 @@ _COMMANDS = {
     "dashboard": "monitors:dashboard",
     "allow": "allow:allow",
     "serve": "serve:serve",
+    "token": "tokens:token",
     "install": "setup:install",
     "doctor": "setup:doctor",
     "demo": "demo:demo",

@@ -7,7 +7,7 @@ from fable_loop.api import sandbox
 from fable_loop.core.errors import FableLoopError, Refusal, StoreError
 
 _NEED_THE_WORKER = ("monitor", "worker", "dashboard")
-_CHANGE_SETTINGS = ("allow", "channel", "install")
+_CHANGE_SETTINGS = ("allow", "channel", "token", "install")
 _FIND_A_LOOP = ("run", "poll", "record", "cancel", "log")
 
 

@@ -48,11 +48,11 @@ class Handlers:
         self._opening = anyio.Lock()
         self.tasks = Tasks(self.service)
 
-    async def service(self) -> "Service":
-        """Opened late, so that a broken store or config is an error that the model can read."""
+    async def service(self, context: Context) -> "Service":
+        """As the request's sender sees it. Opened late, so that a broken store is an error that the model can read."""
         async with self._opening:
-            self._service = self._service or await self._lifetime.start(self._keep_open)
-            return self._service
+            service = self._service = self._service or await self._lifetime.start(self._keep_open)
+        return service if context.request is None else service.for_person(int(context.request.user.username))
 
     async def _keep_open(self, task_status: TaskStatus["Service"]) -> None:
         from fable_loop.fronts.mcp.waking import Waking
@@ -62,9 +62,9 @@ class Handlers:
             task_status.started(service)
             await anyio.sleep_forever()
 
-    async def _follow_codex(self) -> None:
+    async def _follow_codex(self, context: Context) -> None:
         with suppress(FableLoopError):
-            await self.service()
+            await self.service(context)
             self._waking.follow_own_thread()
 
     @asynccontextmanager
@@ -78,7 +78,7 @@ class Handlers:
         from fable_loop.fronts.mcp.catalog import tool_list
 
         if _announced(context).key == "codex":
-            self._lifetime.start_soon(self._follow_codex)
+            self._lifetime.start_soon(self._follow_codex, context)
         return types.ListToolsResult(tools=tool_list())
 
     async def call_tool(self, context: Context, call: types.CallToolRequestParams) -> Any:
@@ -87,10 +87,12 @@ class Handlers:
         from fable_loop.render.result import error_text
 
         try:
-            service = await self.service()
+            service = await self.service(context)
             client = _client(service, context)
             listener = self._waking.listener(client, dict(context.meta or {}))
             text, is_error = await ToolCall(service, context, call, client, listener).answer(), False
+            # Its token may have been revoked while it waited.
+            await self.service(context)
         except MustAsk as question:
             return question.result
         except GoesOnAsTask as task:
@@ -107,7 +109,7 @@ class Handlers:
         from fable_loop.fronts.mcp import resources
 
         try:
-            return types.ListResourcesResult(resources=resources.listed(await self.service()))
+            return types.ListResourcesResult(resources=resources.listed(await self.service(context)))
         except FableLoopError:
             # Clients ask this as they connect. The first tool call says what is wrong with the store.
             return types.ListResourcesResult(resources=[])
@@ -123,7 +125,7 @@ class Handlers:
         from fable_loop.fronts.mcp import resources
 
         with as_protocol_error():
-            return types.ReadResourceResult(contents=[await resources.read(await self.service(), params.uri)])
+            return types.ReadResourceResult(contents=[await resources.read(await self.service(context), params.uri)])
 
     async def skills(self, context: Context) -> SkillCatalog:
         return self._skills
@@ -137,7 +139,7 @@ class Handlers:
         with as_protocol_error():
             if params.name != _DIAGNOSE.name:
                 raise Refusal(f"The only prompt is {_DIAGNOSE.name}.")
-            service = await self.service()
+            service = await self.service(context)
             text = diagnosis_prompt(service.record((params.arguments or {}).get("loop_id", "")))
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=types.TextContent(text=text))])
 

@@ -39,7 +39,7 @@ def accepts_tasks(context: Context) -> bool:
 class Tasks(Extension):
     identifier = TASKS
 
-    def __init__(self, service: Callable[[], Awaitable["Service"]]) -> None:
+    def __init__(self, service: Callable[[Context], Awaitable["Service"]]) -> None:
         self._service = service
 
     def methods(self) -> Sequence[MethodBinding]:
@@ -79,7 +79,7 @@ class Tasks(Extension):
         if not accepts_tasks(context):
             needed: dict[str, Any] = {"requiredCapabilities": {"extensions": {TASKS: {}}}}
             raise MCPError(MISSING_REQUIRED_CLIENT_CAPABILITY, f"This request must declare {TASKS}.", needed)
-        service = await self._service()
+        service = await self._service(context)
         if service.lifetime(params.task_id).started_at is None:
             raise MCPError(INVALID_PARAMS, f"{params.task_id} is not a task: it has not been run.")
         return service
