@@ -21,6 +21,6 @@ def check_room(store: Store, person: int, most: int, adding: int = 0) -> None:
     check_not_revoked(store, person)
     if person != LOCAL and live_loop_count(store, person) + store.monitors.live_count(person) + adding > most:
         raise Refusal(
-            f"Not started: a token may have {most} live loops and monitors, counting each member of a group. "
+            f"A token may have {most} live loops and monitors, counting each member of a group. "
             "Cancel some (list_loops shows yours), or ask for a higher http.max_live_loops in the server's config."
         )
