@@ -13,6 +13,7 @@ NAMES = (
     "excerpts",
     "pacing",
     "ci",
+    "webhooks",
     "cpu",
     "scale",
     "startup",

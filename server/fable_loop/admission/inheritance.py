@@ -31,6 +31,7 @@ def with_environment(permit: Permit, definition: Definition, admission: Admissio
     is_whole = definition.probe.type not in _RUN_NO_PROGRAM or any(source.command for source in sources)
     declared = {*used, *config.secrets, *REFERENCE.findall(" ".join(config.channels.values()))}
     declared.update(filter(None, (source.env for source in config.secrets.values())))
+    declared.update(REFERENCE.findall(" ".join(hook.secret for hook in config.webhooks.values())))
     declared.update(filter(None, (grant.secret for grant in config.grants)))
     settings, digests = {}, {}
     for name, value in admission.environ.items():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
@@ -11,7 +11,7 @@ from fable_loop.config.files import read_table, write_private
 from fable_loop.config.grants import Grant
 from fable_loop.core.durations import DAY
 from fable_loop.core.errors import Refusal
-from fable_loop.core.model import Count, Duration, Model, OneOrMany, Text
+from fable_loop.core.model import Count, Duration, Folded, Model, OneOrMany, Text
 
 if TYPE_CHECKING:
     import tomlkit
@@ -40,6 +40,12 @@ class HttpServer(Model):
     hosts: Annotated[tuple[Text, ...], OneOrMany] = ()
 
 
+class Webhook(Model):
+    kind: Annotated[Literal["github", "gitlab", "gitea", "standard"], Folded]
+    # As "${NAME}". The server checks it, as nothing else needs it.
+    secret: str = ""
+
+
 class Config(Model):
     # How long one call may block, in place of the client's known limit.
     window: Duration | None = None
@@ -47,6 +53,7 @@ class Config(Model):
     grants: tuple[Grant, ...] = ()
     secrets: dict[str, SecretSource] = {}
     channels: dict[str, Text] = {}
+    webhooks: dict[str, Webhook] = {}
     presets: dict[str, dict[str, Any]] = {}
     http: HttpServer = HttpServer.model_construct()
 

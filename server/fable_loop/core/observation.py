@@ -35,6 +35,8 @@ class Observation:
     wait_at_least: float = 0.0
     # Seconds until something falls due that the probe knows of, such as the end of a quiet period.
     look_again_in: float | None = None
+    # Webhooks are arriving that would tell of a change, so looks are only a safety net.
+    announced: bool = False
     # How old the reply was, when it came from another loop's look.
     read_ago: float = 0.0
     # From the provider: how long the job has been going, and how long such jobs took before.

@@ -103,6 +103,8 @@ def _adaptive(
     if seen.classification == "pending" and definition.probe.type not in _FREE_PROBES:
         if likely := forecast(definition, state):
             wait, reason = _learned(definition, likely, state, now, steady), "learned"
+        if seen.announced and not definition.hold_for:
+            wait, reason = max(wait, SPARSEST), "safety_net"
         # Counting from the shared reply keeps the loops that share it in step.
         wait -= seen.read_ago
     if seen.look_again_in is not None and seen.look_again_in < wait:

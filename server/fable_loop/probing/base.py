@@ -56,6 +56,10 @@ class Probe(Generic[T, M]):
         """Read once and judge. May raise `LookFailed`."""
         raise NotImplementedError
 
+    def hears_news(self, context: Context) -> bool:
+        """Whether `news` can return at all."""
+        return type(self).news is not Probe.news
+
     async def news(self, memory: M, context: Context) -> None:
         """Return once another look is worth making, at once if that has been so since the last look began.
 

@@ -20,6 +20,7 @@ from fable_loop.core.permit import Permit
 from fable_loop.core.targets.base import Target
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import one_line
+from fable_loop.probing.event_watcher import EventWatcher
 from fable_loop.store.shared import Shared
 
 # Enough that looks which hang in a thread, on a name or a dead disk, leave some for the rest.
@@ -61,6 +62,7 @@ class Context:
     now: Callable[[], float]
     # The user's state folder, which holds the jobs.
     state: Path = Path(os.devnull)
+    events: EventWatcher | None = None
 
     @property
     def project(self) -> Path:
@@ -151,6 +153,7 @@ class Environment:
         self.state = state
         self.config_file, self.environ, self.secrets = config_file, environ, Secrets(environ)
         self._shared, self._open_network = shared, open_network
+        self._events = EventWatcher(shared)
         self._networks: dict[frozenset[tuple[str, str]], Network] = {}
 
     @property
@@ -170,6 +173,7 @@ class Environment:
             lambda: self._opened(context.environ),
             shared.now,
             self.state,
+            self._events,
         )
         return context
 

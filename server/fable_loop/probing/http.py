@@ -21,10 +21,11 @@ from fable_loop.core.results import view
 from fable_loop.core.states import ANY_OTHER, States
 from fable_loop.core.targets.plain import HttpTarget
 from fable_loop.core.text import digest
-from fable_loop.probing.base import Probe
+from fable_loop.core.topics import Topics, topics_of_url
 from fable_loop.probing.connecting import REFUSED
 from fable_loop.probing.context import Request
 from fable_loop.probing.look import Look, origin, read_content
+from fable_loop.probing.subscriber import Subscriber, answers_events
 
 _CHARSET = re.compile(r"charset=\"?([\w-]+)", re.IGNORECASE)
 _VERSION_HEADERS = ("etag", "last-modified", "content-length")
@@ -46,7 +47,7 @@ class _Unfinished(NamedTuple):
     so_far: Any
 
 
-class HttpProbe(Probe[HttpTarget, HttpMemory]):
+class HttpProbe(Subscriber[HttpTarget, HttpMemory]):
     target_model = HttpTarget
     memory_model = HttpMemory
 
@@ -72,6 +73,10 @@ class HttpProbe(Probe[HttpTarget, HttpMemory]):
     def _is_paged(self) -> bool:
         return self.target.method == "GET" and pagination.reads_whole_list(self._states)
 
+    def topics(self, memory: HttpMemory) -> Topics:
+        return topics_of_url(self.target.url)
+
+    @answers_events
     async def look(self, look: Look[HttpMemory]) -> Observation:
         request, quota = await self._request(look)
         if paused := look.context.shared.paused_for(quota):

@@ -30,7 +30,6 @@ from fable_loop.core.machine import step
 from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
 from fable_loop.core.record import iteration_of
 from fable_loop.core.text import digest
-from fable_loop.probing.base import Probe
 from fable_loop.probing.context import Context
 from fable_loop.probing.look import Look
 from fable_loop.providers.registry import probe_for, read_definition
@@ -65,7 +64,6 @@ class Runner:
         self._events: list[Entry] = []
         self._iterations: list[tuple[Json, bool]] = []
         self._skew = self._find_skew()
-        self._hears_news = type(self._probe).news is not Probe.news
         self.payer: Payer | None = None
 
     async def run(self, opening: Event | None, *, once: bool, may_go_on: Callable[[], bool]) -> None:
@@ -161,7 +159,7 @@ class Runner:
             return max(floor_ends - anyio.current_time(), min(self.state.due_at - self._now(), _LONGEST_NAP), 0.0001)
 
         # A plain sleep costs less than one that is cancelled.
-        if self._hears_news:
+        if self._probe.hears_news(self._context):
             with anyio.move_on_after(nap()) as quiet:
                 await self._news()
             if quiet.cancelled_caught:

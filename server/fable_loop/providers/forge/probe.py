@@ -12,13 +12,15 @@ from fable_loop.core.observation import LookFailed, Observation, probe_error
 from fable_loop.core.permit import Permit
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import digest, quote
-from fable_loop.probing.base import Probe
+from fable_loop.core.topics import Topics
 from fable_loop.probing.context import Context
 from fable_loop.probing.earlier import FindEarlier
 from fable_loop.probing.look import Look
+from fable_loop.probing.subscriber import Subscriber, answers_events
 from fable_loop.providers.checkout import pin_target
 from fable_loop.providers.forge.after import continuing
 from fable_loop.providers.forge.api import Api, Session
+from fable_loop.providers.forge.events import ci_topics
 from fable_loop.providers.forge.hosts import Forge
 from fable_loop.providers.forge.judge import LAG, QUIET, Verdict, judge
 from fable_loop.providers.forge.memory import ForgeMemory, Relation
@@ -73,7 +75,7 @@ class Reader:
         raise NotImplementedError
 
 
-class ForgeProbe(Probe[CiTarget, ForgeMemory]):
+class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
     target_model = CiTarget
     forge: ClassVar[Forge]
     reader: ClassVar[type[Reader]]
@@ -122,6 +124,11 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
             link=commit.link,
         )
 
+    def topics(self, memory: ForgeMemory) -> Topics:
+        is_default = memory.branch in (memory.default_branch, *_USUAL_DEFAULTS)
+        return ci_topics(self.forge.type, memory, minds_pushes=self.target.follow or not is_default)
+
+    @answers_events
     async def look(self, look: Look[ForgeMemory]) -> Observation:
         reader = self._reader(look)
         api = reader.api
@@ -168,7 +175,7 @@ class ForgeProbe(Probe[CiTarget, ForgeMemory]):
         try:
             if not memory.located:
                 await self._locate(reader)
-            verdict = await self._judge(reader, fully=False)
+            verdict = await self._judge(reader, fully=self.heard.is_rare)
             if verdict.is_final:
                 verdict = await self._judge(reader, fully=True)
             if verdict.observation.classification == "success" and not reader.until_merged:

@@ -1,0 +1,123 @@
+"""What a webhook's event is about. An event and a loop meet on a topic, and nothing else of a payload is kept."""
+
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from fable_loop.core.text import digest
+
+_COMMITS = ("workflow_run.head_sha", "workflow_job.head_sha", "check_run.head_sha", "check_suite.head_sha")
+# Forgejo's runs, a status, and a deployment that awaits approval.
+_COMMITS_TOO = ("run.commit_sha", "sha", "deployment.sha")
+_UNDER_WAY = ("queued", "in_progress", "created", "pending", "preparing", "running", "waiting_for_resource")
+_MOST_IDS = 20
+
+
+@dataclass(frozen=True)
+class Topics:
+    """What one loop listens for."""
+
+    # An event on any of these is worth a look; on the second kind, a look that also reads what rarely changes.
+    news: tuple[str, ...] = ()
+    rare_news: tuple[str, ...] = ()
+    # Events on this one show that the loop's own would arrive too.
+    sign_of_life: str = ""
+
+
+@dataclass(frozen=True)
+class Repository:
+    forge: str
+    name: str
+
+    def commit(self, sha: str) -> str:
+        # Without the repository, which may be a fork or have been renamed.
+        return digest(f"commit {sha}")
+
+    def checks(self) -> str:
+        return self._topic("checks")
+
+    def branch(self, name: str) -> str:
+        return self._topic(f"branch {name}")
+
+    def pull(self, number: object) -> str:
+        return self._topic(f"pull {number}")
+
+    def pull_checks(self, number: object) -> str:
+        return self._topic(f"checks of {number}")
+
+    def reviews(self, number: object) -> str:
+        return self._topic(f"reviews of {number}")
+
+    def _topic(self, what: str) -> str:
+        return digest(f"{self.forge} {self.name.lower()} {what}")
+
+
+def topics_of_url(url: str) -> Topics:
+    """An event concerns an address that holds one of its ids."""
+    parts = urlsplit(url)
+    words = [*map(unquote, parts.path.split("/")), *(value for _, value in parse_qsl(parts.query))]
+    return Topics(tuple(_id_topic(word) for word in words if word))
+
+
+def topics_of_event(kind: str, payload: object) -> list[str]:
+    """Nothing for an event of a shape that is not known."""
+    if kind == "standard":
+        return _of_ids(payload)
+    return _of_gitlab(payload) if kind == "gitlab" else _of_github(kind, payload)
+
+
+def _of_github(forge: str, payload: object) -> list[str]:
+    """Gitea's events have the same shapes."""
+    repository = Repository(forge, _at(payload, "repository.full_name", "run.repository.full_name"))
+    if number := _at(payload, "pull_request.number", "issue.number"):
+        is_talk = any(_part(payload, name) for name in ("review", "comment", "thread"))
+        return [repository.reviews(number) if is_talk else repository.pull(number)]
+    if sha := _at(payload, *_COMMITS, *_COMMITS_TOO):
+        return _of_check(repository, _at(payload, "workflow_job.status", "check_run.status"), repository.commit(sha))
+    return _of_push(repository, payload)
+
+
+def _of_gitlab(payload: object) -> list[str]:
+    repository = Repository("gitlab", _at(payload, "project.path_with_namespace"))
+    kind, number = _at(payload, "object_kind"), _at(payload, "merge_request.iid")
+    if kind == "merge_request":
+        return [repository.pull(_at(payload, "object_attributes.iid"))]
+    if kind == "note":
+        return [repository.reviews(number)]
+    if kind not in ("pipeline", "build"):
+        return _of_push(repository, payload)
+    # A merged-results pipeline runs on a commit of its own.
+    of_pull = [repository.pull_checks(number)] if number else []
+    commit = repository.commit(_at(payload, "object_attributes.sha", "sha"))
+    return _of_check(repository, _at(payload, "build_status"), commit, *of_pull)
+
+
+def _of_check(repository: Repository, job_status: str, *topics: str) -> list[str]:
+    """That a job has been queued or begun ends no wait, so it is not worth the quota."""
+    return [repository.checks(), *(() if job_status in _UNDER_WAY else topics)]
+
+
+def _of_push(repository: Repository, payload: object) -> list[str]:
+    ref = _at(payload, "ref")
+    return [repository.branch(ref.removeprefix("refs/heads/"))] if ref else []
+
+
+def _of_ids(payload: object) -> list[str]:
+    """Senders put the job's id at the top or in `data`, as `id`, `job_id` or `jobId`."""
+    parts = [part for part in (payload, _part(payload, "data")) if isinstance(part, dict)]
+    ids = [_at(part, name) for part in parts for name in part if name == "id" or name.endswith(("_id", "Id"))]
+    return [_id_topic(each) for each in ids if each][:_MOST_IDS]
+
+
+def _id_topic(word: str) -> str:
+    return digest(f"id {word}")
+
+
+def _part(payload: object, path: str) -> object:
+    for name in path.split("."):
+        payload = payload.get(name) if isinstance(payload, dict) else None
+    return payload
+
+
+def _at(payload: object, *paths: str) -> str:
+    """The first of them that is a word or a number."""
+    return next((str(value) for path in paths if isinstance(value := _part(payload, path), str | int)), "")

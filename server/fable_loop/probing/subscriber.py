@@ -1,0 +1,95 @@
+"""A probe whose looks webhooks bring forward. An event changes when it looks, never what it finds."""
+
+import math
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, TypeVar
+
+import anyio
+
+from fable_loop.core.observation import Observation
+from fable_loop.core.topics import Topics
+from fable_loop.probing.base import Probe, T
+from fable_loop.probing.context import Context
+from fable_loop.probing.look import Look, M
+from fable_loop.store.events import KEPT_SECONDS
+
+# An API can lag its event. One that shows no change is asked again soon, and then at the usual pace for a while.
+_SECOND_LOOK, _LONGEST_LAG = 2.0, 15.0
+
+
+@dataclass
+class _Heard:
+    """What one loop has made of the events so far."""
+
+    # The events that the latest look was an answer to, when it began, and what it saw.
+    times: dict[str, float] = field(default_factory=dict)
+    looked_at: float = -math.inf
+    seen: tuple[str, str] | None = None
+    news_at: float = -math.inf
+    second_look_at: float = math.inf
+    is_rare: bool = False
+    # A change came with no event, and there has been none since.
+    is_deaf: bool = False
+
+    def unanswered(self, times: dict[str, float], *topics: str) -> list[float]:
+        """Clocks may differ, so they are compared only for a topic that the latest look did not know of."""
+        known = self.times
+        return [
+            times[topic]
+            for topic in topics
+            if topic in times and (times[topic] != known[topic] if topic in known else times[topic] > self.looked_at)
+        ]
+
+
+class Subscriber(Probe[T, M]):
+    """Give `topics`, and mark `look` with `answers_events`."""
+
+    def topics(self, memory: M) -> Topics:
+        raise NotImplementedError
+
+    @cached_property
+    def heard(self) -> _Heard:
+        return _Heard()
+
+    def hears_news(self, context: Context) -> bool:
+        return bool(context.events and context.events.are_served())
+
+    async def news(self, memory: M, context: Context) -> None:
+        if not (events := context.events) or not events.are_served():
+            return await anyio.sleep_forever()
+        heard, topics = self.heard, self.topics(memory)
+        with anyio.move_on_after(heard.second_look_at - context.now()):
+            await events.until(lambda: heard.unanswered(events.times, *topics.news, *topics.rare_news))
+
+
+S = TypeVar("S", bound=Subscriber[Any, Any])
+_Looking = Callable[[S, Look[M]], Coroutine[Any, Any, Observation]]
+
+
+def answers_events(read: _Looking[S, M]) -> _Looking[S, M]:
+    @wraps(read)
+    async def look_after_events(probe: S, look: Look[M]) -> Observation:
+        if not (events := look.context.events) or not events.are_served():
+            return await read(probe, look)
+        heard, topics, times, now = probe.heard, probe.topics(look.memory), events.times, look.now()
+        news = heard.unanswered(times, *topics.news, *topics.rare_news)
+        was_told = bool(news or heard.unanswered(times, topics.sign_of_life) or now < heard.news_at + _LONGEST_LAG)
+        is_second_look = heard.second_look_at < math.inf
+        heard.is_rare = bool(heard.unanswered(times, *topics.rare_news)) or (heard.is_rare and is_second_look)
+        heard.times = {topic: times.get(topic, 0.0) for topic in (*topics.news, *topics.rare_news, topics.sign_of_life)}
+        heard.looked_at, heard.second_look_at = now, math.inf
+        if news:
+            heard.news_at = now
+            # A reply that another loop got before the event is no answer to it.
+            look.previous_at = max(look.previous_at, min(now, max(news)))
+        seen = await read(probe, look)
+        has_changed = heard.seen not in (None, (seen.state, seen.progress))
+        heard.seen, heard.is_deaf = (seen.state, seen.progress), not was_told and (has_changed or heard.is_deaf)
+        if news and not has_changed:
+            heard.second_look_at = look.now() + _SECOND_LOOK
+        are_arriving = now < times.get(probe.topics(look.memory).sign_of_life, -math.inf) + KEPT_SECONDS
+        return seen.changed(announced=are_arriving and not heard.is_deaf and now >= heard.news_at + _LONGEST_LAG)
+
+    return look_after_events
