@@ -12,7 +12,7 @@ from tests.fakes.webhooks import events_of, sending
 from tests.providers.forges import Waiter
 from tests.support.virtual import run_virtual
 
-WAITS = 20
+WAITS = 16
 # Seconds from a change in the API to its event, the share of events that arrive, and whether the target applies.
 CASES = (
     ("No webhook", 0, 0, False),

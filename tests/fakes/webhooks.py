@@ -19,11 +19,13 @@ def signed(payload, secret=SECRET):
 
 
 def github_event(repo, kind, sha, status="completed"):
-    return {"action": status, kind: {"head_sha": sha, "status": status}, "repository": {"full_name": repo}}
+    conclusion = "success" if status == "completed" else None
+    about = {"head_sha": sha, "status": status, "conclusion": conclusion, "app": {"slug": "github-actions"}}
+    return {"action": status, kind: about, "repository": {"full_name": repo}}
 
 
 def events_of(hub, run):
-    """(time, payload) for each step of a scripted run and of its jobs."""
+    """(time, payload) for each step of a scripted run that passes, and of its jobs."""
     steps = [(run.start, "workflow_run", "in_progress")]
     for job in run.jobs:
         times = {"queued": job.appears, "in_progress": job.start or job.appears, "completed": job.end}

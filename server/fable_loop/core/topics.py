@@ -9,6 +9,7 @@ _COMMITS = ("workflow_run.head_sha", "workflow_job.head_sha", "check_run.head_sh
 # Forgejo's runs, a status, and a deployment that awaits approval.
 _COMMITS_TOO = ("run.commit_sha", "sha", "deployment.sha")
 _UNDER_WAY = ("queued", "in_progress", "created", "pending", "preparing", "running", "waiting_for_resource")
+_PASSED = ("success", "skipped")
 _MOST_IDS = 20
 
 
@@ -16,11 +17,17 @@ _MOST_IDS = 20
 class Topics:
     """What one loop listens for."""
 
-    # An event on any of these is worth a look; on the second kind, a look that also reads what rarely changes.
     news: tuple[str, ...] = ()
+    # Worth a look that also reads what rarely changes.
     rare_news: tuple[str, ...] = ()
+    # Worth a look in a moment, as more is likely to follow.
+    minor_news: tuple[str, ...] = ()
     # Events on this one show that the loop's own would arrive too.
     sign_of_life: str = ""
+
+    @property
+    def any_news(self) -> tuple[str, ...]:
+        return (*self.news, *self.rare_news, *self.minor_news)
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,9 @@ class Repository:
     def commit(self, sha: str) -> str:
         # Without the repository, which may be a fork or have been renamed.
         return digest(f"commit {sha}")
+
+    def passed_job(self, sha: str) -> str:
+        return digest(f"job of {sha}")
 
     def checks(self) -> str:
         return self._topic("checks")
@@ -72,7 +82,9 @@ def _of_github(forge: str, payload: object) -> list[str]:
         is_talk = any(_part(payload, name) for name in ("review", "comment", "thread"))
         return [repository.reviews(number) if is_talk else repository.pull(number)]
     if sha := _at(payload, *_COMMITS, *_COMMITS_TOO):
-        return _of_check(repository, _at(payload, "workflow_job.status", "check_run.status"), repository.commit(sha))
+        # Another app's check is no job: no run's event follows it.
+        job = "check_run" if _at(payload, "check_run.app.slug") == "github-actions" else "workflow_job"
+        return _of_ci(repository, sha, _at(payload, f"{job}.conclusion", f"{job}.status"))
     return _of_push(repository, payload)
 
 
@@ -87,13 +99,14 @@ def _of_gitlab(payload: object) -> list[str]:
         return _of_push(repository, payload)
     # A merged-results pipeline runs on a commit of its own.
     of_pull = [repository.pull_checks(number)] if number else []
-    commit = repository.commit(_at(payload, "object_attributes.sha", "sha"))
-    return _of_check(repository, _at(payload, "build_status"), commit, *of_pull)
+    return [*_of_ci(repository, _at(payload, "object_attributes.sha", "sha"), _at(payload, "build_status")), *of_pull]
 
 
-def _of_check(repository: Repository, job_status: str, *topics: str) -> list[str]:
-    """That a job has been queued or begun ends no wait, so it is not worth the quota."""
-    return [repository.checks(), *(() if job_status in _UNDER_WAY else topics)]
+def _of_ci(repository: Repository, sha: str, job_state: str) -> list[str]:
+    # That a job has been queued or begun ends no wait, so it is not worth the quota.
+    if job_state in _UNDER_WAY:
+        return [repository.checks()]
+    return [repository.checks(), repository.passed_job(sha) if job_state in _PASSED else repository.commit(sha)]
 
 
 def _of_push(repository: Repository, payload: object) -> list[str]:

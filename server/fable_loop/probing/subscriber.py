@@ -17,6 +17,7 @@ from fable_loop.store.events import KEPT_SECONDS
 
 # An API can lag its event. One that shows no change is asked again soon, and then at the usual pace for a while.
 _SECOND_LOOK, _LONGEST_LAG = 2.0, 15.0
+_MOMENT = 3.0
 
 
 @dataclass
@@ -61,7 +62,9 @@ class Subscriber(Probe[T, M]):
             return await anyio.sleep_forever()
         heard, topics = self.heard, self.topics(memory)
         with anyio.move_on_after(heard.second_look_at - context.now()):
-            await events.until(lambda: heard.unanswered(events.times, *topics.news, *topics.rare_news))
+            await events.until(lambda: heard.unanswered(events.times, *topics.any_news))
+            with anyio.move_on_after(_MOMENT):
+                await events.until(lambda: heard.unanswered(events.times, *topics.news, *topics.rare_news))
 
 
 S = TypeVar("S", bound=Subscriber[Any, Any])
@@ -74,11 +77,11 @@ def answers_events(read: _Looking[S, M]) -> _Looking[S, M]:
         if not (events := look.context.events) or not events.are_served():
             return await read(probe, look)
         heard, topics, times, now = probe.heard, probe.topics(look.memory), events.times, look.now()
-        news = heard.unanswered(times, *topics.news, *topics.rare_news)
+        news = heard.unanswered(times, *topics.any_news)
         was_told = bool(news or heard.unanswered(times, topics.sign_of_life) or now < heard.news_at + _LONGEST_LAG)
         is_second_look = heard.second_look_at < math.inf
         heard.is_rare = bool(heard.unanswered(times, *topics.rare_news)) or (heard.is_rare and is_second_look)
-        heard.times = {topic: times.get(topic, 0.0) for topic in (*topics.news, *topics.rare_news, topics.sign_of_life)}
+        heard.times = {topic: times.get(topic, 0.0) for topic in (*topics.any_news, topics.sign_of_life)}
         heard.looked_at, heard.second_look_at = now, math.inf
         if news:
             heard.news_at = now

@@ -125,8 +125,10 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
         )
 
     def topics(self, memory: ForgeMemory) -> Topics:
-        is_default = memory.branch in (memory.default_branch, *_USUAL_DEFAULTS)
-        return ci_topics(self.forge.type, memory, minds_pushes=self.target.follow or not is_default)
+        target = self.target
+        minds_pushes = target.follow or memory.branch not in (memory.default_branch, *_USUAL_DEFAULTS)
+        minds_jobs = bool(target.checks or target.ignore or target.required_only)
+        return ci_topics(self.forge.type, memory, minds_pushes=minds_pushes, minds_jobs=minds_jobs)
 
     @answers_events
     async def look(self, look: Look[ForgeMemory]) -> Observation:
