@@ -79,11 +79,14 @@ async def webhooks_on(store: Store, config: Config, environ: Mapping[str, str]) 
 
 
 @asynccontextmanager
-async def open_webhooks() -> AsyncIterator[Webhooks]:
-    """On this user's store and settings."""
+async def open_webhooks(secrets: Secrets) -> AsyncIterator[Webhooks]:
+    """On this user's store and settings. `secrets` hides the hooks' own from then on."""
     paths = Paths.of_user()
     with closing(open_store(paths)) as store:
-        yield await webhooks_on(store, load_config(paths.config), os.environ)
+        webhooks = await webhooks_on(store, load_config(paths.config), os.environ)
+        for hook in webhooks.hooks.values():
+            secrets.remember(hook.secret)
+        yield webhooks
 
 
 async def _secret(name: str, config: Config, environ: Mapping[str, str]) -> str:

@@ -17,6 +17,7 @@ from fable_loop.store.events import KEPT_SECONDS
 
 # An API can lag its event. One that shows no change is asked again soon, and then at the usual pace for a while.
 _SECOND_LOOK, _LONGEST_LAG = 2.0, 15.0
+# How long minor news waits for more.
 _MOMENT = 3.0
 
 
@@ -30,7 +31,9 @@ class _Heard:
     seen: tuple[str, str] | None = None
     news_at: float = -math.inf
     second_look_at: float = math.inf
+    # That look answers rare news; it follows an event of any kind.
     is_rare: bool = False
+    was_told: bool = False
     # A change came with no event, and there has been none since.
     is_deaf: bool = False
 
@@ -42,6 +45,29 @@ class _Heard:
             for topic in topics
             if topic in times and (times[topic] != known[topic] if topic in known else times[topic] > self.looked_at)
         ]
+
+    def begin_look(self, topics: Topics, times: dict[str, float], now: float) -> list[float]:
+        """Returns the times of the events that it answers."""
+        news = self.unanswered(times, *topics.any_news)
+        is_second_look = self.second_look_at < math.inf
+        self.is_rare = bool(self.unanswered(times, *topics.rare_news)) or (self.is_rare and is_second_look)
+        self.news_at = now if news else self.news_at
+        self.was_told = now < self.news_at + _LONGEST_LAG or bool(self.unanswered(times, topics.sign_of_life))
+        self.times = {topic: times.get(topic, 0.0) for topic in (*topics.any_news, topics.sign_of_life)}
+        self.looked_at, self.second_look_at = now, math.inf
+        return [min(at, now) for at in news]
+
+    def end_look(self, seen: Observation, now: float) -> None:
+        has_changed = self.seen not in (None, (seen.state, seen.progress))
+        self.seen = seen.state, seen.progress
+        self.is_deaf = not self.was_told and (has_changed or self.is_deaf)
+        if self.news_at == self.looked_at and not has_changed:
+            self.second_look_at = now + _SECOND_LOOK
+
+    def can_rely_on(self, topics: Topics, times: dict[str, float]) -> bool:
+        """Whether the next change is likely to come with an event."""
+        are_arriving = self.looked_at < times.get(topics.sign_of_life, -math.inf) + KEPT_SECONDS
+        return are_arriving and not self.is_deaf and self.looked_at >= self.news_at + _LONGEST_LAG
 
 
 class Subscriber(Probe[T, M]):
@@ -59,7 +85,8 @@ class Subscriber(Probe[T, M]):
 
     async def news(self, memory: M, context: Context) -> None:
         if not (events := context.events) or not events.are_served():
-            return await anyio.sleep_forever()
+            await super().news(memory, context)
+            return
         heard, topics = self.heard, self.topics(memory)
         with anyio.move_on_after(heard.second_look_at - context.now()):
             await events.until(lambda: heard.unanswered(events.times, *topics.any_news))
@@ -76,23 +103,11 @@ def answers_events(read: _Looking[S, M]) -> _Looking[S, M]:
     async def look_after_events(probe: S, look: Look[M]) -> Observation:
         if not (events := look.context.events) or not events.are_served():
             return await read(probe, look)
-        heard, topics, times, now = probe.heard, probe.topics(look.memory), events.times, look.now()
-        news = heard.unanswered(times, *topics.any_news)
-        was_told = bool(news or heard.unanswered(times, topics.sign_of_life) or now < heard.news_at + _LONGEST_LAG)
-        is_second_look = heard.second_look_at < math.inf
-        heard.is_rare = bool(heard.unanswered(times, *topics.rare_news)) or (heard.is_rare and is_second_look)
-        heard.times = {topic: times.get(topic, 0.0) for topic in (*topics.any_news, topics.sign_of_life)}
-        heard.looked_at, heard.second_look_at = now, math.inf
-        if news:
-            heard.news_at = now
-            # A reply that another loop got before the event is no answer to it.
-            look.previous_at = max(look.previous_at, min(now, max(news)))
+        heard, times = probe.heard, events.times
+        # A reply that another loop got before the event is no answer to it.
+        look.previous_at = max([look.previous_at, *heard.begin_look(probe.topics(look.memory), times, look.now())])
         seen = await read(probe, look)
-        has_changed = heard.seen not in (None, (seen.state, seen.progress))
-        heard.seen, heard.is_deaf = (seen.state, seen.progress), not was_told and (has_changed or heard.is_deaf)
-        if news and not has_changed:
-            heard.second_look_at = look.now() + _SECOND_LOOK
-        are_arriving = now < times.get(probe.topics(look.memory).sign_of_life, -math.inf) + KEPT_SECONDS
-        return seen.changed(announced=are_arriving and not heard.is_deaf and now >= heard.news_at + _LONGEST_LAG)
+        heard.end_look(seen, look.now())
+        return seen.changed(announced=heard.can_rely_on(probe.topics(look.memory), times))
 
     return look_after_events

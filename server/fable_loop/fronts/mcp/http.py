@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from fable_loop.api.overview import keep_worker_alive
 from fable_loop.api.service import Service
 from fable_loop.api.settings import bearer_token, config_path, token_path, user_config
+from fable_loop.api.webhooks import Webhooks, open_webhooks
 from fable_loop.api.wiring import open_service
 from fable_loop.core.addresses import is_loopback
 from fable_loop.core.errors import Refusal, StoreError
@@ -25,6 +26,7 @@ from fable_loop.core.text import quote
 from fable_loop.fronts.asgi import serving_app
 from fable_loop.fronts.mcp.server import build_server
 from fable_loop.fronts.signals import Interrupted, until_signal
+from fable_loop.fronts.webhooks import WithWebhooks
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -52,21 +54,23 @@ def http_app(service: Service, default_token: str, hosts: Sequence[str]) -> ASGI
 
 async def serve_http(host: str, port: int) -> None:
     async def serve() -> None:
-        async with open_service(person=DEFAULT_TOKEN) as service:
-            await _serve(service, host, port)
+        async with open_service(person=DEFAULT_TOKEN) as service, open_webhooks(service.secrets) as webhooks:
+            await _serve(service, webhooks, host, port)
 
     with suppress(Interrupted):
         await until_signal(serve())
 
 
-async def _serve(service: Service, host: str, port: int) -> None:
+async def _serve(service: Service, webhooks: Webhooks, host: str, port: int) -> None:
     hosts, token = user_config().http.hosts, bearer_token(token_path())
     service.secrets.remember(token)
     accepts_default = service.people.add_default()
     app = http_app(service, token, hosts if host in _EVERY_ADDRESS else (host, *hosts))
     listener = _listen(host, port)
-    async with serving_app(app, listener, lifespan="on"):
+    async with serving_app(WithWebhooks(app, webhooks), listener, lifespan="on"):
         print(f"Serving MCP at http://{_in_url(host)}:{listener.getsockname()[1]}/mcp", file=sys.stderr)
+        for name, hook in webhooks.hooks.items():
+            print(f"Taking {hook.kind} webhooks at /hooks/{name}", file=sys.stderr)
         if accepts_default:
             print(f"The bearer token is in {token_path()}", file=sys.stderr)
         print("Give each person their own with `fable-loop token add NAME`.", file=sys.stderr)
