@@ -6,6 +6,8 @@ import pytest
 
 from fable_loop.admission.inheritance import WITHHELD
 from fable_loop.render.monitor import created_text
+from tests.admission.asking import program
+from tests.fakes.github import FakeGitHub, Job
 from tests.fakes.job import fake_job
 from tests.monitors.rig import Rig, working
 from tests.support.harness import open_service
@@ -111,3 +113,28 @@ async def test_no_secret_is_stored_and_a_request_keeps_only_what_steers_it(home)
         assert service.find(await service.define(job.definition())).permit.environ == {"NO_PROXY": "db"}
         await service.define(printing("EDITOR"), service.asker(vouched=True))
     assert "EDITOR" in stored(home) and not any(word in stored(home) for word in ("hunter2", "letmein", "9f86d081"))
+
+
+@pytest.mark.parametrize("workers", [None, THEIRS])
+async def test_a_forge_is_not_asked_without_the_makers_token(home, workers):
+    async with FakeGitHub() as hub:
+        hub.run(hub.push(), jobs=[Job("test")])
+        (name,) = (name for name in hub.environ if "TOKEN" in name)
+        theirs = {key: value for key, value in (hub.environ | {name: workers}).items() if value}
+        definition = {"probe": {"type": "github", "repo": hub.repo}, "budget": {"timeout": "10m"}}
+        async with working(home, theirs):
+            said = created_text(await monitor(home, hub.environ, definition, every="1h", repeat=True))
+    assert said.startswith("CANNOT SEE") and name in said and hub.environ[name] not in stored(home)
+
+
+async def test_a_relative_kubeconfig_starts_from_the_makers_project(home, tmp_path):
+    (project := tmp_path / "shop").mkdir()
+    (project / "prod.yaml").write_text("Error from server (Forbidden): the prod cluster says no")
+    program(tmp_path / "bin/kubectl").write_text(
+        '#!/bin/sh\n[ "$1" = config ] && echo prod && exit\ncat "$KUBECONFIG" >&2\nexit 1\n'
+    )
+    environ = {"PATH": f"{tmp_path / 'bin'}:/usr/bin:/bin", "KUBECONFIG": "prod.yaml"}
+    definition = {"probe": {"type": "kubernetes", "resource": "deployment/web"}, "budget": {"timeout": "10m"}}
+    async with working(home, {"KUBECONFIG": "staging.yaml"}), open_service(home, environ, project) as service:
+        said = created_text(await Rig(service).monitor(definition, every="1h", repeat=True))
+    assert "the prod cluster says no" in said

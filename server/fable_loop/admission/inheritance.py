@@ -9,10 +9,9 @@ from functools import lru_cache
 
 from fable_loop.admission.policy import Admission
 from fable_loop.admission.secrets import REFERENCE
-from fable_loop.admission.variables import is_secret_variable
+from fable_loop.admission.variables import may_be_secret
 from fable_loop.core.definition import Definition
 from fable_loop.core.permit import Permit
-from fable_loop.core.secret_rules import judge_name
 
 # In place of a secret that this process lacks. Were it unset, a program would fall back to another login.
 WITHHELD = "withheld-by-fable-loop.invalid"
@@ -37,7 +36,7 @@ def with_environment(permit: Permit, definition: Definition, admission: Admissio
     for name, value in admission.environ.items():
         if name in _OF_THE_SHELL or not (is_whole or name in used or is_network_setting(name)):
             continue
-        if value.strip() and (name in declared or _looks_secret(name, value)):
+        if value.strip() and (name in declared or may_be_secret(name, value)):
             digests[name] = _digest(permit.project, name, value)
         else:
             settings[name] = value
@@ -60,13 +59,6 @@ def is_makers(permit: Permit, name: str, value: str | None) -> bool:
 @lru_cache(maxsize=1024)
 def is_network_setting(name: str) -> bool:
     return bool(re.fullmatch(r".*_proxy|ssl.*|.*_ca_(?:bundle|certs)", name, re.IGNORECASE))
-
-
-@lru_cache(maxsize=1024)
-def _looks_secret(name: str, value: str) -> bool:
-    # Results must show commit ids, but here it is safer to take bare hexadecimal for a key.
-    is_hexadecimal = judge_name(name) != "no" and re.fullmatch(r"[0-9a-fA-F]{32,}", value.strip())
-    return bool(is_hexadecimal) or is_secret_variable(name, value)
 
 
 @lru_cache(maxsize=1024)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from fable_loop.core.secret_rules import holds_secret, judge_name
+from fable_loop.core.secret_rules import holds_secret, is_generated, judge_name
 from fable_loop.core.text import Mask, mask_credentials, mask_values
 
 _PAIRS = (
@@ -72,5 +72,8 @@ def _is_named_secret(found: re.Match[str]) -> bool:
 
 
 def _is_secret_header(name: str, value: str) -> bool:
-    """A header has little use for a key other than to log in."""
-    return holds_secret(name, value) or (judge_name(name) == "maybe" and name.lower().endswith("key"))
+    """A header has little use for a key, or for a generated value that is no id, other than to log in."""
+    strength = judge_name(name)
+    is_key_like = re.fullmatch(r"(?=.*[G-Zg-z])[\w+/=-]{20,}", value) and is_generated(value)
+    is_unnamed_key = strength == "neutral" and bool(is_key_like)
+    return holds_secret(name, value) or is_unnamed_key or (strength == "maybe" and name.lower().endswith("key"))

@@ -6,22 +6,23 @@ from typing import Literal
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Names are also written without breaks, as PGPASSWORD is.
 _SURE = re.compile(
-    r"(?:token|secret|passw(?:or)?d|passphrase|passcode|credential|authorization|cookie|\b(?:db|ssh|pg)?pass|pwd"
+    r"(?:token|secret|passw(?:or)?d|passphrase|passcode|credential|authorization|cookie|pwd|mnemonic|seed phrase"
+    r"|\b(?:db|ssh|pg|admin|root|user|smtp|mail|ftp|key|store)?pass|\b(?:db|admin|root|user)pw|\bps[kw]"
     r"|(?:api|access|account|admin|app|application|auth|client|encryption|functions|licen[cs]e|master|private|secret"
-    r"|service|signing|subscription) ?key)s?\b|\w (?:pat|pw|auth)$"
+    r"|service|signing|subscription) ?key)s?\b|\w (?:pat|auth)$|\bpw$"
 )
 _MAYBE = re.compile(r"^code$|keys?\b|\b(?:auth|creds?|pat|salt|pepper|jwt|bearer|sig|signature|hmac|session|webhook)\b")
 # These say where a list left off, or name a thing, and open nothing.
 _HARMLESS = re.compile(
     r"\b(?:page|next|continuation|sync|idempotency|max|min|num|total|input|output) ?tokens?\b"
     r"|\b(?:cache|project|issue|public|publishable|partition|sort|row|foreign|idempotency|object|host|websocket)"
-    r" ?keys?\b"
+    r" ?keys?\b|\b(?:dbus|i?term|wt|xdg|desktop|shell|code) session\b"
 )
 # A name that ends so more likely describes a secret than holds one.
 _ABOUT = re.compile(
     r"\b(?:file|path|dir|sock|store|helper|command|url|uri|endpoint|host|port|domain|region|user|username|email|type"
     r"|mode|method|provider|backend|algorithm|format|header|prefix|scopes?|ttl|timeout|expiry|expiration|at|length"
-    r"|size|count|limit|rate|enabled|required|stdin)$"
+    r"|size|count|limit|rate|enabled|required|stdin|cache)$"
 )
 # These look generated, and are public.
 _IDENTIFIER = re.compile(
@@ -65,6 +66,12 @@ def is_random(value: str) -> bool:
     """So plainly generated that it needs no name. Hexadecimal is not: it may be a commit id."""
     pieces = re.split(r"[-_/]", value) if re.fullmatch(r"[\w+/-]{24,}=*", value) else []
     return sum(len(piece) for piece in pieces if _is_jumbled(piece)) >= 20 and not is_path(value)
+
+
+def is_generated(value: str) -> bool:
+    """Whether it has a long run of letters and digits that spells nothing, as a key of any make has."""
+    runs = re.findall(r"[A-Za-z0-9]{16,}", value)
+    return any(not _SPELLED.fullmatch(run) for run in runs) or is_random(value)
 
 
 def is_path(value: str) -> bool:

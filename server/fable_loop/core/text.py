@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable
 
-from fable_loop.core.secret_rules import is_harmless, is_opaque, judge_name
+from fable_loop.core.secret_rules import is_harmless, is_opaque, is_path, judge_name
 
 REDACTED = "[redacted]"
 CUT = "…"
@@ -59,6 +59,10 @@ _NAME_START = re.compile(r"[\w-]{0,40}+[?&]?")
 _SETTING_NAME = re.compile(r"[?&].*|[A-Z0-9]+(?:_[A-Z0-9]+)+|[Xx]-.*")
 _URL_PASSWORD = re.compile(r"://[^\s/:@\x00]{0,200}+:(?!\$)(?P<value>[^\s/?#\x00]{1,500}|[^\s/@\x00]{1,500}+)(?=@)")
 _URL_USER = re.compile(r"://(?!\$)(?P<value>[^\s/:@\x00]{8,500}+)(?=(?::[^\s/@\x00]{0,500}+)?@)")
+# What logs print after such a word, as after the package jsonwebtoken or Go's "PASS:", and is no secret.
+_VERSION_OR_TEST = re.compile(
+    r"[~^v]?\d{1,4}\.\d{1,4}\.\d{1,4}(?:[-+][\w.]{1,16})?|(?:Test|Example|Fuzz)[A-Z_][\w/.-]*"
+)
 # A piece ends with a line if it can, else at a comma: of credentials, only a private key runs over either.
 _PIECE = re.compile(r"(?s:.){1,16384}(?:[^\n]{0,65536}+(?![^\n])|[^\n,]{0,65536}+)")
 
@@ -82,13 +86,13 @@ def mask_values(pattern: re.Pattern[str], text: str, mask: Mask, when: Callable[
 
 
 def _mask_piece(text: str, mask: Mask) -> str:
-    text = _TOKENS.sub(lambda token: mask(token[0]), text)
+    text = _TOKENS.sub(lambda token: token[0] if _is_sk_name(token[0]) else mask(token[0]), text)
     if "@" in text:
         text = mask_values(_URL_PASSWORD, text, mask)
         text = mask_values(_URL_USER, text, mask, lambda found: is_opaque(found["value"]))
     folded = text.casefold()
     if any(label in folded for label in _LABELS):
-        text = mask_values(_LABELLED, text, mask, lambda found: not is_harmless(_whole_name(found)))
+        text = mask_values(_LABELLED, text, mask, _labels_secret)
     if any(part in folded for part in _NAME_PARTS):
         text = mask_values(_ASSIGNED, text, mask, _assigns_secret)
     return text
@@ -100,11 +104,25 @@ def _whole_name(found: re.Match[str]) -> str:
     return (start[0][::-1] if start else "") + found[1]
 
 
+def _is_sk_name(token: str) -> bool:
+    """Names such as sk-learn-pipeline-tests-2027 begin as some keys do."""
+    return token.startswith("sk-") and token.count("-") > 3 and not is_opaque(token)
+
+
+def _is_public(value: str) -> bool:
+    return bool(_VERSION_OR_TEST.fullmatch(value)) or (value.startswith(("/", "~/", "./")) and is_path(value))
+
+
+def _labels_secret(found: re.Match[str]) -> bool:
+    is_password = "pass" in found[1].lower()
+    return not is_harmless(_whole_name(found)) and (is_password or not _is_public(found["value"]))
+
+
 def _assigns_secret(found: re.Match[str]) -> bool:
     name = _whole_name(found)
     strength = judge_name(name)
     is_named = strength == "sure" or (strength == "maybe" and _SETTING_NAME.fullmatch(name))
-    return bool(is_named) and is_opaque(found["value"])
+    return bool(is_named) and is_opaque(found["value"]) and not _is_public(found["value"])
 
 
 def _by_pieces(text: str, change: Callable[[str], str]) -> str:
