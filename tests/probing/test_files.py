@@ -244,7 +244,7 @@ async def test_a_port_that_hangs_up_without_a_word_is_not_open(tmp_path, greetin
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
         probe = {"type": "tcp", "host": "127.0.0.1", "port": server.sockets[0].getsockname()[1]}
         record, text = await wait(loop(probe, "3s"), home=tmp_path)
-    assert (record["outcome"], "forwarder" in text) == (outcome, not greeting)
+    assert (record["outcome"], "forwarder" in text) == (outcome, not greeting) and "still running" not in text
 
 
 @pytest.mark.parametrize(("until", "reason"), [(None, "ended"), ("gone", "condition_met")])

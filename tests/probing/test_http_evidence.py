@@ -3,12 +3,14 @@
 import itertools
 import json
 
+import anyio
 import pytest
 
 from fable_loop.core.errors import Refusal
 from fable_loop.providers.registry import read_definition
 from tests.fakes.job import fake_job
 from tests.faults.raw import definition, endless, head, raw_server, whole
+from tests.support.clients import connected
 from tests.support.harness import wait
 
 HTML, XML = {"Content-Type": "text/html"}, {"Content-Type": "application/xml"}
@@ -54,6 +56,22 @@ async def watch(home, *script, timeout=60, **parts):
         ((200, XML, b'<?xml version="1.0"?><!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'), "unknown_state"),
         ((200, {}, b"FAILED\n"), FAILED),
         ((303, {"Location": "/login?next=/jobs/42"}), "probe_error"),
+        ({"status": "completed", "result": "partiallySucceeded"}, FAILED),
+        ({"status": "done", "hasErrors": True}, FAILED),
+        ({"status": "done", "failedReason": "no room"}, FAILED),
+        ({"status": "done", "result": "3 failed, 0 errors"}, FAILED),
+        ({"code": 500, "message": "no room"}, FAILED),
+        ({"message": "Internal server error"}, FAILED),
+        ({"id": 7, "percentComplete": 40}, "deadline"),
+        ((200, {}, b"Error: there is no room left on the device for this export, so try again later"), FAILED),
+        (page("<h1>Export failed</h1>"), FAILED),
+        (page("<h1>Processing</h1>"), "deadline"),
+        (page('<meta http-equiv="refresh" content="0; url=/login">'), "probe_error"),
+        ({"id": 7, "progress": 100}, MET),
+        ({"status": "done", "progress": 40}, MET),
+        ({"status": "done", "result": "12 passed, 0 failed", "error_message": "No errors found"}, MET),
+        ({"status": "done", "result": "errors.csv", "errors": {"href": "/jobs/42/errors"}, "error_code": "0000"}, MET),
+        (page("<h1>Sign-in activity for March</h1>", "Login report"), MET),
         (204, MET),
         ((303, {"Location": "/results/42"}), MET),
         ({"error": None, "errors": [], "rows": 3}, MET),
@@ -83,6 +101,10 @@ async def test_after_a_202_only_a_reply_that_does_not_contradict_it_is_success(t
         ({"field": "status", "success": "done", "require": "error != 'fatal'"}, {"status": "done", "error": "x"}, MET),
         ({"field": "version", "success": "2.0"}, {"version": "2.0", "license_status": "expired"}, MET),
         ({"field": "up", "success": False}, {"up": False, "error": "refused"}, MET),
+        ({"field": "status", "success": "done"}, {"status": "done", "result": {"status": "failed"}}, FAILED),
+        ({"field": "status", "success": "done"}, {"status": "done", "result_state": "FAILED"}, FAILED),
+        ({"field": "status", "success": "done"}, {"status": "done", "result": {"errors": [], "failed": 0}}, MET),
+        (UP, {"status": "ok", "errors": {"4xx": 10, "5xx": 3}}, MET),
         (UP, {"status": "failed"}, FAILED),
         (UP, {"status": "DOWN"}, "deadline"),
         (UP, {"error": "no database"}, "deadline"),
@@ -104,6 +126,12 @@ async def test_what_stands_beside_a_success_can_contradict_it(tmp_path, states, 
         ("/x", page('<form><input type="hidden" name="SAMLRequest" value="a"></form>'), "probe_error"),
         ("/auth?client_id=a&redirect_uri=b", page('<div id="root"></div>'), "probe_error"),
         ("/app/", page(f'<a href="/login">Log in</a><script>const form = `{PASSWORD_FORM}`</script>'), MET),
+        ("/s", page('<form><input type="email"><input type="submit" value="Log in"></form>'), "probe_error"),
+        ("/g", page(f'{PASSWORD_FORM}<a href="/out">Log out</a>', "Acme login"), "probe_error"),
+        ("/g", page(f'{PASSWORD_FORM}<form><input type="password"><input type="password"></form>'), "probe_error"),
+        ("/en/", page(f"<header>{PASSWORD_FORM}</header><h1>Shop</h1>"), MET),
+        ("/home", page('<form><input name="q"><button>Search</button></form><button>Log in</button>'), MET),
+        ("/docs", page("<h1>How to add login to your app</h1>"), MET),
         ("/settings", page(f"{PASSWORD_FORM}<button>Sign out</button>"), MET),
         ("/docs/oauth2/login-tips", page("<h1>Tips</h1>"), MET),
     ],
@@ -258,3 +286,35 @@ def test_an_address_without_a_scheme_is_accepted_where_it_can_mean_one_thing(wri
 def test_a_probe_with_no_condition_is_refused_with_the_line_to_add():
     with pytest.raises(Refusal, match=r'add "states": \{"success": \[200\]\}'):
         read_definition({**definition("localhost:3000"), "states": None})
+
+
+@pytest.mark.parametrize(
+    ("there", "reason"),
+    [
+        (page(PASSWORD_FORM), "probe_error"),
+        ({"status": "failed"}, FAILED),
+        ({"name": "Ann", "state": "CA"}, MET),
+        (403, MET),
+        (lambda *_: anyio.sleep_forever(), MET),
+    ],
+    ids=["sign-in", "failed", "resource", "not ours to read", "silent"],
+)
+async def test_a_jobs_303_is_success_unless_what_it_points_at_says_otherwise(tmp_path, there, reason):
+    _, record, text = await watch(tmp_path, 202, (303, {"Location": "/portal"}), there, states=JOB)
+    assert record["stop_reason"] == reason and (reason != MET or "/portal" in text), text
+
+
+@pytest.mark.parametrize(
+    ("states", "script", "reason"),
+    [
+        ({"success": ["2xx"]}, (503, 204), MET),
+        ({"require": "ready"}, ({"ready": False}, {"ready": "false"}, {"ready": True}), MET),
+        ({"field": "status", "success": "done", "pending": "running", "failure": ["*"]}, ("running", "odd"), FAILED),
+    ],
+    ids=str,
+)
+async def test_short_forms_work_through_mcp(tmp_path, states, script, reason):
+    async with fake_job(*script) as job, connected(tmp_path) as agent:
+        probe = {"type": "http", "url": job.url.removeprefix("http://")}
+        record, text = await agent.wait(job.definition(probe=probe, states=states))
+    assert (record["stop_reason"], record["polls"]) == (reason, len(script)), text

@@ -10,6 +10,7 @@ from fable_loop.core.record import expectation
 from fable_loop.providers.presets import built_in_presets, with_preset
 from fable_loop.providers.registry import read_definition
 from tests.admission.asking import program
+from tests.fakes.job import fake_job
 from tests.support.harness import wait
 from tests.support.virtual import run_virtual
 
@@ -398,9 +399,43 @@ def test_own_fields_win_and_take_their_values_out_of_other_lists():
     assert (states.preset, states.pending_codes) == ("jenkins", (404,))
 
 
+def stack(status):
+    return {"Stacks": [{"StackStatus": status}]}
+
+
+@pytest.mark.parametrize(
+    ("preset", "replies", "expected"),
+    [
+        ("aws-ecs", [ecs("FAILED"), ecs(status="DRAINING"), ecs(status="INACTIVE")], "condition_met"),
+        ("aws-ecs", [{"services": [*ecs(status="INACTIVE")["services"], *ecs()["services"]]}], "deadline"),
+        ("aws-cloudformation", [stack("ROLLBACK_COMPLETE"), stack("DELETE_COMPLETE")], "condition_met"),
+        ("aws-cloudformation", [stack("DELETE_IN_PROGRESS"), stack("DELETE_FAILED")], FAILED),
+        ("helm", [helm("uninstalling"), helm("uninstalled")], "condition_met"),
+        ("docker-health", [docker("exited"), docker("removing"), 404], "condition_met"),
+    ],
+)
+async def test_under_until_gone_being_deleted_is_the_goal(tmp_path, preset, replies, expected):
+    async with fake_job(*replies) as job:
+        record, text = await wait(job.definition(states={"preset": preset}, until="gone"), home=tmp_path)
+    assert record["stop_reason"] == expected, text
+
+
+def test_a_deletion_can_be_defined_again_from_its_record():
+    once = expanded({"preset": "aws-ecs"}, until="gone")
+    assert (
+        with_preset(
+            read_definition(
+                once.model_dump(mode="json", exclude_defaults=True) | {"probe": {"type": "http", "url": once.probe.url}}
+            ),
+            {},
+        ).states
+        == once.states
+    )
+
+
 def test_until_keeps_only_the_endings_of_a_preset():
     states = expanded({"preset": "aws-cloudformation"}, until="gone").states
-    assert (states.success, states.listed_as("DELETE_FAILED")) == ((), FAILED)
+    assert (states.listed_as("CREATE_COMPLETE"), states.listed_as("DELETE_FAILED")) == (None, FAILED)
 
 
 @pytest.mark.parametrize("table", [{"field": "a"}, {"sucess": [1]}, {"preset": "jenkins"}, {"success": ["done"]}])

@@ -69,7 +69,7 @@ def _classify_value(definition: Definition, states: States, content: Content, co
         return Observation("pending", "(absent)", detail=detail, absent=True)
     if definition.until:
         return _classify_until(states, value)
-    seen = _explained(states, value, quote(states.field, 80))
+    seen = _explained(states, value, "The state" if states.preset else quote(states.field, 80))
     if seen.classification == "unknown":
         return replace(seen, detail=f"{seen.detail} {fields_of(content.document)}")
     return seen
@@ -113,12 +113,14 @@ def classify_match(definition: Definition, value: str | None) -> Observation:
 
 
 def _classify_until(states: States, value: Any) -> Observation:
-    """With `until` the machine or the probe finds success, and the lists can only stop the loop."""
+    """With `until` the machine or the probe finds success, unless a preset lists what counts as gone."""
     items = value if isinstance(value, list) else [value]
     if None in items and value is not None and None not in states.pending:
         return replace(unknown("An item of the list lacks the field."), state=show(value))
     listed = {states.listed_as(item) for item in items if not isinstance(item, dict | list)}
     worst = next((worst for worst in WORST_FIRST if worst in listed), None)
+    if worst == "success" and None in listed:
+        worst = None
     mark = digest(
         json.dumps(value, sort_keys=True) if isinstance(value, dict | list) else str(value).strip().casefold()
     )
@@ -156,7 +158,7 @@ def _apply_require(states: States, test: str, content: Content, seen: Observatio
     items = holds if isinstance(holds, list) and holds else [holds]
     # To JMESPath any word is true, even "running".
     words = {contradictions.meaning_of_word(NO_STATES, item) for item in items if isinstance(item, str)}
-    if all(map(is_true, items)) and (states.is_job_status or words <= {None, "success"}):
+    if all(map(is_true, items)) and "false" not in items and (states.is_job_status or words <= {None, "success"}):
         return seen
     return replace(seen, classification="pending", detail=f"require {quote(test, 80)} does not hold yet.")
 

@@ -12,11 +12,12 @@ from fable_loop.core.text import quote
 _WORDS: dict[Classification, re.Pattern[str]] = {
     "success": re.compile(
         r"true|ok|done|ready|success(?:ful)?|succeeded|completed?|finished|passed|created|active|available|healthy|up"
-        r"|published|processed|live|.*(?:no|without)errors?"
+        r"|published|processed|live|deployed|generated|delivered|(?:job|task)completed?|completedsuccessfully"
+        r"|.*(?:no|without)errors?"
     ),
     "terminal_failure": re.compile(
         r"(?:failed|error).{0,24}|.{0,24}(?:fail|failed|failures?|errors?)|faulted|fatal|crashed|timed?out|rejected"
-        r"|expired|unsuccessful"
+        r"|expired|unsuccessful|partial(?:ly)?(?:success|succeeded|completed?)"
     ),
     "cancelled": re.compile(r"cancell?ed|aborted|terminated|killed|revoked"),
     "pending": re.compile(
@@ -24,23 +25,34 @@ _WORDS: dict[Classification, re.Pattern[str]] = {
         r"|processing|inprogress|working|building|creating|provisioning|initiali[sz]ing|retrying|down|unhealthy"
     ),
 }
+# Prose of any length that begins so tells of a failure.
+_TELLS_FAILURE = re.compile(r"\s*(?:(?:\w*(?:error|exception)|failed|fatal): |traceback \()", re.IGNORECASE)
+_DENIES_FAILURE = re.compile(
+    r"\b(?:no|0|zero|without) (?:errors?|failures?|failed)\b(?: \w+)?|\b(?:errors|failures|failed) ?[:=] ?0\b",
+    re.IGNORECASE,
+)
+# Where the errors would be written, if there were any.
+_PLACE = re.compile(r"(?:https?:/)?/\S+|[\w/-]+\.(?:csv|jsonl?|log|txt|err|xml|html)")
 # A server says these of itself, where a job would say that it has failed. It may yet recover.
 _UNWELL = re.compile(r"error|fail|down|unhealthy|starting|initiali[sz]ing|notready")
 _JOB = r"(?:job|task|step|operation|run|runtime|execution|build|provisioning|processing|export|import|request)"
 _STATE = re.compile(r".*(?:status|state|phase)|conclusion|outcome|result|verdict")
 _JOB_STATE = re.compile(rf"{_JOB}?(?:status|state|phase)|conclusion")
-_PART_STATE = re.compile(rf"(?!{_JOB}(?:status|state|phase)).+(?:status|state|phase)")
+_PART_STATE = re.compile(rf"(?!(?:{_JOB}|result|final|overall|exit)(?:status|state|phase)).+(?:status|state|phase)")
 _JOB_PART = re.compile(rf"{_JOB}s?|{_JOB_STATE.pattern}")
 _PAST = re.compile(r"last|prev|prior|old|desired|expected|target")
-_ERROR = re.compile(r"(?:err|error|exception|fault|failure)(?:message|msg|code|result|reason|description|details?)?")
-_NO_ERROR = ("", "0", "none", "null", "nil", "false", "ok", "success", "noerror", "na")
+_ERROR = re.compile(
+    r"(?:err|error|exception|fault|failure)(?:message|msg|code|type|result|reason|description|details?)?"
+    r"|fail(?:ed)?reason|traceback|stacktrace"
+)
+_NO_ERROR = re.compile(r"0*|200|none|null|nil|false|ok|success|noerror|na")
 _FLAGS: dict[tuple[str, bool], Classification] = {
     **{(name, False): "pending" for name in ("done", "finished", "complete", "completed", "ready")},
     **{(name, False): "terminal_failure" for name in ("ok", "success", "succeeded", "successful")},
     **{(name, True): "cancelled" for name in ("cancelled", "canceled", "aborted")},
-    ("failed", True): "terminal_failure",
+    **{(name, True): "terminal_failure" for name in ("failed", "error", "errors", "timedout")},
 }
-_DEEPEST, _MOST_FIELDS = 4, 1000
+_DEEPEST, _MOST_FIELDS, _ENVELOPE_FIELDS = 4, 1000, 4
 
 
 class Objection(NamedTuple):
@@ -58,12 +70,14 @@ def in_job(states: States, document: Any) -> Objection | None:
     if isinstance(document, str):
         return _worst([Objection(meaning_of_word(states, document) or "success", "", document)])
     root = document[0] if isinstance(document, list) and len(document) == 1 else document
-    return _worst(list(_within(states, root, "", _DEEPEST, is_job=True)))
+    return _worst(list(_within(states, root, "", _DEEPEST, is_job=True)) or list(_hints(states, root)))
 
 
 def beside_value(states: States, holders: Any) -> Objection | None:
     """For the objects that hold a successful value: only a bad ending outweighs the field that was asked for."""
-    found = [each for holder in _objects(holders) for each in _of_itself(states, holder)]
+    found = [
+        each for holder in _objects(holders) for each in (*_of_itself(states, holder), *_of_result(states, holder))
+    ]
     return _worst([each for each in found if each.meaning in ("terminal_failure", "cancelled")])
 
 
@@ -76,8 +90,35 @@ def beside_code(states: States, document: Any) -> Objection | None:
 
 
 def meaning_of_word(states: States, value: object) -> Classification | None:
-    word = _plain(value) if len(str(value)) <= 60 else ""
-    return states.listed_as(value) or next((means for means, words in _WORDS.items() if words.fullmatch(word)), None)
+    if listed := states.listed_as(value):
+        return listed
+    text = _DENIES_FAILURE.sub("", str(value)[:200])
+    if _TELLS_FAILURE.match(text):
+        return "terminal_failure"
+    # What only denies a failure is good news.
+    word = _plain(text) or ("ok" if _plain(value) else "")
+    is_word = len(text) <= 60 and not _PLACE.fullmatch(text)
+    return next((means for means, words in _WORDS.items() if is_word and words.fullmatch(word)), None)
+
+
+def _hints(states: States, root: Any) -> Iterator[Objection]:
+    """A reply that gives no state may still be a mere envelope around a message, a status code or a percentage."""
+    for key, value in root.items() if isinstance(root, dict) and len(root) <= _ENVELOPE_FIELDS else ():
+        name, number = _plain(key), value if isinstance(value, int | float) else -1
+        if name in ("message", "msg", "detail") and (means := meaning_of_word(states, value)):
+            yield Objection(means, key, value)
+        elif name in ("code", "statuscode") and 400 <= number < 600:
+            yield Objection("terminal_failure", key, value)
+        elif re.fullmatch(r"progress|percent\w*", name) and 0 <= number < 100 and number != 1:
+            yield Objection("pending", key, value)
+
+
+def _of_result(states: States, holder: Any) -> Iterator[Objection]:
+    """A status in there is not the field that the definition judges, even if it has the same name."""
+    for key in ("result", "outcome"):
+        if isinstance(holder, dict) and isinstance(inner := holder.get(key), dict):
+            found = _of_itself(states.changed(field=None), inner)
+            yield from (each._replace(path=f"{key}.{each.path}") for each in found)
 
 
 def _of_itself(states: States, holder: Any) -> list[Objection]:
@@ -115,15 +156,24 @@ def _below(states: States, name: str, value: Any, path: str, depth: int, *, is_j
 
 
 def _field_meaning(states: States, name: str, value: Any, *, is_job: bool) -> Classification | None:
-    if (_ERROR.fullmatch(name) or (name == "errors" and not _is_count(value))) and _says_something(value):
-        return "terminal_failure"
-    if name in ("exitcode", "returncode") and _is_count(value):
+    if isinstance(value, bool) and (flag := _FLAGS.get((re.sub("^(?:is|has)", "", name), value))):
+        return flag
+    if name in ("exitcode", "exitstatus", "returncode") and _is_count(value):
         return "terminal_failure" if int(value) else None
-    if isinstance(value, bool) and (name, value) in _FLAGS:
-        return _FLAGS[name, value]
+    if _is_error(name, value):
+        return "terminal_failure"
     if not _STATE.fullmatch(name):
         return None
     return _state_meaning(states, value, "unknown" if is_job and _JOB_STATE.fullmatch(name) else None)
+
+
+def _is_error(name: str, value: Any) -> bool:
+    """A count of errors, as of bad rows or of requests since a server started, is no verdict."""
+    if name == "errors":
+        return not all(map(_is_count, value.values() if isinstance(value, dict) else [value])) and _says_something(
+            value
+        )
+    return bool(_ERROR.fullmatch(name)) and _says_something(value)
 
 
 def _state_meaning(states: States, value: Any, unlisted: Classification | None) -> Classification | None:
@@ -137,9 +187,10 @@ def _state_meaning(states: States, value: Any, unlisted: Classification | None) 
 
 def _says_something(value: Any, depth: int = _DEEPEST) -> bool:
     if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
+        items = [item for key, item in value.items() if key != "object"] if isinstance(value, dict) else value
         return not depth or any(_says_something(item, depth - 1) for item in items)
-    return _plain(value) not in _NO_ERROR
+    text = _DENIES_FAILURE.sub("", str(value)[:200])
+    return not (_NO_ERROR.fullmatch(_plain(text)) or _PLACE.fullmatch(text))
 
 
 def _is_count(value: Any) -> bool:

@@ -142,9 +142,11 @@ class Definition(Model):
         if self.until and self.until not in self.probe.untils:
             choice = " or ".join(self.probe.untils) or "not taken"
             raise ValueError(f"until for a {self.probe.type} probe is {choice}")
-        if self.until and self.states and (self.states.success or self.states.require):
-            raise ValueError("until and states.success (or require) are two success conditions: keep one")
         states = self.states
+        # A preset lists the states in which its service still shows what has been deleted.
+        lists_gone = self.until == "gone" and states and states.preset and states.reads_content
+        if self.until and states and ((states.success and not lists_gone) or states.require):
+            raise ValueError("until and states.success (or require) are two success conditions: keep one")
         if self.until == "gone" and states and states.reads_content and not (states.meanings or states.preset):
             raise ValueError(
                 "until gone waits for the target itself to be not found, and ignores field and pattern. "

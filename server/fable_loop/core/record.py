@@ -109,7 +109,7 @@ def facts(definition: Definition, state: LoopState, earlier: Sequence[tuple[str,
 
 def _seen_running(definition: Definition, state: LoopState) -> bool:
     """Whether its last answer said so. A provider knows its own states, so there any answer but "not there" does."""
-    is_provider = definition.probe.has_own_states and not definition.probe.is_group
+    is_provider = definition.probe.has_own_states and not definition.probe.is_group and definition.probe.type != "tcp"
     by_provider = is_provider and state.ever_present and state.classification != "unknown"
     return state.outcome != "success" and (state.running or (by_provider and state.stop_reason in _WITHOUT_VERDICT))
 

@@ -20,8 +20,16 @@ _HEADING = re.compile(r"<(?:title|h1)\b[^<>]*>\s*([^<]{1,200})", re.I)
 _INPUT = re.compile(r"<input\b[^<>]*", re.I)
 _PASSWORD = re.compile(r"\btype\s*=\s*[\"']?password", re.I)
 _HANDS_OVER = re.compile(r"\bname\s*=\s*[\"']?SAMLRequest|autocomplete\s*=\s*[\"']?(?:username|one-time-code)", re.I)
-_ASKS = re.compile(rf"\b{_SIGN_IN}\b|authentication required", re.I)
-_BUTTON = re.compile(r"<button\b[^<>]*>\s*([^<]{1,80})", re.I)
+# "Acme login" and "Sign in to Acme" ask for it. "Login report" does not.
+_ASKS = re.compile(
+    rf"\b{_SIGN_IN}\s*(?:$|[|:·•\u2013—!/(-]|page\b|required\b)|^(?:please )?{_SIGN_IN} (?:to|with|using|or|via)\b"
+    r"|authentication required",
+    re.I,
+)
+_FORM = re.compile(r"<form\b.*?(?:</form|\Z)", re.I | re.S)
+_AROUND_CONTENT = re.compile(r"<(header|nav|aside|footer)\b.*?(?:</\1|\Z)", re.I | re.S)
+_BUTTON = re.compile(r"(?:<button\b[^<>]*>\s*|type=\W?submit\b[^<>]{0,200}?\bvalue=[\"'])([^<\"']{1,80})", re.I)
+_REFRESH = re.compile(r"<meta\b[^<>]{0,200}?content=[\"']\d+; ?url=([^\"'<>\[\]]+)", re.I)
 _SIGNED_IN = re.compile(r"\b(?:log|sign)[-_ ]?(?:out|off)\b", re.I)
 _EXCUSE = re.compile(
     r"\b(?:bad gateway|gateway time-?out|service (?:temporarily )?unavailable|internal server error|proxy error"
@@ -72,12 +80,23 @@ def is_sign_in_address(url: str) -> bool:
 def is_sign_in_page(reply: Reply) -> bool:
     """An app's own page may link to a sign-in, or have a form that sets a password."""
     page = _visible(reply)
-    if _SIGNED_IN.search(page):
-        return False
-    inputs = _INPUT.findall(page)
+    if any(map(_ASKS.search, _HEADING.findall(page))) or any(map(_SIGN_IN_ADDRESS.search, _REFRESH.findall(page))):
+        return True
+    content = _AROUND_CONTENT.sub("", page)
+    forms = _FORM.findall(content)
+    has_button = any(_ASKS.search(label) for form in forms for label in _BUTTON.findall(form))
+    return not _SIGNED_IN.search(page) and (has_button or any(map(_takes_credentials, [content, *forms])))
+
+
+def _takes_credentials(markup: str) -> bool:
+    inputs = _INPUT.findall(markup)
     passwords = [field for field in inputs if _PASSWORD.search(field) and "new-password" not in field]
-    labels = _HEADING.findall(page) + (_BUTTON.findall(page) if passwords or "<form" in page.lower() else [])
-    return len(passwords) == 1 or any(map(_HANDS_OVER.search, inputs)) or any(map(_ASKS.search, labels))
+    return len(passwords) == 1 or any(map(_HANDS_OVER.search, inputs))
+
+
+def headline(reply: Reply) -> str:
+    """A job's page may tell its state in a word or two."""
+    return "".join(_HEADING.findall(_visible(reply))[:2][-1:])
 
 
 def _excuse(reply: Reply) -> str | None:

@@ -1,6 +1,7 @@
 """One HTTP request, with its redirects and pages, judged by the definition's states."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ _VERSION_HEADERS = ("etag", "last-modified", "content-length")
 _DENIED = (401, 403, 407, 511)
 _KEPT_BODY = 64 * 1024
 _MOST_PAGES, _MISSES_EXCUSED = 100, 2
+_GLANCE_SECONDS = 5
 # Development servers answer 404 to a client that does not ask for HTML.
 _ANY_PAGE = "text/html;q=0.9, */*"
 
@@ -94,12 +96,29 @@ class HttpProbe(Subscriber[HttpTarget, HttpMemory]):
         seen = seen or self._by_status(reply, look) or self._if_partial(reply)
         if not seen:
             seen, reply = await self._by_content(reply, request, look)
+        if reply.status == 303 and reply.location and seen.classification == "success" and self._states.is_job_status:
+            seen = await self._against_result(reply, request, look) or seen
         _note_presence(look.memory, reply)
         wait = max(seen.wait_at_least, asked, requested_wait(reply, look.now()) if self._is_paged else 0)
         if wait and is_rate_limited(reply):
             look.context.shared.pause(quota, wait)
         output = "" if seen.classification == "success" else reply.body[:_KEPT_BODY].decode(errors="replace")
         return seen.changed(transport=reply.transport, wait_at_least=wait, output=output)
+
+    async def _against_result(self, reply: Reply, request: Request, look: Look[HttpMemory]) -> Observation | None:
+        """A job's 303 points at its result, but a gateway's at a sign-in. The result need not be ours to read."""
+        there = None
+        with anyio.move_on_after(_GLANCE_SECONDS), suppress(LookFailed):
+            onward = look.onward(request, reply, reply.location)
+            there = await look.fetch(replace(onward, max_bytes=web_pages.START, start_only=True))
+        if not there:
+            return None
+        if stand_in := web_pages.in_its_place(self._states, request.url, replace(there, redirect=reply.status)):
+            return stand_in
+        if there.status != 200:
+            return None
+        seen = await read_content(self._content(there), partial(classify, self.definition, code=there.status))
+        return seen if seen.classification == "terminal_failure" else None
 
     async def _request(self, look: Look[HttpMemory]) -> tuple[Request, str]:
         """The request with its secrets filled in, and the name of the quota that it draws on."""
@@ -195,8 +214,10 @@ class HttpProbe(Subscriber[HttpTarget, HttpMemory]):
         if self.target.method == "HEAD" and self.definition.until == "changed":
             version = " ".join(reply.headers.get(name, "") for name in _VERSION_HEADERS)
             return Content(version.strip().encode(errors="replace"))
-        # Of a page, `web_pages` has read all that bears on a status.
-        body = b"" if not self._needs_body and web_pages.is_html(reply) else reply.body
+        # Of a page, `web_pages` has read all that bears on a status, and of a job's page the headline is its state.
+        body = reply.body
+        if not self._needs_body and web_pages.is_html(reply):
+            body = web_pages.headline(reply).encode() if self._states.is_job_status else b""
         return Content(body, _encoding(reply), is_cut=reply.truncated)
 
     def _read_page(self, reply: Reply, content: Content) -> Observation | _Unfinished:

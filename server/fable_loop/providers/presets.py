@@ -31,20 +31,24 @@ def with_preset(definition: Definition, user_presets: dict[str, Table]) -> Defin
     if name not in presets:
         raise Refusal(f"There is no preset {quote(states.preset, 60)}. Choose one of {', '.join(sorted(presets))}.")
     try:
-        merged = _merged(
-            States.parse(_for_probe(presets[name], definition)), states, wants_success=not definition.until
-        )
+        preset = States.parse(_for_probe(presets[name], definition))
+        is_deletion = definition.until == "gone" and "gone" in presets[name]
+        merged = _merged(preset, states, wants_success=is_deletion or not definition.until)
         # Checked without its name, which would excuse a table that has no success condition.
-        checked = Definition.parse({**dict(definition), "states": merged})
+        Definition.parse({**dict(definition), "states": merged | ({"success": []} if is_deletion else {})})
+        return definition.changed(states=States.parse(merged).changed(preset=name))
     except (Refusal, ValueError) as refusal:
         raise Refusal(f"With preset {quote(name, 60)}: {refusal}") from None
-    return definition.changed(states=checked.states and checked.states.changed(preset=name))
 
 
 def _for_probe(table: Table, definition: Definition) -> Table:
     """The result of a run that the address names is never too old."""
     is_newest = last_match(str(table.get("newest", ".")), definition.probe.describe(), 1) and not definition.until
-    return {key: value for key, value in table.items() if key != "newest" and (is_newest or key != "ended_at")}
+    if definition.until == "gone" and "gone" in table:
+        lists = States.parse(table["gone"]).model_dump(exclude_defaults=True)
+        table = {key: value for key, value in table.items() if key not in (*LISTS, "require")} | lists
+    left_out = ("newest", "gone", *(() if is_newest else ("ended_at",)))
+    return {key: value for key, value in table.items() if key not in left_out}
 
 
 def _merged(preset: States, own: States, *, wants_success: bool) -> Table:
