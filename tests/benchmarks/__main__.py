@@ -13,6 +13,7 @@ NAMES = (
     "excerpts",
     "pacing",
     "ci",
+    "pull_request",
     "webhooks",
     "cpu",
     "scale",

@@ -80,6 +80,10 @@ class FakeForge:
         """Call `action()` before the first request at or after this time."""
         self._events = sorted([*self._events, (seconds, action)], key=lambda event: event[0])
 
+    def catch_up(self):
+        while self._events and self._events[0][0] <= self.now:
+            self._events.pop(0)[1]()
+
     def fail(self, pattern, status, body=None, *, headers=None, times=NEVER, start=-NEVER, end=NEVER):
         """Answer so to requests whose path and query match `pattern`."""
         self._faults.append(Fault(pattern, status, body or {"message": "Failed"}, headers or {}, times, start, end))
@@ -135,8 +139,7 @@ class FakeForge:
         return web.Response(text=self._logs[request.path])
 
     async def _handle(self, request):
-        while self._events and self._events[0][0] <= self.now:
-            self._events.pop(0)[1]()
+        self.catch_up()
         if self.now >= self.reset_at:
             self.remaining, self.reset_at = self.limit, self.now + 3600
         authorization = request.headers.get("Authorization")

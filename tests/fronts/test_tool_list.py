@@ -36,7 +36,7 @@ async def test_the_list_matches_its_snapshot(tmp_path):
 async def test_only_tools_that_cannot_run_a_command_or_spend_money_claim_to_be_read_only(tmp_path):
     hints = {tool["name"]: tool["annotations"] for tool in (await listed(tmp_path))["tools"]}
     read_only = {name for name, hint in hints.items() if hint["readOnlyHint"]}
-    assert read_only == {"wait_for_ci", "get_record", "read_log", "list_loops"}
+    assert read_only == {"wait_for_ci", "wait_for_pr", "get_record", "read_log", "list_loops"}
     assert [name for name, hint in hints.items() if hint.get("destructiveHint")] == ["cancel_loop"]
 
 

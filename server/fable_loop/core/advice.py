@@ -9,6 +9,7 @@ from fable_loop.core.durations import DAY, HOUR, show_duration, show_instant
 from fable_loop.core.sampling import NO_TESTS
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import StopReason
+from fable_loop.core.targets.ci import reads_reviews
 
 NextAction = dict[str, Any]
 
@@ -20,6 +21,7 @@ _FIXED: dict[StopReason | None, tuple[str, str]] = {
     "budget_exhausted": ("ask_user", "Ask the user whether to spend more; do not raise the budget yourself."),
     "stalled": ("diagnose", "Find out why nothing moves; more waiting is unlikely to help."),
     "blocked": ("ask_user", "Tell the user what must be done, and wait again once it is."),
+    "needs_attention": ("diagnose", "Deal with all of it in one push."),
     "nothing_ran": ("diagnose", "Find out why it did not run. This is not a pass."),
     "handed_off": ("none", "Nothing. The monitor will tell how it ends."),
     "deterministic_failure": ("diagnose", "Fix this error; more looks would only repeat it."),
@@ -37,6 +39,26 @@ def next_action(
     diagnosis: dict[str, Any] | None,
 ) -> NextAction:
     """`earlier` holds the loops that timed out on this target, newest first."""
+    if not reads_reviews(definition.probe, definition.until):
+        return _for_any_loop(loop_id, definition, state, earlier, diagnosis)
+    # Reviews take long, so an earlier timeout is no sign of trouble.
+    action = _for_any_loop(loop_id, definition, state, (), diagnosis)
+    if state.stop_reason == "deadline" and "tool" in action:
+        return action | {"text": f"To wait on here, give after: {loop_id}. {action['text']}"}
+    if state.stop_reason not in ("needs_attention", "terminal_failure", "blocked", "nothing_ran"):
+        return action
+    arguments = {"timeout": show_duration(min(definition.budget.timeout, LONGEST_IN_CHAT)), "after": loop_id}
+    arguments |= {"until": "merged"} if definition.until == "merged" else {}
+    return action | {"text": f"{action['text']} Then:", "tool": "wait_for_pr", "arguments": arguments}
+
+
+def _for_any_loop(
+    loop_id: str,
+    definition: Definition,
+    state: LoopState,
+    earlier: Sequence[LoopState],
+    diagnosis: dict[str, Any] | None,
+) -> NextAction:
     match state.stop_reason:
         case None if state.started_at is None and definition.budget.timeout > LONGEST_IN_CHAT:
             return monitor_call(loop_id, definition, "That is longer than a chat lasts: hand it to a monitor.")

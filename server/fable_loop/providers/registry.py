@@ -9,12 +9,18 @@ from fable_loop.admission.policy import Admission
 from fable_loop.core.definition import Definition
 from fable_loop.core.permit import Permit
 from fable_loop.core.targets.base import Target
+from fable_loop.core.targets.ci import reads_reviews
 from fable_loop.probing.base import Probe
 
 # Those that `wait_for_ci` chooses among. The first is the default.
 FORGES = {
     "github": "fable_loop.providers.github:GitHubProbe",
     "gitlab": "fable_loop.providers.gitlab:GitLabProbe",
+}
+# What takes a forge's place when a wait is for a pull request's reviews too.
+PULL_PROBES = {
+    "github": "fable_loop.providers.github.pulls:GitHubPullProbe",
+    "gitlab": "fable_loop.providers.gitlab.pulls:GitLabPullProbe",
 }
 # By name, so that a wait imports only the one that it uses.
 PROBES = {
@@ -51,7 +57,8 @@ def read_definition(given: object) -> Definition:
 
 
 def probe_for(definition: Definition) -> Probe[Any, Any]:
-    probe = probe_class(definition.probe.type)(definition)
+    probes = PULL_PROBES if reads_reviews(definition.probe, definition.until) else PROBES
+    probe = _probe_class(probes[definition.probe.type])(definition)
     if not definition.served_by:
         return probe
     from fable_loop.probing.served_by import Served

@@ -27,6 +27,7 @@ HEADLINES = {
     "rate_limited": "RATE LIMITED: the wait that it asks for ends after the deadline.",
     "stalled": "STALLED: nothing moves.",
     "blocked": "BLOCKED: a person must act.",
+    "needs_attention": "NEEDS ATTENTION: the pull request needs you.",
     "nothing_ran": "NOTHING RAN: this is not a pass.",
     "handed_off": "HANDED OFF: a monitor has taken over.",
     "deterministic_failure": "ERROR: the look fails the same way every time.",
@@ -89,8 +90,10 @@ def headline(record: Record) -> str:
         return "STILL WAITING: no verdict yet. This is not a timeout, and not a failure."
     if "sample" in record and (line := sample_headline(record["sample"], reason)):
         return line
-    if reason not in _OUT_OF_BUDGET:
-        return HEADLINES[reason]
+    return f"{HEADLINES[reason]} {_when_time_ran_out(record)}" if reason in _OUT_OF_BUDGET else HEADLINES[reason]
+
+
+def _when_time_ran_out(record: Record) -> str:
     if "sample" in record:
         why = "The sample was cut short by its budget, so it has no verdict."
     elif record["outcome"] == "failure":
@@ -99,11 +102,13 @@ def headline(record: Record) -> str:
         why = "The job could not be seen, so its state is not known."
     elif "held_seconds" in record:
         why = "It looked right, but not yet for as long as hold_for asks."
+    elif record["definition"]["probe"].get("reviews"):
+        why = "The pull request was still open when last seen."
     elif record.get("seen_running"):
         why = "The job has not failed; it was still running when last seen."
     else:
         why = "Nothing that was seen tells whether the job is alive."
-    return f"{HEADLINES[reason]} {why}"
+    return why
 
 
 def _tally(record: Record, width: int = 160) -> str:

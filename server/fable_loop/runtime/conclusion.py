@@ -27,7 +27,7 @@ from fable_loop.store.store import Store
 OUTPUT = "output"
 REQUESTS, SECONDS = 24, 25.0
 _FAILURES = ("terminal_failure", "deterministic_failure")
-_DIAGNOSED = (*_FAILURES, "target_cancelled", "stalled", "deadline", "nothing_ran", "ended")
+_DIAGNOSED = (*_FAILURES, "target_cancelled", "stalled", "deadline", "nothing_ran", "ended", "needs_attention")
 _SMALL = 20_000
 _log = logging.getLogger(__name__)
 

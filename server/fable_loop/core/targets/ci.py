@@ -84,11 +84,14 @@ class CiTarget(CiChoice, Target):
     upstream: SkipJsonSchema[Word | None] = None
     local: SkipJsonSchema[Local | None] = None
     earlier: SkipJsonSchema[EarlierResult | None] = None
+    # As `wait_for_pr`, which `until: ready` implies; and digests of what the loops before this one told.
+    reviews: bool | None = None
+    told: SkipJsonSchema[tuple[str, ...] | None] = None
 
     has_own_states = resolves_anew = True
-    untils = ("merged",)
+    untils = ("merged", "ready")
     default_success = "every check passes"
-    help = "as wait_for_ci"
+    help = "as wait_for_ci, or until ready"
     pull_sign: ClassVar[str] = "#"
     run_word: ClassVar[str] = "run"
 
@@ -111,4 +114,9 @@ class CiTarget(CiChoice, Target):
     @property
     def family(self) -> str:
         checks = sorted(name.casefold() for name in (*self.checks, *(f"-{name}" for name in self.ignore)))
-        return digest(json.dumps([self.type, self.host, (self.repo or "").lower(), checks, self.required_only]))
+        kind = f"{self.type} reviews" if self.reviews else self.type
+        return digest(json.dumps([kind, self.host, (self.repo or "").lower(), checks, self.required_only]))
+
+
+def reads_reviews(target: Target, until: str | None) -> bool:
+    return isinstance(target, CiTarget) and (until == "ready" or bool(target.reviews))

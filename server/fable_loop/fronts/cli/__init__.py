@@ -12,6 +12,7 @@ from fable_loop.fronts.cli.sandbox import explain_sandbox, refuse_if_confined
 
 _COMMANDS = {
     "ci": "waits:ci",
+    "pr": "waits:pr",
     "run": "waits:run",
     "http": "waits:http",
     "cmd": "waits:cmd",

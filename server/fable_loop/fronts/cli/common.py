@@ -14,7 +14,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON and nothing else.")]
 Idempotent = Annotated[bool, Parameter(help="Your word that the probe is safe to repeat: the grant for this run.")]
-_SUBCOMMANDS = {"run_loop": "run", "read_log": "log", "create_monitor": "monitor", "cancel_loop": "cancel"}
+_SUBCOMMANDS = {
+    "run_loop": "run",
+    "read_log": "log",
+    "create_monitor": "monitor",
+    "cancel_loop": "cancel",
+    "wait_for_pr": "pr",
+}
 
 
 def with_service(work: Callable[["Service"], Awaitable[T]]) -> T:
@@ -39,7 +45,8 @@ def with_service(work: Callable[["Service"], Awaitable[T]]) -> T:
 def command_line(tool: str, arguments: dict[str, Any]) -> str:
     """A tool call as the command that does the same."""
     flags = [word for name, value in arguments.items() if name != "loop_id" for word in (f"--{name}", str(value))]
-    return f"`{shlex.join(['fable-loop', _SUBCOMMANDS[tool], arguments['loop_id'], *flags])}`"
+    subject = [arguments["loop_id"]] if "loop_id" in arguments else []
+    return f"`{shlex.join(['fable-loop', _SUBCOMMANDS[tool], *subject, *flags])}`"
 
 
 def print_json(value: object) -> None:

@@ -51,6 +51,46 @@ def ci(
     return wait_on(lambda service: service.define_ci(chosen, {**limits.around({}), "until": until}), as_json)
 
 
+def pr(
+    url: str | None = None,
+    *,
+    pr: str | None = None,
+    repo: str | None = None,
+    cwd: str = ".",
+    until: str = "ready",
+    after: str | None = None,
+    ignore: list[str] | None = None,
+    limits: Limits = _NO_LIMITS,
+    as_json: AsJson = False,
+) -> int:
+    """See a pull request through to ready, or hear what it needs: feedback, red CI, a conflict.
+
+    Parameters
+    ----------
+    url
+        A link to it, or its number. By default, the checkout's pull request.
+    pr
+        Its number.
+    repo
+        OWNER/REPO or HOST/OWNER/REPO, if not the checkout's.
+    cwd
+        The checkout or worktree.
+    until
+        ready or merged.
+    after
+        The last result's loop id, to hear only what is new.
+    ignore
+        Leave this named check out. Repeat the flag for more.
+    """
+    from fable_loop.core.targets.ci import CiChoice
+
+    if url and not pr and url.lstrip("#!").isdecimal():
+        url, pr = None, url
+    chosen = CiChoice.parse({"cwd": cwd, "url": url, "pr": pr, "repo": repo, "after": after, "ignore": ignore})
+    rest = {**limits.around({"reviews": True}), "until": until}
+    return wait_on(lambda service: service.define_ci(chosen, rest), as_json)
+
+
 def run(file_or_id: str, /, *, wait: str | None = None, idempotent: Idempotent = False, as_json: AsJson = False) -> int:
     """Run a definition file (JSON or TOML; - for standard input), or wait again on a loop.
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, WithJsonSchema, model_validator
 
 from fable_loop.core.definition import Definition
-from fable_loop.core.model import Count, Duration, Folded, Model, Span, Text, fold
+from fable_loop.core.model import Count, Duration, Folded, Model, OneOrMany, Span, Text, fold
 from fable_loop.core.stops import EXIT_CODES
-from fable_loop.core.targets.ci import CiChoice
+from fable_loop.core.targets.ci import CiChoice, Number, Word
 
 
 class DefineLoop(Definition):
@@ -38,9 +38,8 @@ class ListLoops(Model):
     page: Count | None = None
 
 
-class WaitForCi(CiChoice):
+class _Timed(Model):
     timeout: Duration
-    until: Annotated[Literal["merged"], Folded] | None = None
     wait: Span | None = None
 
     @model_validator(mode="before")
@@ -49,6 +48,23 @@ class WaitForCi(CiChoice):
         if isinstance(given, dict) and "timeout" not in map(fold, given):
             raise ValueError('no wait starts without a time limit: add "timeout": "20m"')
         return given
+
+
+class WaitForCi(_Timed, CiChoice):
+    until: Annotated[Literal["merged"], Folded] | None = None
+
+
+class WaitForPr(_Timed):
+    cwd: Text | None = None
+    repo: Word | None = None
+    pr: Number | None = None
+    url: Word | None = None
+    until: Annotated[Literal["ready", "merged"], Folded] = "ready"
+    after: Word | None = None
+    ignore: Annotated[tuple[Word, ...], OneOrMany] = ()
+
+    def choice(self) -> CiChoice:
+        return CiChoice.parse(self.model_dump(exclude_unset=True, exclude={"timeout", "until", "wait"}))
 
 
 class ReadLog(OneLoop):

@@ -50,6 +50,13 @@ CATALOG = {
             "wait": _WAIT,
         },
     ),
+    "wait_for_pr": Entry(
+        arguments.WaitForPr,
+        "See the checkout's pull request through to ready (CI green, approved, no conflict), following new pushes. "
+        "Returns early for review feedback, red CI or a conflict.",
+        _READS_OUTSIDE,
+        {"after": "Last result's loop id: tell only what is new."},
+    ),
     "define_loop": Entry(
         arguments.DefineLoop,
         "Wait for something already running (a deploy, rollout, batch job, server, port, file, log line or process) "

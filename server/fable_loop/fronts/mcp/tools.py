@@ -51,7 +51,7 @@ class ToolCall:
     async def answer(self) -> str:
         if not (entry := CATALOG.get(self.call.name)):
             raise Refusal(f"There is no tool {quote(self.call.name, 60)}. There are: {', '.join(CATALOG)}.")
-        if self.call.name in ("define_loop", "wait_for_ci"):
+        if self.call.name in ("define_loop", "wait_for_ci", "wait_for_pr"):
             # A mistyped window is refused before a loop is defined.
             self._window()
         handler: Callable[[Any], Awaitable[str]] = getattr(self, self.call.name)
@@ -71,6 +71,10 @@ class ToolCall:
     async def wait_for_ci(self, given: arguments.WaitForCi) -> str:
         loop_id = await self.service.define_ci(given, {"budget": {"timeout": given.timeout}, "until": given.until})
         return await self._wait(loop_id, given.wait)
+
+    async def wait_for_pr(self, given: arguments.WaitForPr) -> str:
+        rest = {"probe": {"reviews": True}, "budget": {"timeout": given.timeout}, "until": given.until}
+        return await self._wait(await self.service.define_ci(given.choice(), rest), given.wait)
 
     async def run_loop(self, given: arguments.RunLoop) -> str:
         return await self._wait(given.loop_id, given.wait)

@@ -23,10 +23,17 @@ _DID_NOT_RUN = re.compile(
 _FINDINGS = re.compile(r"\b[1-9]\d* (\w+ )?(issue|bug|finding|problem|comment)", re.IGNORECASE)
 
 
+def is_reviewer(unit: Unit) -> bool:
+    return unit.kind in ("check", "status") and bool(_REVIEW_BOT.search(unit.name))
+
+
+def says_it_did_not_run(words: str) -> bool:
+    return bool(_DID_NOT_RUN.search(words) and not _FINDINGS.search(words))
+
+
 def review_did_not_run(unit: Unit) -> bool:
     """Any check can fail over a rate limit. Only a reviewer's is then no news about the code."""
-    is_reviewer = unit.kind in ("check", "status") and _REVIEW_BOT.search(unit.name)
-    return bool(is_reviewer and _DID_NOT_RUN.search(unit.says) and not _FINDINGS.search(unit.says))
+    return is_reviewer(unit) and says_it_did_not_run(unit.says)
 
 
 def excused(snapshot: Snapshot, target: CiTarget, *, overdue: bool) -> Snapshot:

@@ -37,6 +37,26 @@ class CommitMemory(Memory):
         return {"was_queued": "left_queue" in stored, **stored}
 
 
+class ReviewMemory(Memory):
+    """For a wait on a pull request's reviews. It holds nobody's words."""
+
+    # Digests of what this loop told, or found to be no news.
+    told: list[str] = []
+    head: str = ""
+    head_since: float = 0.0
+    # When each review bot was first seen at work on this head, and when the last was done. None until then.
+    bots: dict[str, float] = {}
+    bots_done_at: float | None = 0.0
+    # A digest of the untold feedback, when its first part was seen, and when its last was written.
+    burst: str = ""
+    burst_began: float | None = None
+    burst_moved: float = 0.0
+    # An ending that awaits a second read.
+    unconfirmed: str = ""
+    unconfirmed_since: float = 0.0
+    ejected: bool = False
+
+
 class ForgeMemory(Memory):
     began: float = 0.0
     located: bool = False
@@ -54,4 +74,5 @@ class ForgeMemory(Memory):
     pulls_unseen: bool = False
     times_limited: int = 0
     optional_retries: int = 0
+    review: ReviewMemory = Field(default_factory=ReviewMemory)
     commit: CommitMemory = Field(default_factory=CommitMemory)

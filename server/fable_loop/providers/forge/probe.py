@@ -28,7 +28,7 @@ from fable_loop.providers.forge.merging import Queue, judge_merge, judge_pull
 from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit
 from fable_loop.providers.forge.timeline import Ages, Timeline, timed
 
-_MOST_CULPRITS = 300
+MOST_CULPRITS = 300
 _USUAL_DEFAULTS = ("main", "master")
 
 
@@ -104,7 +104,7 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
     async def pin(self, context: Context) -> CiTarget:
         target = await pin_target(self.target, context)
         if self.definition.until and target.run_id:
-            raise Refusal('until "merged" waits on a pull request: give pr in place of run_id.')
+            raise Refusal(f'until "{self.definition.until}" waits on a pull request: give pr in place of run_id.')
         return target
 
     def unpinned(self) -> CiTarget:
@@ -187,7 +187,7 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
             return self._unpushed(memory, now - memory.began)
         memory.times_limited = 0
         memory.commit.result = verdict.result
-        culprits = verdict.culprits[:_MOST_CULPRITS]
+        culprits = verdict.culprits[:MOST_CULPRITS]
         reader.memory.commit.culprits = [replace(unit, jobs=(), usual=()) for unit in culprits]
         return verdict.observation
 

@@ -221,6 +221,11 @@ class AutoMerge(Shape):
     merge_method: str | None = None
 
 
+class Team(Shape):
+    slug: str = ""
+    name: str = ""
+
+
 class PullRequest(Shape):
     number: int = 0
     state: str
@@ -233,6 +238,10 @@ class PullRequest(Shape):
     head: Head
     base: Base
     html_url: str = ""
+    draft: bool = False
+    user: Account | None = None
+    requested_reviewers: list[Account | None] | None = None
+    requested_teams: list[Team] | None = None
 
     @property
     def is_from_base_repository(self) -> bool:
@@ -289,6 +298,10 @@ class File(Shape):
 class Parameters(Shape):
     required_status_checks: list[RequiredCheck] = []
     workflows: list[File] = []
+    strict_required_status_checks_policy: bool = False
+    required_approving_review_count: int = 0
+    required_review_thread_resolution: bool = False
+    required_reviewers: list[Shape] = []
 
 
 class Rule(Shape):

@@ -102,6 +102,12 @@ class Project(Shape):
     forked_from_project: Parent | None = None
 
 
+class User(Shape):
+    id: int = 0
+    username: str = ""
+    bot: bool = False
+
+
 class MergeRequest(Shape):
     iid: int = 0
     state: str
@@ -114,6 +120,11 @@ class MergeRequest(Shape):
     merge_when_pipeline_succeeds: bool = False
     head_pipeline: Pipeline | None = None
     web_url: str = ""
+    draft: bool = False
+    detailed_merge_status: Name = ""
+    merge_status: Name = ""
+    blocking_discussions_resolved: bool | None = None
+    reviewers: list[User] | None = None
 
     def as_pull(self) -> Pull:
         state = _REQUEST_STATES.get(self.state, self.state)

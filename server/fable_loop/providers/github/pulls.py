@@ -1,0 +1,188 @@
+"""Reading a pull request's reviews from GitHub. Unchanged lists are free, and GraphQL is asked when they change."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import partial
+from typing import cast
+from urllib.parse import quote as escape
+
+from fable_loop.providers.forge.api import Api
+from fable_loop.providers.forge.judge import QUIET
+from fable_loop.providers.forge.probe import Reader
+from fable_loop.providers.forge.replies import Denied, Shape
+from fable_loop.providers.forge.snapshot import Pull, epoch
+from fable_loop.providers.github import GitHubProbe, readiness, shapes
+from fable_loop.providers.github.conversation import CODEX, Conversation, Written, bot_name, is_review_bot
+from fable_loop.providers.github.merge_state import Accounts
+from fable_loop.providers.github.readiness import Readiness
+from fable_loop.providers.github.repository import RepositoryReader
+from fable_loop.providers.pulls.api import read_list
+from fable_loop.providers.pulls.feedback import may_matter
+from fable_loop.providers.pulls.probe import PullProbe, ReviewReader
+from fable_loop.providers.pulls.review import Author, Remark, Review
+
+_INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_LONGEST_REST = 60.0
+# No free read shows a thread's resolution or the merge queue, so GraphQL is also asked this often.
+_IF_QUEUED, _IF_HELD, _OTHERWISE = 20.0, 60.0, 300.0
+
+
+class _Permission(Shape):
+    permission: str = ""
+
+
+class _Reaction(Shape):
+    content: str
+    user: shapes.Account | None = None
+    created_at: datetime | None = None
+
+
+@dataclass
+class GitHubReviews(ReviewReader):
+    _login: str | None = None
+    _writers: dict[str, bool] = field(default_factory=dict)
+    _rest: shapes.PullRequest | None = None
+    _rest_due: float = 0.0
+    _pause: float = 0.0
+    _conversation: Conversation = field(default_factory=Conversation)
+    _graph: Readiness | None = None
+    _graph_due: float = 0.0
+    # What had been read when GraphQL was last asked, and in which look.
+    _asked_about: object = None
+    _asked_in: Api | None = None
+    _rules: list[shapes.Parameters] | None = None
+    _is_behind: bool = False
+    _codex_at_work: bool = False
+
+    async def read(self, reader: Reader, *, fully: bool) -> Review:
+        hub = cast(RepositoryReader, reader)
+        pull, rest = await self._pull_request(hub, urgent=fully)
+        if pull.state != "open":
+            return Review(pull)
+        before, self._conversation = self._conversation, await self._lists(hub)
+        if before.reviews != self._conversation.reviews:
+            pull, rest = await self._pull_request(hub, urgent=True)
+        await self._ask_if_due(hub, rest, fully=fully)
+        remarks = await self._remarks(hub, rest)
+        has_token = await hub.api.has_token()
+        review = Accounts(pull, rest, self._graph, remarks, self._rules or (), self._is_behind, has_token).review()
+        if fully or self._codex_at_work:
+            self._codex_at_work = await self._is_codex_at_work(hub)
+        waits_for = "a new thread to be listed" if self._has_unlisted_thread() else ""
+        return replace(review, bots=(*review.bots, *[CODEX] * self._codex_at_work), waits_for=waits_for)
+
+    async def _pull_request(self, hub: RepositoryReader, *, urgent: bool) -> tuple[Pull, shapes.PullRequest]:
+        """In a busy repository its ETag changes for no reason of ours, so reads that pay for nothing thin out."""
+        api, last, pull = hub.api, self._rest, cast(Pull, hub.memory.pull)
+        is_current = last and (last.head.sha, last.state) == (pull.head, pull.state)
+        if last and is_current and not urgent and api.look.now() < self._rest_due:
+            return pull, last
+        spent, pull = api.spent, await hub.read_pull(pull, urgent=True)
+        self._rest = await api.get(f"{hub.root}/pulls/{pull.number}", shapes.PullRequest)
+        if not urgent:
+            is_waste = api.spent > spent and (self._rest == last or self._pause == _LONGEST_REST)
+            self._pause = min(_LONGEST_REST, 4 * self._pause or 4) if is_waste else 0.0
+        self._rest_due = api.look.now() + self._pause
+        return pull, self._rest
+
+    async def _lists(self, hub: RepositoryReader) -> Conversation:
+        # Inline comments come first, so that the review of each is known, and whether it was sent.
+        number = hub.memory.pr
+        paths = (f"pulls/{number}/comments", f"pulls/{number}/reviews", f"issues/{number}/comments")
+        return Conversation(*[await read_list(hub.api, f"{hub.root}/{path}", Written) for path in paths])
+
+    async def _ask_if_due(self, hub: RepositoryReader, rest: shapes.PullRequest, *, fully: bool) -> None:
+        api, conversation = hub.api, self._conversation
+        about = (
+            (rest.head.sha, rest.base.ref, rest.draft, rest.mergeable, rest.mergeable_state, rest.auto_merge),
+            [(each.id, each.state) for each in (*conversation.reviews, *conversation.inline)],
+        )
+        if about == self._asked_about and (self._asked_in is api or not (fully or api.look.now() >= self._graph_due)):
+            return
+        self._graph = graph = await readiness.ask(hub)
+        accounts = Accounts(cast(Pull, hub.memory.pull), rest, graph, ())
+        self._is_behind = "blocked" in accounts.states and await self._is_behind_unseen(hub, rest.base.ref)
+        if graph and graph.removal and graph.removal.commit.isalnum():
+            hub.memory.commit.queue_sha = graph.removal.commit
+        if graph and (graph.head, graph.state) != (rest.head.sha, "OPEN"):
+            self._rest_due = 0.0
+        self._asked_about, self._asked_in, self._graph_due = about, api, api.look.now() + self._interval(accounts)
+
+    def _interval(self, accounts: Accounts) -> float:
+        graph = accounts.graph
+        if "unknown" in accounts.states and accounts.rest.mergeable is not None:
+            return QUIET
+        if graph and graph.queue:
+            return _IF_QUEUED
+        has_threads = bool(graph and graph.threads)
+        return _IF_HELD if self.until_merged or has_threads else _OTHERWISE
+
+    async def _is_behind_unseen(self, hub: RepositoryReader, base: str) -> bool:
+        if self._rules is None:
+            pages: list[list[shapes.Rule]] = []
+            with suppress(Denied):
+                pages = await hub.api.pages(f"{hub.root}/rules/branches/{escape(base)}", list[shapes.Rule])
+            self._rules = [rule.parameters for page in pages for rule in page if rule.parameters]
+        if not any(rule.strict_required_status_checks_policy and rule.required_status_checks for rule in self._rules):
+            return False
+        head = cast(Pull, hub.memory.pull).head
+        path = f"{hub.root}/compare/{escape(base)}...{head}?per_page=1&page=2"
+        compared = await hub.api.optional(path, shapes.Comparison)
+        return bool(compared and compared.status in ("behind", "diverged"))
+
+    def _has_unlisted_thread(self) -> bool:
+        listed, threads = {each.id for each in self._conversation.inline}, self._graph.threads if self._graph else ()
+        return any(not thread.is_resolved and thread.first_comment not in listed for thread in threads)
+
+    async def _remarks(self, hub: RepositoryReader, rest: shapes.PullRequest) -> list[Remark]:
+        api, conversation = hub.api, self._conversation
+        if self._login is None and conversation != Conversation([], [], []):
+            user = await api.maybe("/user", shapes.Account) if await api.has_token() else None
+            self._login = user.login if user else ""
+        # An app's token has no user, and then the agent is most likely the pull request's author.
+        author_of = partial(self._author, own=self._login or (rest.user.login if rest.user else ""))
+        threads = self._graph.threads if self._graph else ()
+        resolved = conversation.threads_of({thread.first_comment or 0 for thread in threads if thread.is_resolved})
+        await self._learn_writers(hub, conversation.remarks(author_of, resolved))
+        return conversation.remarks(author_of, resolved)
+
+    async def _learn_writers(self, hub: RepositoryReader, remarks: Sequence[Remark]) -> None:
+        """A private member of the organisation shows as a mere contributor."""
+        # GraphQL names a bot without its suffix, and that name can be a person's.
+        namesakes = {bot_name(remark.author.name) for remark in remarks if remark.author.is_bot}
+        opinions = self._graph.opinions if self._graph else ()
+        self._writers |= {each.login: True for each in opinions if each.login.lower() not in namesakes}
+        for author in (remark.author for remark in remarks if remark.text and may_matter(remark)):
+            if not (author.trusted or author.is_bot or author.name in self._writers) and await hub.api.has_token():
+                path = f"{hub.root}/collaborators/{escape(author.name, safe='')}/permission"
+                found = await hub.api.maybe(path, _Permission)
+                self._writers[author.name] = bool(found and found.permission in ("admin", "maintain", "write"))
+
+    def _author(self, written: Written, own: str) -> Author:
+        login, user = written.login, written.user
+        if not (user and login):
+            return Author("ghost")
+        is_bot = user.type == "Bot" or login.endswith("[bot]")
+        is_insider = written.author_association in _INSIDERS or self._writers.get(login) or login == self._login
+        return Author(login, bool(is_insider) or is_review_bot(user), is_bot, is_own=login == own)
+
+    async def _is_codex_at_work(self, hub: RepositoryReader) -> bool:
+        """It shows only by a reaction, on the pull request or on the comment that called it."""
+        conversation = self._conversation
+        calls = [
+            each.id for each in conversation.comments if "@codex" in each.body.lower() and not is_review_bot(each.user)
+        ]
+        reactions: list[_Reaction] = []
+        for path in (f"issues/{hub.memory.pr}", *(f"issues/comments/{call}" for call in calls[-1:])):
+            with suppress(Denied):
+                reactions += await read_list(hub.api, f"{hub.root}/{path}/reactions", _Reaction)
+        its = [(r.content, epoch(r.created_at) or 0.0) for r in reactions if r.user and r.user.login == f"{CODEX}[bot]"]
+        answers = [each.at for each in (*conversation.reviews, *conversation.comments) if each.login == f"{CODEX}[bot]"]
+        answered = max([*answers, *(at for content, at in its if content == "+1")], default=-1.0)
+        return any(content == "eyes" and at >= answered for content, at in its)
+
+
+class GitHubPullProbe(PullProbe, GitHubProbe):
+    review_reader = GitHubReviews
