@@ -56,7 +56,7 @@ def matching(jobs: Jobs, query: Query, redact: Callable[[str], str]) -> list[Jso
             continue
         summary = _summary(folder, job)
         outcome, until = OUTCOMES[summary["status"]], job.started_at + (summary["elapsed_seconds"] or 0)
-        if query.outcome not in (None, outcome) or until < (query.since or 0):
+        if not query.admits(outcome, until):
             continue
         why, is_match = None, query.text == job.id or query.text in searchable([job.command, summary["ending"] or ""])
         if not is_match and outcome in ("failure", "error") and query.text in comparable(output := folder.output(_END)):

@@ -23,6 +23,7 @@ from fable_loop.api.news import News
 from fable_loop.api.overview import everything
 from fable_loop.api.people import People
 from fable_loop.api.room import check_not_revoked, check_room
+from fable_loop.api.viewer import Viewer
 from fable_loop.config.files import read_table
 from fable_loop.config.grants import Grant
 from fable_loop.config.paths import Paths
@@ -229,10 +230,6 @@ class Service:
     def folded_iterations(self, loop_id: str) -> list[Json]:
         return folded(self._store, self.find(loop_id))
 
-    def latest_iterations(self, loop_id: str, most: int) -> list[Json]:
-        loop = self.find(loop_id)
-        return self._store.loops.iterations(loop.key, max(0, loop.state.polls - most))
-
     def given(self, loop_id: str) -> Json:
         """The definition as it was admitted, with no defaults filled in."""
         return self.find(loop_id).given
@@ -248,15 +245,13 @@ class Service:
     def list_loops(self) -> Json:
         return everything(self._store, self.paths, self._asker.project, person=self.person)
 
-    def search(
-        self, text: str | None, outcome: str | None, since: str | float | None, page: int, *, served_too: bool = False
-    ) -> Json:
-        """With `served_too`, this machine's user also finds what was made over HTTP."""
+    def search(self, text: str | None, outcome: str | None, since: str | float | None, page: int) -> Json:
         query = read_query(text, outcome, since, page, self._store.clock.wall())
-        if self.remote:
-            return history.find(self._store, query, [], person=self.person)
-        found_jobs = jobs.matching(self._jobs(), query, self.secrets.redact)
-        return history.find(self._store, query, found_jobs, person=None if served_too else LOCAL)
+        found_jobs = [] if self.remote else jobs.matching(self._jobs(), query, self.secrets.redact)
+        return history.find(self._store, query, found_jobs, person=self.person)
+
+    def viewer(self) -> Viewer:
+        return Viewer(self, self._store, self._jobs())
 
     def peek(self) -> Json:
         """As `list_loops`, but news stays unread. This machine's user also sees what was made over HTTP."""

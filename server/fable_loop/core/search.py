@@ -30,6 +30,12 @@ class Query:
     outcome: str | None = None
     since: float | None = None
     page: int = 1
+    # Leave out what is still open, monitors' runs and members.
+    only_ended_wholes: bool = False
+
+    def admits(self, outcome: str, active_until: float) -> bool:
+        is_left_out = self.only_ended_wholes and outcome == "running"
+        return self.outcome in (None, outcome) and active_until >= (self.since or 0) and not is_left_out
 
 
 def read_query(search: str | None, outcome: str | None, since: str | float | None, page: int, now: float) -> Query:

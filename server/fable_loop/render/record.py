@@ -23,6 +23,7 @@ _STATUSES = {
     "not_started": "defined, not started",
     "polling": "polling",
     "paused": "not being polled; running it again resumes it",
+    "no_worker": "not watched, as no worker is running",
     "lapsed": "past its deadline, with no verdict",
 }
 

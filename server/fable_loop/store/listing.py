@@ -5,9 +5,11 @@ from typing import Any
 
 from fable_loop.core.durations import show_instant
 from fable_loop.core.search import Query, ending_lines, telling_line
+from fable_loop.core.state import LoopState
 from fable_loop.store.database import Database
 from fable_loop.store.leases import is_alive
 from fable_loop.store.loops import decode_state
+from fable_loop.store.worker_lease import WorkerLease
 
 LIVE, RECENT = 30, 10
 
@@ -52,27 +54,49 @@ def found_loops(database: Database, now: float, keys: list[int], query: Query) -
                     [line for line in lines if line not in (state["value"], state["stop_reason"])], query
                 )
                 more = {"created_at": show_instant(created), "monitor_id": monitor, "member_of": parent, "why": why}
-                found.append(_summary(now, *listed) | more)
+                found.append(_summary(now, *listed) | more | {"status": status_of(database, now, listed[0])})
     return found
+
+
+def status_of(database: Database, now: float, loop_id: str) -> str:
+    """Of any loop. Between looks, a monitor's is in the worker's care and a member is in its group's."""
+    monitor, parent, stored, *owner = database.one(
+        "SELECT monitor, parent, state, heartbeat, machine, pid FROM loops"
+        " JOIN states ON loop = key LEFT JOIN owners ON owners.id = states.owner WHERE loops.id = ?",
+        loop_id,
+    )
+    with database.decoding():
+        status = _status(now, decode_state(stored), *owner)
+    if status != "paused":
+        return status
+    if parent:
+        return above if (above := status_of(database, now, parent)) in ("polling", "no_worker") else status
+    if monitor:
+        worker = WorkerLease(database, lambda: now).holder()
+        return "polling" if worker and worker.alive else "no_worker"
+    return status
+
+
+def _status(now: float, state: LoopState, *owner: Any) -> str:
+    if state.stop_reason:
+        return "stopped"
+    if state.started_at is None:
+        return "not_started"
+    if owner[0] is not None and is_alive(now, *owner):
+        return "polling"
+    return "lapsed" if now >= state.deadline else "paused"
 
 
 def _summary(now: float, loop_id: str, label: str, stored: str, *owner: Any) -> dict[str, Any]:
     state = decode_state(stored)
-    if state.stop_reason:
-        status = "stopped"
-    elif state.started_at is None:
-        status = "not_started"
-    elif owner[0] is not None and is_alive(now, *owner):
-        status = "polling"
-    else:
-        status = "lapsed" if now >= state.deadline else "paused"
     return {
         "loop_id": loop_id,
         "label": label,
-        "status": status,
+        "status": _status(now, state, *owner),
         "outcome": state.outcome,
         "stop_reason": state.stop_reason,
         "state": state.value,
         "polls": state.polls,
         "elapsed_seconds": round(state.elapsed(now), 3),
+        "updated_at": show_instant(state.updated_at) if state.updated_at else None,
     }

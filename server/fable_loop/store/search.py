@@ -44,6 +44,8 @@ def _index(database: Database, rows: list[Any]) -> None:
 def matching(database: Database, query: Query, skip: int, limit: int, *, person: int | None) -> list[int]:
     """Their keys, newest first. With None for `person`, whoever made them."""
     tests: dict[str, Any] = {"outcome = ?": query.outcome, "active_until >= ?": query.since, "remote = ?": person}
+    if query.only_ended_wholes:
+        tests["outcome != ? AND monitor IS NULL AND parent IS NULL"] = "running"
     if _ID.fullmatch(query.text):
         tests[
             "loop IN (SELECT key FROM loops, (SELECT ? AS asked) AS given_id"

@@ -12,12 +12,12 @@ from starlette.types import Receive, Scope, Send
 from fable_loop.api.service import Service
 from fable_loop.core.errors import Refusal, StoreError
 from fable_loop.fronts.asgi import serving_app
-from fable_loop.fronts.web.pages import Pages
+from fable_loop.fronts.web.pages import ASSETS, Pages
 
 _HOST = "127.0.0.1"
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+    "img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     # The token is in the address.
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
@@ -28,7 +28,8 @@ _HEADERS = {
 @asynccontextmanager
 async def serving(service: Service, port: int) -> AsyncIterator[str]:
     """Yields the address. The token is in its path: a cookie would also be sent to every other port."""
-    token, pages = secrets.token_urlsafe(24), Pages(service)
+    token = secrets.token_urlsafe(24)
+    pages = Pages(service, f"/{token}/")
 
     def answer(request: Request) -> tuple[int, str, str]:
         given, slash, name = request.scope["path"][1:].partition("/")
@@ -39,9 +40,11 @@ async def serving(service: Service, port: int) -> AsyncIterator[str]:
         if request.method not in ("GET", "HEAD"):
             return 405, "text/plain", "The dashboard only reads."
         try:
-            return 200, "text/css" if name == "style.css" else "text/html", pages.named(name)
-        except (Refusal, StoreError) as error:
-            return 404 if isinstance(error, Refusal) else 500, "text/html", pages.problem(str(error))
+            return 200, ASSETS.get(name, "text/html"), pages.named(name, request.query_params)
+        except Refusal:
+            return 404, "text/html", pages.not_found(name)
+        except StoreError as error:
+            return 500, "text/html", pages.problem(str(error))
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         status, kind, text = answer(Request(scope))
