@@ -84,6 +84,8 @@ CREATE TABLE shared (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires REAL NOT
 _FORMAT_2 = """
 ALTER TABLE loops ADD COLUMN parent TEXT REFERENCES loops (id) ON DELETE CASCADE;
 CREATE INDEX loops_by_parent ON loops (parent) WHERE parent IS NOT NULL;
+DROP INDEX loops_open;
+CREATE INDEX loops_open ON loops (monitor, remote, parent, key) WHERE finished IS NULL;
 
 -- The `remote` column of loops, monitors and events holds a person's number, or 0 for the local user.
 -- A revoked token's row stays, so that its number is never given to another.
