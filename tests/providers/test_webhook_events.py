@@ -13,6 +13,7 @@ from fable_loop.core.topics import Repository, topics_of_event
 from fable_loop.probing import event_watcher
 from tests.fakes.github import FakeGitHub, Job
 from tests.fakes.job import fake_job
+from tests.fakes.reviews import ReviewedGitHub
 from tests.fakes.webhooks import events_of, github_event, receiver, sending, signed
 from tests.providers.forges import scripted
 from tests.providers.test_github_cost import ten_minutes_six_jobs
@@ -110,6 +111,18 @@ async def test_a_named_check_and_a_new_push_are_heard_of_at_once(hub, wait):
         named, whole = await asyncio.gather(wait(pr=7, checks="lint"), wait(pr=7))
     assert named.reason == "condition_met" and named.at < 50.5
     assert whole.reason == "superseded" and whole.at < 100.5
+
+
+@pytest.mark.parametrize("more", [{"review": {"id": 1}}, {}])
+@scripted(ReviewedGitHub)
+async def test_a_wait_on_a_pull_request_looks_when_it_is_reviewed_or_changed(hub, wait, more):
+    hub.open(end=5)
+    hub.needs_approval = True
+    hub.at(61, lambda: hub.review("alice", "APPROVED"))
+    event = {"pull_request": {"number": 7}, "repository": {"full_name": hub.repo}, **more}
+    async with sending(hub, wait.folder / "home", [(61, event)]):
+        ended = await wait(pr=7, reviews=True, until="ready")
+    assert ended.reason == "condition_met" and looks(hub, 61, 61.2)
 
 
 @github

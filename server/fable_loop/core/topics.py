@@ -79,7 +79,7 @@ def _of_github(forge: str, payload: object) -> list[str]:
     """Gitea's events have the same shapes."""
     repository = Repository(forge, _at(payload, "repository.full_name", "run.repository.full_name"))
     if number := _at(payload, "pull_request.number", "issue.number"):
-        is_talk = any(_part(payload, name) for name in ("review", "comment", "thread"))
+        is_talk = _part(payload, "review") or _part(payload, "comment")
         return [repository.reviews(number) if is_talk else repository.pull(number)]
     if sha := _at(payload, *_COMMITS, *_COMMITS_TOO):
         # Another app's check is no job: no run's event follows it.

@@ -9,6 +9,7 @@ from fable_loop.core.evidence import Evidence
 from fable_loop.core.observation import LookFailed, Observation
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import digest
+from fable_loop.core.topics import Repository, Topics
 from fable_loop.probing.context import Context
 from fable_loop.probing.earlier import FindEarlier
 from fable_loop.probing.look import Look
@@ -68,6 +69,11 @@ class PullProbe(ForgeProbe):
             raise Refusal("That names one run. Give a pull request, or use wait_for_ci.")
         return target.changed(reviews=True, follow=True)
 
+    def topics(self, memory: ForgeMemory) -> Topics:
+        topics, reviews = super().topics(memory), Repository(self.forge.type, memory.repo).reviews(memory.pr)
+        # A new conflict or a bot's reaction comes with no event, so polling keeps its pace.
+        return replace(topics, news=(*topics.news, reviews), sign_of_life="")
+
     async def evidence(self, look: Look[ForgeMemory], output: str) -> Evidence:
         memory = look.memory
         if not (memory.commit.culprits or memory.review.ejected):
@@ -86,7 +92,7 @@ class PullProbe(ForgeProbe):
         try:
             if not memory.located:
                 await self._find(reader, now - memory.began)
-            ruling = await self._rule(reader, fully=False)
+            ruling = await self._rule(reader, fully=self.heard.is_rare)
             if ruling.is_final:
                 ruling = await self._rule(reader, fully=True)
             if ruling.observation.state == memory.review.unconfirmed and ruling.observation.classification == "success":
