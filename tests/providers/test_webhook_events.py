@@ -118,11 +118,11 @@ async def test_a_named_check_and_a_new_push_are_heard_of_at_once(hub, wait):
 async def test_a_wait_on_a_pull_request_looks_when_it_is_reviewed_or_changed(hub, wait, more):
     hub.open(end=5)
     hub.needs_approval = True
-    hub.at(61, lambda: hub.review("alice", "APPROVED"))
+    hub.at(63, lambda: hub.review("alice", "APPROVED"))
     event = {"pull_request": {"number": 7}, "repository": {"full_name": hub.repo}, **more}
-    async with sending(hub, wait.folder / "home", [(61, event)]):
+    async with sending(hub, wait.folder / "home", [(63, event)]):
         ended = await wait(pr=7, reviews=True, until="ready")
-    assert ended.reason == "condition_met" and looks(hub, 61, 61.2)
+    assert ended.reason == "condition_met" and looks(hub, 63, 63.2)
 
 
 @github
