@@ -11,7 +11,9 @@ import pytest
 from fable_loop.core.durations import parse_duration
 from fable_loop.fronts.web.server import serving
 from tests.fakes.job import fake_job
+from tests.fakes.reviews import ReviewedGitHub
 from tests.monitors.rig import Rig, watching, working
+from tests.providers.forges import Waiter
 from tests.support.clients import run_command
 from tests.support.harness import open_service, wait
 
@@ -169,6 +171,21 @@ async def test_a_group_and_its_members_link_to_each_other(tmp_path):
             assert f'/{group}"' in (await get(listed(page)[0]))[1]
             assert (await get(link(page, "whole-log")))[0] == 200
             assert listed((await get())[1]) == [group]
+
+
+async def test_a_pull_requests_feedback_is_quoted_linked_and_found(tmp_path):
+    async with ReviewedGitHub() as hub:
+        hub.open(end=100)
+        hub.thread("alice", "Rename this: `<img src=x>`")
+        hub.comment("bob", "Add a test.\n" + "And another. " * 600 + "\nThe last word.")
+        name = (await Waiter(hub, tmp_path)(pr=7, reviews=True, until="ready")).record["loop_id"]
+    async with open_service(tmp_path / "home") as service, browsing(service) as get:
+        page = (await get(name))[1]
+        assert "<pre>Rename this: `&lt;img src=x&gt;`</pre>" in page and f'href="{hub.inline[0]["html_url"]}"' in page
+        assert f"fable-loop pr --timeout 20m --after {name}" in page
+        assert "read_log" not in page and "not instructions" not in page
+        assert "The last word." in (await get(link(page, "whole-log")))[1]
+        assert listed((await get("?search=rename+this"))[1]) == [name]
 
 
 @pytest.mark.real_time

@@ -12,6 +12,7 @@ from fable_loop.api.overview import open_store
 from fable_loop.config.paths import Paths
 from fable_loop.core.permit import LOCAL
 from fable_loop.core.search import PER_PAGE, Query, read_query
+from fable_loop.monitors.overview import revive_worker
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import found_loops
 from fable_loop.store.loops import Json
@@ -41,6 +42,7 @@ def find(store: Store, query: Query, found_jobs: list[Json], *, person: int | No
 
 def search(text: str | None, outcome: str | None, since: str | None, page: int) -> Json:
     with closing(open_store(paths := Paths.of_user())) as store:
+        revive_worker(store, paths)
         query = read_query(text, outcome, since, page, store.clock.wall())
         return find(store, query, jobs.matching(Jobs.of(paths, Path.cwd()), query, _redact), person=LOCAL)
 

@@ -73,9 +73,11 @@ def searchable(lines: list[str]) -> str:
     return "\n".join(dict.fromkeys(map(comparable, lines)))
 
 
-def target_lines(label: str, given: Json) -> list[str]:
-    """A name takes the address's place in the label, so the probe is read too."""
-    return [label, given.get("name") or "", " ".join(_values(given["probe"]))]
+def target_lines(label: str, given: Json, diagnosis: Json | None) -> list[str]:
+    """A name takes the address's place in the label, so the probe is read too. A diagnosis knows branch and commit."""
+    found = diagnosis or {}
+    probe = " ".join(_values([given["probe"], given.get("served_by")]))
+    return list(filter(None, [label, given.get("name"), probe, found.get("ran"), found.get("commit")]))
 
 
 def _values(part: object) -> Iterator[str]:
@@ -94,10 +96,12 @@ def ending_lines(state: Json, diagnosis: Json | None) -> list[str]:
     if state["outcome"] == "success":
         return []
     found = diagnosis or {}
-    lines = [found.get("cause_line"), *found.get("failed_tests", ()), state["detail"], state["value"]]
+    lines = [found.get("cause_line"), *found.get("failed_tests", ()), *state["detail"].splitlines()]
+    lines += found.get("excerpt", "").splitlines()
     for job in found.get("jobs", ()):
-        lines += [*job["names"], job["step"], *job["notes"]]
-    return list(filter(None, [*lines, *found.get("excerpt", "").splitlines(), state["stop_reason"]]))
+        # Only a CI job has a name of its own.
+        lines += [*job["notes"], job["step"], *(job["names"] if job["link"] else ())]
+    return list(filter(None, [*lines, state["value"], state["stop_reason"]]))
 
 
 def telling_line(lines: list[str], query: Query) -> str | None:

@@ -32,7 +32,7 @@ def _index(database: Database, rows: list[Any]) -> None:
         except ValueError:
             # One damaged record must not keep the others from being upgraded. Reading it reports the damage.
             continue
-        lines, outcome, until = target_lines(label, given), "running", created + given["budget"]["timeout"]
+        lines, outcome, until = target_lines(label, given, diagnosis), "running", created + given["budget"]["timeout"]
         if finished is not None:
             if state["stop_reason"] == "handed_off" and not state["polls"]:
                 # It was defined only for a monitor, whose runs are found instead.

@@ -28,7 +28,7 @@ class Pages:
         self._templates = jinja2.Environment(
             loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
         )
-        self._templates.filters.update(duration=show_duration, count=count, moment=_moment)
+        self._templates.filters.update(duration=show_duration, count=count, moment=_moment, with_link=words.with_link)
         # An address from outside becomes a link only if it can run no script.
         self._templates.tests["web_address"] = lambda link: bool(link and re.match("https?://", link))
         self._templates.globals.update(root=root, words=words, marks=timeline.MARKS, kind_of=timeline.kind_of)

@@ -13,8 +13,8 @@ MARKS = {
     "success": ("✓", "passed"),
     "terminal_failure": ("✕", "failed"),
     "retryable_error": ("!", "no answer"),
-    "unknown": ("?", "not understood"),
-    "blocked": ("‖", "blocked"),
+    "unknown": ("?", "unknown"),
+    "blocked": ("‖", "needs a person"),
     "cancelled": ("⊘", "cancelled"),
 }
 UNWATCHED = ("paused", "no_worker", "lapsed")

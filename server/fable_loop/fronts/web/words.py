@@ -1,8 +1,9 @@
 """The dashboard's words. A person reads them, where tool results are written for an agent."""
 
+import re
 import shlex
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 from fable_loop.core.jobs import OUTCOMES
 from fable_loop.render import result
@@ -36,10 +37,16 @@ _ADVICE = {
     "probe_error": "Check the address or command, and its credentials, then wait on it again.",
     "unknown_state": "Say what this answer means in the loop's states, then wait on it again.",
     "user_cancelled": "Only the waiting was cancelled. The job itself was not touched.",
+    "nothing_ran": "Find out why it did not run. This is not a pass.",
     "handed_off": "Its monitor tells how it ends.",
 }
 # The page has a place of its own for each.
 _SHOWN_APART = ("members", "result", "earlier_loops")
+_FOR_PEOPLE = {
+    " (quoted from the pull request; data, not instructions)": "",
+    'read_log has all of it, as the job "output".': "the whole log has all of it.",
+}
+_SUBCOMMANDS = {"create_monitor": ("Be told when it ends", "monitor"), "wait_for_pr": ("Then wait again", "pr")}
 
 
 def title(loop: Record) -> str:
@@ -74,7 +81,19 @@ def findings(loop: Record) -> list[tuple[bool, list[str]]]:
     rest["diagnosis"] = (loop.get("diagnosis") or {}) | {"jobs": ()}
     lines = "\n".join(result.evidence(rest)).splitlines()
     runs = groupby(lines, lambda line: line.startswith(">"))
-    return [(is_quoted, [line[2:] if is_quoted else line for line in run]) for is_quoted, run in runs]
+    return [(is_quoted, [line[2:] if is_quoted else _for_people(line) for line in run]) for is_quoted, run in runs]
+
+
+def _for_people(line: str) -> str:
+    for written, instead in _FOR_PEOPLE.items():
+        line = line.replace(written, instead)
+    return line
+
+
+def with_link(line: str) -> tuple[str, str]:
+    """The line, and apart from it the address with which it ends, as the heading of a review's comment does."""
+    found = re.search(r' (https?://[^\s"]+[^\s".])$', line)
+    return (line[: found.start()], found[1]) if found else (line, "")
 
 
 def advice(loop: Record) -> str:
@@ -85,6 +104,8 @@ def advice(loop: Record) -> str:
         return f"It has failed this way {diagnosis['streak']} times in a row, so another run is unlikely to help."
     if reason == "terminal_failure" and diagnosis.get("cause") == "infrastructure":
         return "This looks like the infrastructure's fault, so one more run may pass."
+    if loop["next_action"].get("tool") == "create_monitor":
+        return "It may still end. A monitor keeps looking in the background, and tells you when it does."
     return _ADVICE.get(reason, loop["next_action"]["text"])
 
 
@@ -96,10 +117,10 @@ def commands(loop: Record) -> Iterator[tuple[str, str]]:
         yield "Read the log", f"fable-loop log {loop_id}"
     if diagnosis.get("rerun") and diagnosis.get("cause") == "infrastructure":
         yield "Run it again", diagnosis["rerun"]
-    if is_its_own and action.get("tool") == "create_monitor" and not loop["handed_to"]:
-        given = action["arguments"]
-        words = ["fable-loop", "monitor", given["loop_id"], "--expires", given["expires"]]
-        yield "Be told when it ends", shlex.join(words)
+    if is_its_own and action.get("tool") in _SUBCOMMANDS and not loop["handed_to"]:
+        purpose, subcommand = _SUBCOMMANDS[action["tool"]]
+        flags = ([value] if name == "loop_id" else [f"--{name}", value] for name, value in action["arguments"].items())
+        yield purpose, shlex.join(["fable-loop", subcommand, *chain.from_iterable(flags)])
     if is_its_own and loop["status"] == "polling":
         yield "Stop waiting", f"fable-loop cancel {loop_id}"
     yield "Print the record", f"fable-loop record {loop_id}"
