@@ -8,6 +8,8 @@ from tests.fakes import github_graphql as graph
 from tests.fakes.forge import FakeForge, Refuse
 
 ACTIONS = 15368
+# An app that shows its owner's avatar.
+NO_LOGO = 78
 REPOSITORY_ID = 4242
 
 
@@ -136,7 +138,9 @@ class GitHubApi(FakeForge):
             if of == sha and at <= self.now:
                 times = {"created_at": self.stamp(at), "updated_at": self.stamp(at)}
                 about = {"id": number, "context": context, "state": state, "description": description}
-                avatar = f"https://avatars.githubusercontent.com/{f'in/{app}' if app else 'u/1'}?v=4"
+                avatar = (
+                    f"https://avatars.githubusercontent.com/{f'in/{app}' if app not in (None, NO_LOGO) else 'u/1'}?v=4"
+                )
                 latest[context] = {**bodies.links("target"), **times, **about, "avatar_url": avatar}
         return list(latest.values())
 
@@ -147,6 +151,14 @@ class GitHubApi(FakeForge):
         state = "failure" if states & {"failure", "error"} else "success" if states == {"success"} else "pending"
         listing = self._listing(request, "statuses", latest)
         return {**bodies.links("commit"), **listing, "state": state, "sha": sha, "repository": self._repository()}
+
+    def _status_history(self, request, ref):
+        def creator(app):
+            bot = {**bodies.user(f"{'github-actions' if app == ACTIONS else f'app-{app}'}[bot]"), "type": "Bot"}
+            return bot if app else bodies.user("author")
+
+        creators = {number: creator(app) for _, number, *_, app in self._statuses}
+        return [{**status, "creator": creators[status["id"]]} for status in self._latest_statuses(self._sha(ref))]
 
     def _run_body(self, run):
         done = run.ends <= self.now
@@ -371,6 +383,7 @@ _ROUTES = (
     (r"/check-runs/(\d+)/annotations", GitHubApi._annotations),
     ("/commits/(.+)/check-runs", GitHubApi._check_runs),
     ("/commits/(.+)/status", GitHubApi._combined_status),
+    ("/commits/(.+)/statuses", GitHubApi._status_history),
     ("/commits/(.+)/pulls", GitHubApi._pulls),
     ("/commits/(.+)", GitHubApi._commit),
     ("/commits", GitHubApi._commits),

@@ -85,6 +85,31 @@ async def test_a_retried_job_is_a_newer_result_of_the_same_pipeline(lab, wait):
     assert ended.reason == GREEN and ended.at >= 70
 
 
+@pytest.mark.parametrize(("job", "reason"), [("test", GREEN), ("deploy", NOTHING)])
+@gitlab
+async def test_a_pipeline_started_by_hand_is_the_newer_result_if_it_has_the_failed_job(lab, wait, job, reason):
+    lab.pipeline(sha := lab.push(), [lab_fake.Job("test", -60, "failed")], start=-90)
+    lab.pipeline(sha, [lab_fake.Job(job, 30)], source="api", start=10)
+    assert (await wait(after=await result_of(wait), grace=20)).reason == reason
+
+
+@pytest.mark.parametrize(("status", "reason"), [("success", GREEN), ("manual", NOTHING)])
+@gitlab
+async def test_a_manual_job_that_is_started_is_a_newer_result(lab, wait, status, reason):
+    job = lab_fake.Job("deploy", 0, "manual", allow_failure=True)
+    lab.pipeline(lab.push(), [lab_fake.Job("test"), job])
+    lab.at(20, lambda: status == "manual" or vars(job).update(start=20, end=60, status=status))
+    assert (await wait(after=await result_of(wait), grace=30)).reason == reason
+
+
+@pytest.mark.parametrize("other", [{"pr": 8}, {"repo": "octo/site"}])
+@github
+async def test_a_loop_on_another_subject_is_refused(hub, wait, other):
+    green_pull(hub, Job("test", 0, "failure"))
+    with pytest.raises(Refusal, match="waited on octo/app#7"):
+        await wait(after=await result_of(wait, pr=7), **other)
+
+
 @github
 async def test_a_monitor_keeps_after_and_ignore(hub, wait):
     hub.status(sha := hub.push(), "tide", "pending")

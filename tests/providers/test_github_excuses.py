@@ -3,6 +3,7 @@
 import pytest
 
 from tests.fakes.github import ACTIONS, NEVER, FakeGitHub, Job
+from tests.fakes.github_api import NO_LOGO
 from tests.providers.forges import checkout, scripted
 from tests.providers.test_github_traps import open_pull
 
@@ -93,12 +94,36 @@ async def test_a_dispatched_run_meets_no_requirement(hub, wait, event, reason):
     assert (await wait(pr=7, grace=15)).reason == reason
 
 
-@pytest.mark.parametrize(("app", "reason"), [(ACTIONS, GREEN), (77, NOTHING), (None, NOTHING)])
+@pytest.mark.parametrize("app", [ACTIONS, 77, NO_LOGO, None])
+@pytest.mark.parametrize("pin", [ACTIONS, NO_LOGO])
 @github
-async def test_a_status_meets_a_requirement_pinned_to_the_app_that_posted_it(hub, wait, app, reason):
-    hub.require("gate", app=ACTIONS)
+async def test_a_status_meets_a_requirement_pinned_to_the_app_that_posted_it(hub, wait, pin, app):
+    hub.require("gate", app=pin)
     hub.status(green_pull(hub), "gate", app=app)
-    assert (await wait(pr=7, grace=15)).reason == reason
+    assert (await wait(pr=7, grace=15)).reason == (GREEN if app == pin else NOTHING)
+
+
+@pytest.mark.parametrize(("conclusion", "reason"), [("success", GREEN), ("failure", RED)])
+@github
+async def test_a_required_job_is_awaited_in_every_run_that_will_have_it(hub, wait, conclusion, reason):
+    hub.require("build")
+    sha = green_pull(hub, Job("test", 40), Job("build", 50, conclusion, appears=40))
+    hub.run(sha, jobs=[Job("build")], workflow="jobs: {lint: {}, test: {}, build: {needs: test}}")
+    assert (await wait(pr=7, required_only=True)).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("conclusion", "title", "reason"),
+    [("success", "3 passed", GREEN), ("failure", None, RED), ("success", None, GREEN)],
+)
+@github
+async def test_a_posted_check_counts_in_the_suite_of_a_replaced_run(hub, wait, conclusion, title, reason):
+    sha, _ = open_pull(hub)
+    hub.require("Report" if title else "test")
+    report = Job("Report", 20, conclusion, appears=20, posted=True, title=title)
+    hub.run(sha, jobs=[Job("test", -80, "cancelled"), report], event="pull_request", start=-90)
+    hub.run(sha, jobs=[Job("test", 21)], event="pull_request", start=-80)
+    assert (await wait(pr=7, grace=20)).reason == reason
 
 
 @pytest.mark.parametrize("kind", ["status", "check", "deployment"])
@@ -186,6 +211,9 @@ async def test_an_apps_stuck_check_is_judged_only_by_a_conclusion(hub, wait, job
         ("Cursor Bugbot", "You have reached your usage limit", GREEN),
         ("Cursor Bugbot", "Found 2 bugs: the client is not rate limited", RED),
         ("CodeRabbit", "Changes requested", RED),
+        ("CodeRabbit", "Login is not rate-limited", RED),
+        ("CodeRabbit", "No rate limit on login", RED),
+        ("Acme Code Review", "No credits left", GREEN),
         ("integration", "Rate limit exceeded", RED),
     ],
 )

@@ -65,6 +65,39 @@ async def test_a_token_that_sees_no_checks_is_not_green_while_the_page_is_not(hu
     assert ended.reason == reason and ended.at >= 20
 
 
+def answer(state, nodes, **beside):
+    return {
+        "data": {"repository": {"object": {"statusCheckRollup": {"state": state, "contexts": {"nodes": nodes}}}}}
+    } | beside
+
+
+@pytest.mark.parametrize(("state", "reason"), [("FAILURE", "unknown_state"), ("SUCCESS", GREEN)])
+@pytest.mark.parametrize(("nodes", "errors"), [([None], [{"type": "FORBIDDEN"}]), ([None], None), ([], None)])
+@github
+async def test_a_red_rollup_whose_cause_is_hidden_is_not_green(hub, wait, nodes, errors, state, reason):
+    hub.fail("graphql", 200, answer(state, nodes, errors=errors))
+    hub.run(green_pull(hub), "By hand", [Job("try", 0, "failure")], event="workflow_dispatch")
+    assert (await wait(pr=7, grace=15)).reason == reason
+
+
+@pytest.mark.parametrize("name", ["lint", "a job that the re-run lacks"])
+@github
+async def test_an_earlier_attempts_failure_in_the_rollup_is_excused(hub, wait, name):
+    green_pull(hub, attempt=2)
+    suite = {"workflowRun": {"databaseId": hub.runs[0].id, "event": "pull_request"}}
+    old = {"databaseId": 5, "name": name, "status": "COMPLETED", "conclusion": "FAILURE", "checkSuite": suite}
+    hub.fail("graphql", 200, answer("FAILURE", [old]))
+    assert (await wait(pr=7)).reason == GREEN
+
+
+@github
+async def test_a_query_that_fails_at_the_server_is_asked_again(hub, wait):
+    hub.fail("graphql", 200, {"data": None, "errors": [{"message": "Something went wrong"}]}, times=1)
+    hub.check(green_pull(hub), Job("scan", 0, "failure"))
+    hub.unlisted.add("scan")
+    assert (await wait(pr=7)).reason == RED
+
+
 def generated_commit(hub, chance):
     """Returns the ids of the checks that have an excuse, by the rules in references/ci.md."""
     (sha, _), excused = open_pull(hub), set()

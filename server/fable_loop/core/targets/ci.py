@@ -74,6 +74,9 @@ class EarlierResult(Model):
     # Of those that it watched: when the last began, by the forge's clock, and each run's workflow and event.
     latest: float = 0.0
     runs: tuple[tuple[str, str], ...] = ()
+    # What it waited on: the repository (with its fork or parent) in lower case, and the pull request.
+    repos: tuple[str, ...] = ()
+    pr: int | None = None
 
 
 class CiTarget(CiChoice, Target):

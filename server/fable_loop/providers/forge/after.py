@@ -43,16 +43,27 @@ def continuing(target: CiTarget, loop: StoredLoop) -> CiTarget:
     result = memory.commit.result if loop.state.stop_reason in _RESULTS else before.earlier
     if loop.state.stop_reason in _RESULTS[:2] and not result and not loop.given.get("until"):
         raise Refusal(f"after: {loop.id} kept no result to compare with. Leave out after, or give min_attempt.")
-    target = target.changed(earlier=result or EarlierResult(sha=""))
+    repos = tuple(repo.lower() for repo in (memory.repo, before.repo, before.upstream) if repo)
+    target = target.changed(earlier=(result or EarlierResult(sha="")).changed(repos=repos, pr=memory.pr or before.pr))
     return target if target.names_a_subject else _with_subject(target, before, memory)
+
+
+def refuse_another_subject(target: CiTarget) -> None:
+    """With the wrong loop's id, the old result would pass for a new one. `target` is pinned."""
+    if not ((earlier := target.earlier) and earlier.repos):
+        return
+    is_same_repo = any(repo and repo.lower() in earlier.repos for repo in (target.repo, target.upstream))
+    if not is_same_repo or (target.pr and earlier.pr and target.pr != earlier.pr):
+        theirs = target.changed(run_id=None, ref=None).label(earlier.repos[0], "", earlier.pr, "")
+        raise Refusal(f"after: {target.after} waited on {theirs}. Give a loop that waited on this, or leave out after.")
 
 
 def _with_subject(target: CiTarget, before: CiTarget, memory: ForgeMemory) -> CiTarget:
     # The next dispatch of a workflow is another run.
     workflows = tuple(path for path, _ in target.earlier.runs) if target.earlier and before.run_id else ()
     target = target.changed(
-        checks=target.checks or before.checks or workflows,
-        ignore=target.ignore or before.ignore,
+        checks=target.checks or _except(before.checks, target.ignore) or workflows,
+        ignore=target.ignore or _except(before.ignore, target.checks),
         required_only=target.required_only or before.required_only,
     )
     if before.local and not (before.ref or before.run_id):
@@ -62,3 +73,7 @@ def _with_subject(target: CiTarget, before: CiTarget, memory: ForgeMemory) -> Ci
     if before.pr:
         return target.changed(pr=before.pr)
     return target.changed(sha=memory.sha or before.sha, branch=memory.branch or before.branch, ref=before.ref)
+
+
+def _except(names: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in names if name.casefold() not in map(str.casefold, others))

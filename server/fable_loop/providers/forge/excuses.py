@@ -10,12 +10,13 @@ from fable_loop.providers.forge.snapshot import Note, Requirement, Result, Snaps
 
 _REVIEW_BOT = re.compile(
     r"coderabbit|bugbot|greptile|copilot.*review|(claude|codex|gemini|devin|kilo|seer|\bai)\b.*review|"
-    r"gemini code assist|sourcery|qodo|\bcubic\b|ellipsis|macroscope",
+    r"code.?review|gemini code assist|sourcery|qodo|\bcubic\b|ellipsis|macroscope",
     re.IGNORECASE,
 )
 _DID_NOT_RUN = re.compile(
-    r"rate.?limited|(rate|usage|spend|spending|review|plan|monthly).?limits? (was |has been )?(hit|reached|exceeded)|"
-    r"(reached|exceeded|hit|out of|insufficient|no)\b.{0,30}\b(quota|credits|(rate|usage|spend|review).?limit)|"
+    r"(?<!not )(?<!n't )rate.?limited|no (\w+ )?(quota|credits)|"
+    r"(rate|usage|spend|spending|review|plan|monthly).?limits? (was |has been )?(hit|reached|exceeded)|"
+    r"\b(reached|exceeded|hit|out of|insufficient)\b.{0,30}\b(quota|credits|(rate|usage|spend|review).?limit)|"
     r"(quota|credits)\b.{0,20}\b(reached|exceeded|exhausted|spent|used up)|"
     r"review (was )?skipped|trial .{0,9}(ended|expired)",
     re.IGNORECASE,
@@ -92,17 +93,19 @@ def _without(run: Unit, names: Sequence[str], overdue: bool) -> Unit:
     if not ignored:
         return run
     run = replace(run, jobs=tuple(job for job in run.jobs if job not in ignored))
-    causes = [job for job in ignored if not job.passes]
+    causes = [job for job in ignored if not (job.passes or (job.is_red and job.may_fail))]
     by_the_rest: Result = "passed" if run.jobs else "skipped"
     if run.passes:
         return replace(run, result=by_the_rest)
     if not causes or any(job.is_unfinished for job in run.jobs):
         return run
-    if run.is_unfinished:
-        is_complete = any(job.is_unfinished for job in causes) and not _may_grow(run, names, overdue)
-        return replace(run, result=by_the_rest) if is_complete else run
-    if any(_waited_for(job, causes) for job in having("skipped", run.jobs)):
-        return replace(run, why="skipped other jobs after an ignored one went wrong")
+    if run.is_unfinished and (not any(job.is_unfinished for job in causes) or _may_grow(run, names, overdue)):
+        return run
+    if any(
+        _waited_for(job, cause) for job in having("skipped", run.jobs) for cause in causes if not cause.is_unfinished
+    ):
+        result = "failed" if run.is_unfinished else run.result
+        return replace(run, result=result, why="skipped other jobs after an ignored one went wrong")
     return replace(run, result=by_the_rest, why="")
 
 
@@ -112,7 +115,7 @@ def _may_grow(run: Unit, names: Sequence[str], overdue: bool) -> bool:
     return not all(is_named(replace(run, kind="job", name=name, parent=run.name), names) for name in run.upcoming)
 
 
-def _waited_for(skipped: Unit, causes: Sequence[Unit]) -> bool:
-    """A job is skipped the moment that those it needs have ended."""
+def _waited_for(skipped: Unit, cause: Unit) -> bool:
+    """A job is skipped the moment that those it needs have ended. A manual one was only never started."""
     at = skipped.ended or skipped.began
-    return any(not (at and cause.ended) or 0 <= at - cause.ended <= 10 for cause in causes)
+    return skipped.raw != "manual" and (not (at and cause.ended) or 0 <= at - cause.ended <= 10)

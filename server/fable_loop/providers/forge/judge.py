@@ -164,7 +164,8 @@ class _Case:
         if left > 0:
             return replace(self._pending("no checks yet", [], left), no_checks=True)
         what = "Named" if self.choice.checks else "Required"
-        notes = [(f"{what} but never reported" if missing else "No checks appeared.", missing)]
+        none = "No checks appeared that are not ignored." if self.choice.ignore else "No checks appeared."
+        notes = [(f"{what} but never reported" if missing else none, missing)]
         if self.snapshot.checks_forbidden:
             notes.append(("The token cannot read checks, so it is unknown whether an app reported.", ()))
             return self._verdict("unknown", "checks cannot be seen", notes, stop="unknown_state")

@@ -18,7 +18,7 @@ from fable_loop.probing.earlier import FindEarlier
 from fable_loop.probing.look import Look
 from fable_loop.probing.subscriber import Subscriber, answers_events
 from fable_loop.providers.checkout import pin_target
-from fable_loop.providers.forge.after import continuing
+from fable_loop.providers.forge.after import continuing, refuse_another_subject
 from fable_loop.providers.forge.api import Api, Session
 from fable_loop.providers.forge.events import ci_topics
 from fable_loop.providers.forge.hosts import Forge
@@ -103,6 +103,7 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
 
     async def pin(self, context: Context) -> CiTarget:
         target = await pin_target(self.target, context)
+        refuse_another_subject(target)
         if self.definition.until and target.run_id:
             raise Refusal(f'until "{self.definition.until}" waits on a pull request: give pr in place of run_id.')
         return target

@@ -28,7 +28,7 @@ def select(snapshot: Snapshot, choice: CiChoice) -> Selection:
     matches = [*named.items(), *((each.name, _meeting(each, snapshot)) for each in required)]
     chosen = [unit for _, units in matches for unit in units]
     watched = _distinct(chosen) if narrowed else list(snapshot.units)
-    deciding = _all_deciding([*watched, *chosen], snapshot) + _may_bring_more(named, snapshot)
+    deciding = _all_deciding([*watched, *chosen], snapshot) + _may_bring_more(dict(matches), snapshot)
     missing = list(dict.fromkeys(name for name, units in matches if not units))
     if missing and narrowed:
         deciding += _may_explain_absence(snapshot.units)

@@ -68,4 +68,5 @@ def linked_run(check: Check) -> int | None:
 def looks_posted(check: Check) -> bool:
     """A check that a step makes through the API joins some run's suite, but has a report or a link of its own."""
     has_report = bool(check.output and check.output.title not in (None, "", check.name))
-    return has_report or any(_CHECK_LINK.search(link or "") for link in (check.details_url, check.html_url))
+    links = () if _JOB_LINK.search(check.details_url or "") else (check.details_url, check.html_url)
+    return has_report or any(_CHECK_LINK.search(link or "") for link in links)

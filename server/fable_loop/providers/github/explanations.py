@@ -7,6 +7,7 @@ from urllib.parse import quote as escape
 
 from fable_loop.core.observation import LookFailed
 from fable_loop.providers.forge.names import is_named
+from fable_loop.providers.forge.replies import Denied
 from fable_loop.providers.forge.snapshot import Unit, having, was_superseded
 from fable_loop.providers.github import excuses, shapes, units, workflow
 from fable_loop.providers.github.repository import RepositoryReader
@@ -25,6 +26,7 @@ class Explanations:
         facts, target = self.facts, self.reader.target
         await self._workflow_names()
         await self._tell_jobs_from_posted_checks()
+        await self._posters()
         runs = {run.id: run for run in facts.runs}
         for unit in units.run_units(facts):
             run = runs[unit.id]
@@ -68,6 +70,27 @@ class Explanations:
             for check in checks:
                 is_job[str(check.id)] = units.is_job(check, run, facts)
 
+    async def _posters(self) -> None:
+        """A requirement can be pinned to an app. Only the history of statuses says who posted each."""
+        reader, facts = self.reader, self.facts
+        pins = dict((await reader.rules()).checks) if facts.statuses else {}
+        logins = {"github-actions[bot]": shapes.ACTIONS_APP}
+        logins |= {f"{check.app.slug}[bot]": check.app.id for check in facts.checks if check.app and check.app.slug}
+        for status in facts.statuses:
+            if status.state != "success" or (pin := pins.get(status.context)) in (None, status.app):
+                continue
+            if creator := status.creator or await self._creator_of(status):
+                is_another = creator.type == "User" or pin in logins.values()
+                facts.posters[status.context] = logins.get(creator.login, 0 if is_another else status.app or None)
+
+    async def _creator_of(self, status: shapes.Status) -> shapes.Account | None:
+        path = f"{self.reader.root}/commits/{self.reader.memory.sha}/statuses"
+        try:
+            pages = await self.reader.api.pages(path, list[shapes.Status], partly=True)
+        except Denied:
+            return None
+        return next((each.creator for page in pages for each in page if each.key == status.key), None)
+
     async def _cancels(self, run: Unit) -> None:
         reasons = self.facts.commit.reasons
         if run.result == "passed" or (run.result == "failed" and having("failed", run.jobs)):
@@ -84,7 +107,7 @@ class Explanations:
         if unit.result == "cancelled" and not unit.why and await self._was_superseded(run):
             self.facts.superseded.add(run.id)
         has_failed_job = unit.result != "passed" and having("failed", unit.jobs)
-        if has_failed_job or (unit.is_unfinished and (target.checks or target.ignore)):
+        if has_failed_job or (unit.is_unfinished and (target.checks or target.ignore or target.required_only)):
             await self._definition(run)
 
     async def _was_superseded(self, ours: Run) -> bool:

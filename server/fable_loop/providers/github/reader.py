@@ -70,7 +70,9 @@ class GitHubReader(RepositoryReader):
         if not rollup or rollup.is_whole:
             return False
         is_unstable = memory.checks_forbidden and memory.pull and memory.pull.unstable
-        all_pass = all(check.passes for check in facts.checks) and all(run.passes for run in facts.runs)
+        checks, shown = facts.by_run(), [run for run in facts.runs if run.event not in excuses.OTHER_EVENTS]
+        parts: list[shapes.Run | shapes.Check] = [*shown, *(each for run in shown for each in checks.get(run.id, ()))]
+        all_pass = all(part.passes for part in (*parts, *checks[None]))
         return bool(is_unstable or not rollup.passes) and all_pass
 
     def _notes(self, facts: units.Facts, left_out: Sequence[Unit]) -> tuple[Note, ...]:

@@ -21,6 +21,7 @@ _QUERY = """query($owner: String!, $name: String!, $sha: GitObjectID!, $after: S
         checkSuite { workflowRun { databaseId event } } }
       ... on StatusContext { context state description targetUrl %(required)s } } } } } } } }"""
 _OF_A_PULL = {"number": ", $number: Int!", "required": "isRequired(pullRequestNumber: $number)"}
+_PASSING = {word.upper() for word in shapes.PASSING}
 _MOST_PAGES, _RETRIES, _SECONDS_A_PAGE = 30, 2, 10
 
 
@@ -87,8 +88,12 @@ class _Page(Shape):
 
     @property
     def nodes(self) -> list[_Context]:
-        """One that the token may not see is null."""
         return list(filter(None, self.contexts.nodes or ())) if self.contexts else []
+
+    @property
+    def hides_some(self) -> bool:
+        """One that the token may not see is null."""
+        return bool(self.contexts and None in (self.contexts.nodes or ()))
 
 
 async def ask(reader: RepositoryReader) -> Rollup:
@@ -116,6 +121,9 @@ async def _read(reader: RepositoryReader, pages: list[_Page]) -> bool:
         match answer.data:
             case {"repository": {"object": {"statusCheckRollup": found}}}:
                 page = shapes.read(found or {}, _Page)
+            case None if answer.errors:
+                # A query that fails at the server, or is over its quota, is still answered with HTTP 200.
+                raise LookFailed(retryable("GitHub's summary of the checks could not be read.", "GraphQL error"))
             case _:
                 return False
         pages.append(page)
@@ -130,9 +138,11 @@ def _summary(pages: Sequence[_Page], is_whole: bool, now: float) -> Rollup:
     counted = [node for page in pages for node in page.nodes if node.run.event not in OTHER_EVENTS]
     checks = [node.as_check(position) for position, node in enumerate(counted) if node.name]
     statuses = [node.as_status() for node in counted if node.context and node.state != "EXPECTED"]
+    words = {node.conclusion or node.status or node.state for page in pages for node in page.nodes}
+    is_unexplained = any(page.state in ("FAILURE", "ERROR") for page in pages) and words <= _PASSING
     return Rollup(
         at=now,
-        is_whole=is_whole,
+        is_whole=is_whole and not is_unexplained and not any(page.hides_some for page in pages),
         passes=all(page.state in ("", "SUCCESS") for page in pages),
         checks=[check for check in checks if not check.passes],
         statuses=[status for status in statuses if status.state != "success"],

@@ -167,13 +167,10 @@ class Status(Item):
 
     @property
     def app(self) -> int | None:
-        """Who posted it: an app, 0 for a person, or None if that cannot be told. Mostly only the avatar says."""
-        if self.creator and self.creator.login == "github-actions[bot]":
-            return ACTIONS_APP
+        """A guess at who posted it: an app, or 0 for a person. An app with no logo shows its owner's avatar."""
         if found := re.search(r"\.githubusercontent\.com/in/(\d{1,18})", self.avatar_url or ""):
             return int(found[1])
-        by_avatar = re.search(r"\.githubusercontent\.com/u/(?!41898282\b)", self.avatar_url or "")
-        return 0 if (self.creator.type == "User" if self.creator else by_avatar) else None
+        return 0 if re.search(r"\.githubusercontent\.com/(oa|u)/(?!41898282\b)", self.avatar_url or "") else None
 
 
 class Annotation(Shape):

@@ -7,7 +7,7 @@ from fable_loop.core.text import quote
 from fable_loop.providers.forge.judge import LAG
 from fable_loop.providers.forge.snapshot import SUPERSEDED, Result, Unit, epoch, having
 from fable_loop.providers.github import workflow
-from fable_loop.providers.github.excuses import latest_runs, linked_run, looks_posted
+from fable_loop.providers.github.excuses import is_left_out, latest_runs, linked_run, looks_posted
 from fable_loop.providers.github.memory import GitHubCommit
 from fable_loop.providers.github.shapes import Annotation, Check, Gate, Run, Status
 
@@ -49,6 +49,8 @@ class Facts:
     superseded: set[int] = field(default_factory=set)
     # Checks that a newer one of the same name hides.
     namesakes: Sequence[Check] = ()
+    # By context: the app that posted a status, where that was looked into.
+    posters: dict[str, int | None] = field(default_factory=dict)
     # By GitHub's clock.
     now: float = 0.0
 
@@ -83,7 +85,7 @@ def run_unit(run: Run, facts: Facts) -> Unit:
 
 
 def outside_units(facts: Facts) -> list[Unit]:
-    statuses = {status.context: _status(status) for status in facts.statuses}
+    statuses = {each.context: _status(each, facts.posters.get(each.context, each.app)) for each in facts.statuses}
     for theirs in map(_status, facts.disputed):
         ours = statuses.get(theirs.name)
         statuses[theirs.name] = replace(theirs, if_stuck=ours.result if ours and theirs.is_unfinished else None)
@@ -104,24 +106,30 @@ def posted_units(facts: Facts) -> list[Unit]:
 def _posted(check: Check, starts: Sequence[float]) -> Unit:
     """`starts` are those of the unfinished runs."""
     unit = _outside(check, ())
-    if unit.is_red and unit.ended and unit.ended < max(starts, default=0):
+    if unit.ended and unit.ended < max(starts, default=0):
         return replace(unit, result="running", raw=f"{unit.raw}, but a newer run may replace it")
     return replace(unit, if_stuck="skipped") if unit.result == "running" and not (starts or unit.if_stuck) else unit
 
 
 def in_doubt(facts: Facts, is_wanted: Callable[[Run], bool]) -> list[tuple[Run, list[Check]]]:
-    """Checks that did not pass, and that only their being jobs of a run would excuse."""
-    checks, latest, found = facts.by_run(), {run.id for run in latest_runs(facts.runs)}, []
-    for run in facts.runs:
-        bad = [check for check in checks.get(run.id, ()) if not (check.passes or str(check.id) in facts.commit.is_job)]
-        if run.id not in latest or not is_wanted(run):
-            bad = [check for check in bad if looks_posted(check)]
-        elif run.passes:
-            bad = [check for check in bad if check.conclusion or looks_posted(check)]
-        else:
-            bad = []
-        found += [(run, bad)] if bad else []
-    return found
+    """Checks that count differently if they are no jobs of the run whose suite holds them."""
+    checks, latest = facts.by_run(), {run.id for run in latest_runs(facts.runs)}
+    newest = {check.name: check for check in sorted(facts.checks, key=lambda check: check.id)}
+
+    def matters(check: Check, run: Run) -> bool:
+        if run.id in latest and is_wanted(run):
+            return run.passes and not check.passes and (bool(check.conclusion) or looks_posted(check))
+        is_newest = newest[check.name] is check
+        if check.passes:
+            # It may meet a requirement from the suite of a run that was replaced.
+            return is_newest and looks_posted(check) and not is_left_out(run)
+        return looks_posted(check) or (is_newest and check.conclusion == "failure" != run.conclusion)
+
+    def doubtful(run: Run) -> list[Check]:
+        unread = (check for check in checks.get(run.id, ()) if str(check.id) not in facts.commit.is_job)
+        return [check for check in unread if matters(check, run)]
+
+    return [(run, found) for run in facts.runs if (found := doubtful(run))]
 
 
 def is_job(check: Check, run: Run, facts: Facts) -> bool:
@@ -279,7 +287,7 @@ def _outside(check: Check, namesakes: Sequence[Check]) -> Unit:
     return unit
 
 
-def _status(status: Status) -> Unit:
+def _status(status: Status, app: int | None = None) -> Unit:
     return Unit(
         kind="status",
         id=status.id,
@@ -289,6 +297,6 @@ def _status(status: Status) -> Unit:
         link=status.target_url or "",
         began=epoch(status.created_at),
         says=status.description or "",
-        app=status.app,
+        app=app,
         version=f"{status.id} {status.created_at} {status.state}",
     )

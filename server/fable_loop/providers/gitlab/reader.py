@@ -5,16 +5,18 @@ from dataclasses import replace
 from urllib.parse import quote as escape
 from urllib.parse import urlencode
 
-from fable_loop.core.evidence import Evidence, FailedJob
+from fable_loop.core.evidence import Evidence
 from fable_loop.core.observation import LookFailed, probe_error
 from fable_loop.core.text import quote
 from fable_loop.providers.forge.judge import LAG
-from fable_loop.providers.forge.logs import read_log, worth_reading
 from fable_loop.providers.forge.memory import Relation
+from fable_loop.providers.forge.names import is_named
 from fable_loop.providers.forge.probe import NoSuchCommit, Reader
 from fable_loop.providers.forge.replies import Denied, Garbled
-from fable_loop.providers.forge.snapshot import SUPERSEDED, Note, Pull, Snapshot, Unit, having, was_superseded
+from fable_loop.providers.forge.snapshot import SUPERSEDED, Note, Pull, Snapshot, Unit, was_superseded
 from fable_loop.providers.gitlab import units
+from fable_loop.providers.gitlab.evidence import Investigation
+from fable_loop.providers.gitlab.lists import jobs_at, project_path
 from fable_loop.providers.gitlab.memory import GitLabMemory
 from fable_loop.providers.gitlab.units import Branch, Commit, Job, MergeRequest, Pipeline, Project, Version
 
@@ -23,16 +25,12 @@ _JOBS_UNSEEN = "Some jobs or triggered pipelines could not be read."
 _PRESUMED = "The merge request's pipeline ran on a temporary commit, and is only presumed to test this one."
 
 
-def _root(project: object) -> str:
-    return f"/projects/{escape(str(project), safe='')}"
-
-
 class GitLabReader(Reader):
     memory: GitLabMemory
 
     @property
     def root(self) -> str:
-        return _root(self.memory.repo)
+        return project_path(self.memory.repo)
 
     async def locate(self) -> Pull | None:
         memory, target = self.memory, self.target
@@ -47,7 +45,7 @@ class GitLabReader(Reader):
         if not target.pr:
             return await self._find_request(lazily=False)
         request = (
-            await self.api.maybe(f"{_root(parent)}/merge_requests/{target.pr}", MergeRequest)
+            await self.api.maybe(f"{project_path(parent)}/merge_requests/{target.pr}", MergeRequest)
             if target.upstream
             else None
         )
@@ -79,8 +77,9 @@ class GitLabReader(Reader):
         shown = head if is_current else await self._shown_on_commit(latest)
         counted = [pipeline for pipeline in latest if units.counts(pipeline, shown)]
         awaited = head and units.is_for_request(head) and not any(map(units.is_for_request, pipelines.values()))
+        runs, earlier = await self._families(counted, fully), self.target.earlier
         return Snapshot(
-            units=tuple(await self._families(counted, fully)),
+            units=tuple(units.not_run_again(runs, earlier.latest) if earlier else runs),
             left_out=tuple(await self._left_out([each for each in latest if each not in counted], fully)),
             awaited=(Unit("run", 0, "merge request pipeline", "running"),) if awaited else (),
             pull=request.as_pull() if request else None,
@@ -124,28 +123,7 @@ class GitLabReader(Reader):
         return [pipeline.id for pipeline in await self.api.get(f"{self.root}/pipelines?sha={sha}", list[Pipeline])]
 
     async def evidence(self, culprits: list[Unit]) -> Evidence:
-        if not (failed := having("failed", culprits)):
-            return Evidence(history=tuple(await self._unfinished_jobs(culprits)))
-        jobs = [
-            FailedJob(
-                name=unit.title,
-                link=unit.link,
-                notes=tuple(filter(None, (unit.why and f"It {unit.why}.", unit.says and f"Reason: {unit.says}"))),
-                cause="infrastructure" if unit.says in units.INFRASTRUCTURE else None,
-            )
-            for unit in failed
-        ]
-        for position in worth_reading(jobs):
-            if (unit := failed[position]).kind == "job":
-                log, trouble = await read_log(self.api, f"{_root(unit.path)}/jobs/{unit.id}/trace", [])
-                jobs[position] = replace(
-                    jobs[position], log=log, notes=(*jobs[position].notes, *filter(None, [trouble]))
-                )
-        retries = dict.fromkeys(
-            f"{_root(unit.path)[1:]}/pipelines/{unit.run_id}/retry" for unit in failed if unit.kind == "job"
-        )
-        rerun = " && ".join(f"glab api --hostname {self.target.host} -X POST {path}" for path in list(retries)[:3])
-        return Evidence(tuple(jobs), rerun, history=tuple(await self._on_base(failed)))
+        return await Investigation(self.api, self.memory, self.target.host or "").gather(culprits)
 
     def _caveats(self) -> tuple[Note, ...]:
         commit = self.memory.commit
@@ -196,7 +174,7 @@ class GitLabReader(Reader):
         query = urlencode({"source_branch": branch, "state": "all" if self.until_merged else "opened"})
         path = f"/merge_requests?{query}" if branch else f"/repository/commits/{memory.sha}/merge_requests"
         for repo in filter(None, (memory.parent, memory.repo)):
-            listed = await self.api.optional(_root(repo) + path, list[MergeRequest], lazily=lazily)
+            listed = await self.api.optional(project_path(repo) + path, list[MergeRequest], lazily=lazily)
             memory.pulls_unseen = listed is None
             for request in listed or ():
                 # Other people's forks have branches of the same name.
@@ -229,7 +207,7 @@ class GitLabReader(Reader):
 
     async def _is_made_from_ours(self, request: MergeRequest, head: Pipeline, own_ids: list[int]) -> bool | None:
         ours, is_train = self.memory.sha, head.ref.endswith("/train")
-        commit = await self._commit(head.sha, _root(head.project_id) if head.project_id else "")
+        commit = await self._commit(head.sha, project_path(head.project_id) if head.project_id else "")
         if commit and (ours in commit.parent_ids or not is_train):
             return ours in commit.parent_ids
         if not is_train or request.sha != ours:
@@ -273,7 +251,7 @@ class GitLabReader(Reader):
             unit, triggers = await self._pipeline(pipeline, name, fully)
             found.append(replace(unit, event=source, usual=() if depth else await self._usual(source)))
             # Without `strategy: depend`, a trigger job passes as soon as its pipeline exists.
-            followed = (job for job in triggers if not job.allow_failure)
+            followed = (job for job in triggers if not (job.allow_failure or is_named(unit, self.target.ignore)))
             queue += [
                 (job.downstream_pipeline, job.name, source, depth + 1) for job in followed if job.downstream_pipeline
             ]
@@ -281,9 +259,9 @@ class GitLabReader(Reader):
 
     async def _pipeline(self, pipeline: Pipeline, name: str, fully: bool) -> tuple[Unit, list[Job]]:
         project = str(pipeline.project_id or self.memory.repo)
-        path, jobs, triggers = f"{_root(project)}/pipelines/{pipeline.id}", [], []
+        path, jobs, triggers = f"{project_path(project)}/pipelines/{pipeline.id}", [], []
         try:
-            jobs = await self._jobs(f"{path}/jobs")
+            jobs = await jobs_at(self.api, f"{path}/jobs")
             triggers = await self._triggers(path, lazily=not fully and pipeline.status == "running")
         except Denied:
             # A pipeline whose jobs the token cannot see still shows its status.
@@ -299,21 +277,17 @@ class GitLabReader(Reader):
         return replace(unit, upcoming=None if is_due else ()), triggers
 
     async def _was_superseded(self, ours: Pipeline, project: str) -> bool:
-        path = f"{_root(project)}/pipelines?{urlencode({'ref': ours.ref})}"
+        path = f"{project_path(project)}/pipelines?{urlencode({'ref': ours.ref})}"
         listed = await self.api.optional(path, list[Pipeline], lazily=True) or ()
         newer = (each for each in listed if each.ref == ours.ref and each.id > ours.id and each.sha != ours.sha)
         return was_superseded(ours.updated_at, (each.created_at for each in newer))
 
-    async def _jobs(self, path: str, *, lazily: bool = False) -> list[Job]:
-        jobs = (job for page in await self.api.pages(path, list[Job], lazily=lazily) for job in page)
-        return list({job.name: job for job in sorted(jobs, key=lambda job: job.id)}.values())
-
     async def _triggers(self, path: str, *, lazily: bool) -> list[Job]:
         if not self.memory.has_bridges:
             with suppress(Denied):
-                return await self._jobs(f"{path}/trigger_jobs", lazily=lazily)
+                return await jobs_at(self.api, f"{path}/trigger_jobs", lazily=lazily)
         # The name that servers before 19.2 know.
-        triggers = await self._jobs(f"{path}/bridges", lazily=lazily)
+        triggers = await jobs_at(self.api, f"{path}/bridges", lazily=lazily)
         self.memory.has_bridges = True
         return triggers
 
@@ -325,31 +299,3 @@ class GitLabReader(Reader):
                 past = await self.api.get(f"{self.root}/pipelines?status=success&per_page=50", list[Pipeline])
                 learned[source] = units.durations(past, source)
         return tuple(learned[source])
-
-    async def _on_base(self, failed: list[Unit]) -> list[str]:
-        if not (base := self.memory.base or self.memory.default_branch):
-            return []
-        with suppress(LookFailed):
-            past = await self.api.get(f"{self.root}/pipelines?{urlencode({'ref': base})}", list[Pipeline])
-            decided = (each for each in past if each.status in ("success", "failed") and each.sha != self.memory.sha)
-            if (last := next(decided, None)) and last.status == "failed":
-                red = {
-                    job.name
-                    for job in await self._jobs(f"{self.root}/pipelines/{last.id}/jobs")
-                    if job.status == "failed"
-                }
-                return [
-                    f"{quote(unit.name, 70)} is already red on {quote(base, 60)}."
-                    for unit in failed
-                    if unit.name in red
-                ][:2]
-        return []
-
-    async def _unfinished_jobs(self, culprits: list[Unit]) -> list[str]:
-        sentences = []
-        for unit in having("running", culprits)[:2]:
-            with suppress(LookFailed):
-                for job in await self._jobs(f"{_root(unit.path)}/pipelines/{unit.run_id}/jobs"):
-                    if job.status == "pending":
-                        sentences.append(f"{quote(job.name, 60)} waits for a runner tagged {quote(job.tag_list, 60)}.")
-        return sentences[:3]

@@ -197,9 +197,26 @@ def pipeline_unit(pipeline: Pipeline, name: str, project: str, jobs: Sequence[Jo
         run_id=pipeline.id,
         path=project,
         event=pipeline.source,
-        # A retry reopens the same pipeline, with a new job.
-        version=str(max((job.id for job in jobs), default=0)),
+        version=_version(jobs),
     )
+
+
+def _version(jobs: Sequence[Job]) -> str:
+    """A retry reopens the same pipeline with a new job, and starting a manual job does so without one."""
+    has_failed = any(job.status == "failed" and not job.allow_failure for job in jobs)
+    unplayed = 0 if has_failed else sum(job.status == "manual" for job in jobs)
+    return f"{max((job.id for job in jobs), default=0)} {unplayed}"
+
+
+def not_run_again(runs: Sequence[Unit], since: float) -> list[Unit]:
+    """A pipeline that is started by hand has another source than the push's, but replaces it if it has its red jobs."""
+
+    def replaces(newer: Unit, older: Unit) -> bool:
+        red = {job.name for job in older.jobs if job.is_red and not job.may_fail}
+        is_newer = newer.path == older.path and (older.began or 0) <= since < (newer.began or 0)
+        return is_newer and bool(red) and red <= {job.name for job in newer.jobs if job.result != "skipped"}
+
+    return [run for run in runs if not any(replaces(other, run) for other in runs)]
 
 
 def _job(job: Job, pipeline: Pipeline, parent: str, project: str, now: float) -> Unit:
