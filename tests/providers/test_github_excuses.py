@@ -194,6 +194,15 @@ async def test_a_stuck_job_is_judged_after_the_grace_period(hub, wait, job, prob
     assert ended.reason == GREEN and 30 < ended.at < 65 and "Stuck" in ended.text
 
 
+@pytest.mark.parametrize(("conclusion", "reason"), [("success", GREEN), ("failure", RED), (None, "deadline")])
+@github
+async def test_a_stuck_run_is_judged_only_by_a_conclusion(hub, wait, conclusion, reason):
+    green_pull(hub)
+    body = hub._run_body
+    hub._run_body = lambda run: {**body(run), "status": "in_progress", "conclusion": conclusion}
+    assert (await wait(pr=7, grace=15, timeout=40)).reason == reason
+
+
 @pytest.mark.parametrize(
     ("job", "reason"),
     [({"stuck": True}, GREEN), ({"stuck": True, "conclusion": "failure"}, RED), ({"end": NEVER}, "deadline")],
@@ -213,7 +222,7 @@ async def test_an_apps_stuck_check_is_judged_only_by_a_conclusion(hub, wait, job
         ("CodeRabbit", "Changes requested", RED),
         ("CodeRabbit", "Login is not rate-limited", RED),
         ("CodeRabbit", "No rate limit on login", RED),
-        ("Acme Code Review", "No credits left", GREEN),
+        ("CodeRabbit", "No credits left", GREEN),
         ("integration", "Rate limit exceeded", RED),
     ],
 )

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.providers.forge.names import is_named
-from fable_loop.providers.forge.snapshot import Note, Requirement, Result, Snapshot, Unit, having, leaves, titles
+from fable_loop.providers.forge.snapshot import Note, Requirement, Result, Snapshot, Unit, having, titles
 
 _REVIEW_BOT = re.compile(
     r"coderabbit|bugbot|greptile|copilot.*review|(claude|codex|gemini|devin|kilo|seer|\bai)\b.*review|"
-    r"code.?review|gemini code assist|sourcery|qodo|\bcubic\b|ellipsis|macroscope",
+    r"gemini code assist|sourcery|qodo|\bcubic\b|ellipsis|macroscope",
     re.IGNORECASE,
 )
 _DID_NOT_RUN = re.compile(
@@ -50,7 +50,7 @@ def excused(snapshot: Snapshot, target: CiTarget, *, overdue: bool) -> Snapshot:
         snapshot = _ignoring(snapshot, target.ignore, overdue)
     if not overdue:
         return snapshot
-    stuck = [unit for unit in leaves(snapshot.units) if unit.if_stuck]
+    stuck = [unit for top in snapshot.units for unit in (top, *top.jobs) if unit.if_stuck]
     note: Note = ("Stuck unfinished, so judged by conclusion or run" if stuck else "", titles(stuck))
     return replace(
         snapshot,
@@ -93,20 +93,23 @@ def _without(run: Unit, names: Sequence[str], overdue: bool) -> Unit:
     if not ignored:
         return run
     run = replace(run, jobs=tuple(job for job in run.jobs if job not in ignored))
-    causes = [job for job in ignored if not (job.passes or (job.is_red and job.may_fail))]
+    causes = [job for job in ignored if not job.is_harmless]
     by_the_rest: Result = "passed" if run.jobs else "skipped"
     if run.passes:
         return replace(run, result=by_the_rest)
-    if not causes or any(job.is_unfinished for job in run.jobs):
+    if not causes or _goes_on(run, causes, names, overdue):
         return run
-    if run.is_unfinished and (not any(job.is_unfinished for job in causes) or _may_grow(run, names, overdue)):
-        return run
-    if any(
-        _waited_for(job, cause) for job in having("skipped", run.jobs) for cause in causes if not cause.is_unfinished
-    ):
+    if any(_waited_for(job, cause) for job in having("skipped", run.jobs) for cause in causes):
         result = "failed" if run.is_unfinished else run.result
         return replace(run, result=result, why="skipped other jobs after an ignored one went wrong")
     return replace(run, result=by_the_rest, why="")
+
+
+def _goes_on(run: Unit, ignored: Sequence[Unit], names: Sequence[str], overdue: bool) -> bool:
+    """Whether anything but its ignored jobs is still to end."""
+    if any(job.is_unfinished for job in run.jobs):
+        return True
+    return run.is_unfinished and (not any(job.is_unfinished for job in ignored) or _may_grow(run, names, overdue))
 
 
 def _may_grow(run: Unit, names: Sequence[str], overdue: bool) -> bool:
@@ -118,4 +121,5 @@ def _may_grow(run: Unit, names: Sequence[str], overdue: bool) -> bool:
 def _waited_for(skipped: Unit, cause: Unit) -> bool:
     """A job is skipped the moment that those it needs have ended. A manual one was only never started."""
     at = skipped.ended or skipped.began
-    return skipped.raw != "manual" and (not (at and cause.ended) or 0 <= at - cause.ended <= 10)
+    follows = not (at and cause.ended) or 0 <= at - cause.ended <= 10
+    return follows and not cause.is_unfinished and skipped.raw != "manual"

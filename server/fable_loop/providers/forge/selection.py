@@ -96,7 +96,7 @@ def _is_secondhand(job: Unit, run: Unit) -> bool:
 def _deciding(unit: Unit) -> list[Unit]:
     if unit.passes:
         # That its run passed excuses no job.
-        return [job for job in unit.jobs if not (job.passes or (job.is_red and job.may_fail))] or [unit]
+        return [job for job in unit.jobs if not job.is_harmless] or [unit]
     failed = [job for job in having("failed", unit.jobs) if not job.may_fail]
     firsthand = [job for job in failed if not _follows_a_cancel(job, unit)]
     if unit.result == "failed":

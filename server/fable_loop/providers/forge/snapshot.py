@@ -68,6 +68,11 @@ class Unit:
         return self.result in ("failed", "cancelled")
 
     @property
+    def is_harmless(self) -> bool:
+        """To its run."""
+        return self.passes or (self.is_red and bool(self.may_fail))
+
+    @property
     def key(self) -> str:
         # A status gets a new id with every update.
         return f"status {self.title}" if self.kind == "status" else f"{self.kind} {self.id}.{self.attempt}"

@@ -90,11 +90,6 @@ class _Page(Shape):
     def nodes(self) -> list[_Context]:
         return list(filter(None, self.contexts.nodes or ())) if self.contexts else []
 
-    @property
-    def hides_some(self) -> bool:
-        """One that the token may not see is null."""
-        return bool(self.contexts and None in (self.contexts.nodes or ()))
-
 
 async def ask(reader: RepositoryReader) -> Rollup:
     """An outage is retried twice. After that, and after a refusal, the verdict does without."""
@@ -138,11 +133,9 @@ def _summary(pages: Sequence[_Page], is_whole: bool, now: float) -> Rollup:
     counted = [node for page in pages for node in page.nodes if node.run.event not in OTHER_EVENTS]
     checks = [node.as_check(position) for position, node in enumerate(counted) if node.name]
     statuses = [node.as_status() for node in counted if node.context and node.state != "EXPECTED"]
-    words = {node.conclusion or node.status or node.state for page in pages for node in page.nodes}
-    is_unexplained = any(page.state in ("FAILURE", "ERROR") for page in pages) and words <= _PASSING
     return Rollup(
         at=now,
-        is_whole=is_whole and not is_unexplained and not any(page.hides_some for page in pages),
+        is_whole=is_whole and not _hides_some(pages),
         passes=all(page.state in ("", "SUCCESS") for page in pages),
         checks=[check for check in checks if not check.passes],
         statuses=[status for status in statuses if status.state != "success"],
@@ -150,6 +143,14 @@ def _summary(pages: Sequence[_Page], is_whole: bool, now: float) -> Rollup:
             {node.name or node.context for node in counted if node.is_required or node.state == "EXPECTED"}
         ),
     )
+
+
+def _hides_some(pages: Sequence[_Page]) -> bool:
+    """A check that the token may not see is null, or missing although the state counts it."""
+    if any(page.contexts and None in (page.contexts.nodes or ()) for page in pages):
+        return True
+    words = {node.conclusion or node.status or node.state for page in pages for node in page.nodes}
+    return words <= _PASSING and any(page.state in ("FAILURE", "ERROR") for page in pages)
 
 
 def disputed_checks(rollup: Rollup, ours: Sequence[Check]) -> list[Check]:

@@ -220,7 +220,13 @@ def _run(run: Run, checks: Sequence[Check], facts: Facts) -> Unit:
         event=run.event,
         workflow=facts.commit.workflow_names.get(str(run.workflow_id), ""),
         upcoming=_upcoming(run, jobs, facts),
+        if_stuck=_if_stuck(run, jobs),
     )
+
+
+def _if_stuck(run: Run, jobs: Sequence[Unit]) -> Result | None:
+    is_over = run.status == "in_progress" and run.conclusion and jobs and not having("running", jobs)
+    return result_of("completed", run.conclusion) if is_over else None
 
 
 def _upcoming(run: Run, jobs: Sequence[Unit], facts: Facts) -> tuple[str, ...] | None:
