@@ -175,7 +175,7 @@ def test_a_cron_line_is_refused_or_reads_back_the_same(written):
 @given(ADDRESSES)
 def test_any_address_is_judged_without_an_error(written):
     assert forbidden(written) is None or "link-local" in forbidden(written)
-    assert (place := parse_place(written)) is None or place.repo
+    assert (place := parse_place(written, {})) is None or place.repo
 
 
 @fuzzed

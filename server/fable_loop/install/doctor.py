@@ -100,11 +100,11 @@ async def _token(forge: Forge, context: Context) -> Finding:
         return Finding("problem", forge.type, str(error))
     except LookFailed as failed:
         return Finding("problem", forge.type, failed.observation.detail)
-    program = api.login[0]
-    if await output_of(api.login, None, without_tokens(context.environ)):
-        return Finding("ok", forge.type, f"The token for {host} is the login of {program}.")
-    variable = f", or set {api.token_names[0]}" if api.token_names else ""
-    fix = f"If you use {forge.name}, run `{program} auth login --hostname {host}`{variable}."
+    if api.login and await output_of(api.login, None, without_tokens(context.environ)):
+        return Finding("ok", forge.type, f"The token for {host} is the login of {api.login[0]}.")
+    ways = [f"run `{program} auth login --hostname {host}`" for program in api.login[:1]]
+    ways += [f"set {name}" for name in api.token_names[:1]]
+    fix = f"If you use {forge.name}, {', or '.join(ways) or f'set {api.host_variable} beside its token'}."
     return Finding("note", forge.type, f"There is no token for {host}: only public repositories can be read.", fix)
 
 

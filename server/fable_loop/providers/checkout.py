@@ -14,7 +14,7 @@ from fable_loop.core.text import quote
 from fable_loop.probing.context import Context
 from fable_loop.probing.earlier import FindEarlier
 from fable_loop.probing.spawn import spawn
-from fable_loop.providers.forge.hosts import forge_at, forges, web_host
+from fable_loop.providers.forge.hosts import forge_at, forges, usual_forge, web_host
 from fable_loop.providers.forge.places import Place, is_host, is_ref, is_repo, parse_place
 
 _PROGRAM_SECONDS = 10
@@ -88,8 +88,7 @@ async def forge_of(choice: CiChoice, context: Context, find: FindEarlier) -> str
     if kind := place.forge or (forge_at(place.host, context.environ) if place.host else None):
         return kind
     if not place.host:
-        fitting = [forge for forge in known.values() if forge.has_subgroups or place.repo.count("/") == 1]
-        return next((each for each in fitting if set(each.host_variables) & set(context.environ)), fitting[0]).type
+        return usual_forge(place.repo, context.environ)
     variables = " or ".join(forge.host_variables[0] for forge in known.values())
     raise Refusal(
         f"Cannot tell whether {quote(place.host)} is {_names()}. Set {variables} to it where "
@@ -132,7 +131,8 @@ async def _locate(choice: CiChoice, host: str | None, context: Context) -> tuple
         same = (each for each in remotes if each.repo.lower() == named.repo.lower() and named.host in ("", each.host))
         if not (remote := next(same, None)):
             return named, None
-        named = replace(named, host=remote.host)
+        at_remote = None if named.host else forge_at(remote.host, context.environ)
+        named = replace(named, host=remote.host, forge=at_remote or named.forge)
     elif checkout and remotes:
         named = remotes[0]
     elif default := context.environ.get("GH_REPO") or context.environ.get("GITHUB_REPOSITORY"):
@@ -154,18 +154,12 @@ def _written_place(choice: CiChoice, context: Context) -> Place | None:
 
 
 def _named(written: str, context: Context) -> Place:
-    if not (place := parse_place(written)):
+    if not (place := parse_place(written, context.environ)):
         raise Refusal(
             f'{quote(written)} is neither a repository ("owner/name") nor a link to a pull request, run, '
             "pipeline, commit or branch."
         )
-    return _unprefixed(place, context.environ)
-
-
-def _unprefixed(place: Place, environ: Mapping[str, str]) -> Place:
-    prefixes = (forge.path_prefix(place.host, environ) for forge in forges().values())
-    prefix = "" if place.over_ssh else next(filter(None, prefixes), "")
-    return replace(place, repo=place.repo.removeprefix(f"{prefix}/"))
+    return place
 
 
 async def _open(cwd: str | None, context: Context) -> Checkout | None:
@@ -193,9 +187,9 @@ async def _open(cwd: str | None, context: Context) -> Checkout | None:
     preferred = [name for key in keys if (name := checkout.config.get(key))]
     for name in dict.fromkeys([*preferred, "origin", *addresses]):
         # A branch can name an address in place of a remote.
-        places = [place for url in addresses.get(name, [name]) if (place := parse_place(url)) and place.host]
-        if places:
-            checkout.remotes[name] = _unprefixed(await _unaliased(places[0], context.environ), context.environ)
+        places = (parse_place(url, context.environ) for url in addresses.get(name, [name]))
+        if place := next((place for place in places if place and place.host), None):
+            checkout.remotes[name] = await _unaliased(place, context.environ)
     return checkout
 
 

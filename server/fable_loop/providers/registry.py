@@ -16,6 +16,7 @@ from fable_loop.probing.base import Probe
 FORGES = {
     "github": "fable_loop.providers.github:GitHubProbe",
     "gitlab": "fable_loop.providers.gitlab:GitLabProbe",
+    "gitea": "fable_loop.providers.gitea:GiteaProbe",
 }
 # What takes a forge's place when a wait is for a pull request's reviews too.
 PULL_PROBES = {

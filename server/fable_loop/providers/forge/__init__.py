@@ -1,1 +1,1 @@
-"""What GitHub and GitLab share: addresses, the API client, the judge and the shape of a look."""
+"""What the forges share: addresses, the API client, the judge and the shape of a look."""

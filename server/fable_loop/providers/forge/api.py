@@ -15,7 +15,7 @@ from fable_loop.core.text import digest
 from fable_loop.probing.context import Request
 from fable_loop.probing.look import Look, origin
 from fable_loop.providers.checkout import output_of
-from fable_loop.providers.forge.hosts import Endpoint, without_tokens
+from fable_loop.providers.forge.hosts import Endpoint, web_host, without_tokens
 from fable_loop.providers.forge.memory import ForgeMemory
 from fable_loop.providers.forge.replies import Denied, Garbled, adapter, failure_of, next_page, parse, skew_of
 
@@ -103,11 +103,11 @@ class Api:
             return ""
         if not context.may_use_credentials:
             return "No token was used, as this server's config has no http.allow_credentials."
-        program, host = endpoint.login[0], endpoint.login[-1]
-        login = f"run `{program} auth login --hostname {host}`"
+        host = endpoint.login[-1] if endpoint.login else web_host(endpoint.api)
+        login = f"run `{endpoint.login[0]} auth login --hostname {host}`, or " if endpoint.login else ""
         if endpoint.token_names:
-            return f"No token was found: {login}, or: {context.secrets.how_to_supply(endpoint.token_names[0])}"
-        return f"No token belongs to {host}: {login}, or name that host in {endpoint.host_variable} beside its token."
+            return f"No token was found: {login}{context.secrets.how_to_supply(endpoint.token_names[0])}"
+        return f"No token belongs to {host}: {login}name that host in {endpoint.host_variable} beside its token."
 
     async def get(self, path: str, shape: type[T], *, lazily: bool = False) -> T:
         return cast(T, (await self._page(self.session.endpoint.api + path, shape, lazily)).data)
@@ -183,7 +183,7 @@ class Api:
             if token := await context.secret(name):
                 return token
         environ = without_tokens(context.environ)
-        token = await output_of(endpoint.login, None, environ)
+        token = await output_of(endpoint.login, None, environ) if endpoint.login else ""
         if not re.fullmatch(r"[!-~]+", token):
             return ""
         if endpoint.any_login and token == await output_of(endpoint.any_login, None, environ):

@@ -16,8 +16,8 @@ Environ = Mapping[str, str]
 class Endpoint:
     api: str
     token_names: tuple[str, ...]
-    # The command that prints the login stored for this very host. It ends with the host.
-    login: tuple[str, ...]
+    # The command that prints the login stored for this very host. It ends with the host. Empty if there is none.
+    login: tuple[str, ...] = ()
     # Prints the token that `login` falls back to for any host, and that so does not belong to this one.
     any_login: tuple[str, ...] = ()
     # The variable that ties a host to the tokens.
@@ -30,6 +30,10 @@ class Forge:
     type: ClassVar[str]
     name: ClassVar[str]
     public_host: ClassVar[str]
+    # Words in a host's name that give it away.
+    hints: ClassVar[tuple[str, ...]]
+    # Patterns for what follows the repository in a link. PR, RUN, COMMIT and REF mark what it names.
+    pages: ClassVar[tuple[str, ...]]
     # Variables that give its address, the first that is set winning; all that name a host of it; and its tokens'.
     url_variables: ClassVar[tuple[str, ...]]
     host_variables: ClassVar[tuple[str, ...]]
@@ -41,8 +45,11 @@ class Forge:
     def endpoint(self, host: str, environ: Environ) -> Endpoint:
         raise NotImplementedError
 
-    def split_page(self, host: str, path: str, *, is_remote: bool) -> tuple[str, str] | None:
-        """The repository and the rest, if the form of the path shows that it is a page of this kind of forge."""
+    def split_page(self, host: str, path: str, *, is_remote: bool, is_home: bool) -> tuple[str, str] | None:
+        """The repository and the rest, if it is a page of this kind of forge.
+
+        Unless the host `is_home` to this kind, the form of the path must show that.
+        """
         return None
 
     def default_host(self, environ: Environ) -> str:
@@ -61,8 +68,8 @@ class Forge:
         """The folder that a server lives under, which is no part of a repository's path."""
         return ""
 
-    def configured_url(self, environ: Environ) -> str:
-        name = next((name for name in self.url_variables if environ.get(name, "").strip()), None)
+    def configured_url(self, environ: Environ, *only: str) -> str:
+        name = next((name for name in only or self.url_variables if environ.get(name, "").strip()), None)
         if not name:
             return ""
         written = environ[name].strip().rstrip("/").removesuffix(self.api_path)
@@ -92,7 +99,14 @@ def without_tokens(environ: Environ) -> dict[str, str]:
 
 def forge_at(host: str, environ: Environ) -> str | None:
     known = (kind for kind, forge in forges().items() if forge.is_at(host, environ))
-    return next(known, None) or next((kind for kind in FORGES if kind in host), None)
+    hinted = (kind for kind, forge in forges().items() if any(hint in host for hint in forge.hints))
+    return next(known, None) or next(hinted, None)
+
+
+def usual_forge(repo: str, environ: Environ) -> str:
+    """For a repository that is named without a host."""
+    fitting = [forge for forge in forges().values() if forge.has_subgroups or repo.count("/") <= 1]
+    return next((each for each in fitting if any(map(environ.get, each.host_variables))), fitting[0]).type
 
 
 def web_host(url: str) -> str:

@@ -4,19 +4,18 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
-from fable_loop.providers.forge.hosts import forges, web_host
+from fable_loop.providers.forge.hosts import Environ, forge_at, forges, usual_forge, web_host
 
 _SCP = re.compile(r"(?:[^@/:]+@)?([^@/:]{2,}):(?!//|\d+/)(.+)")
 _HOST = re.compile(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?(:\d{1,5})?")
 _REPO = re.compile(r"(?!.*(?:^|/)\.+(?:/|$))[\w.-]+(?:/[\w.-]+)+", re.ASCII)
 _REF = re.compile(r"(?!.*\.\.)(?!.*(?:^|/)\.)[^\x00-\x20\x7f~^:?*\[\\/-][^\x00-\x20\x7f~^:?*\[\\]{0,254}")
-_PAGES = (
-    re.compile(r"(?:pulls?|merge_requests)/(?P<pr>[1-9]\d{0,17})(?:/.*)?"),
-    re.compile(r"(?:actions/runs|pipelines)/(?P<run>[1-9]\d{0,17})(?:/attempts/(?P<attempt>[1-9]\d{0,5}))?(?:/.*)?"),
-    re.compile(r"commits?/(?P<ref>[0-9a-fA-F]{7,64})(?:/.*)?"),
-    re.compile(r"(?:tree|commits|tags|releases/tag)/(?P<ref>.+)"),
-    re.compile(r"(?:actions|pipelines)?"),
-)
+_PARTS = {
+    "PR": r"(?P<pr>[1-9]\d{0,17})(?:/.*)?",
+    "RUN": r"(?P<run>[1-9]\d{0,17})(?:/attempts/(?P<attempt>[1-9]\d{0,5}))?(?:/.*)?",
+    "COMMIT": r"(?P<ref>[0-9a-fA-F]{7,64})(?:/.*)?",
+    "REF": r"(?P<ref>.+)",
+}
 
 
 @dataclass(frozen=True)
@@ -32,17 +31,18 @@ class Place:
     over_ssh: bool = False
 
 
-def parse_place(written: str) -> Place | None:
+def parse_place(written: str, environ: Environ) -> Place | None:
     """Reads OWNER/NAME, HOST/OWNER/NAME, OWNER/NAME#12, a remote's address or a link to a page."""
     try:
         host, path, over_ssh = _split(written.strip().strip("<>"))
     except ValueError:
         return None
     path, is_remote = path.strip("/"), over_ssh or path.rstrip("/").endswith(".git")
-    pages = ((kind, each.split_page(host, path, is_remote=is_remote)) for kind, each in forges().items())
-    forge, (repo, page) = next(((kind, found) for kind, found in pages if found), (None, (path, "")))
+    prefixes = () if over_ssh else (each.path_prefix(host, environ) for each in forges().values())
+    path = path.removeprefix(f"{next(filter(None, prefixes), '')}/")
+    forge, repo, page = _split_page(host, path, is_remote, environ)
     repo = repo.removesuffix(".git")
-    named = next((found.groupdict() for pattern in _PAGES if (found := pattern.fullmatch(page))), None)
+    named = _read_page(page, forges()[forge].pages) if forge and page else {}
     if named is None or not is_repo(repo) or (host and not is_host(host)):
         return None
     pr, run_id, attempt = (int(named[key]) if named.get(key) else None for key in ("pr", "run", "attempt"))
@@ -59,6 +59,20 @@ def is_repo(repo: str) -> bool:
 
 def is_ref(ref: str) -> bool:
     return bool(_REF.fullmatch(ref))
+
+
+def _split_page(host: str, path: str, is_remote: bool, environ: Environ) -> tuple[str | None, str, str]:
+    home = forge_at(host, environ) if host else usual_forge(path, environ)
+    # Some forms are common to several kinds of forge.
+    for kind in sorted(forges(), key=lambda kind: kind != home):
+        if found := forges()[kind].split_page(host, path, is_remote=is_remote, is_home=kind == home):
+            return kind, *found
+    return None, path, ""
+
+
+def _read_page(page: str, forms: tuple[str, ...]) -> dict[str, str] | None:
+    patterns = (re.sub("|".join(_PARTS), lambda part: _PARTS[part[0]], form) for form in forms)
+    return next((found.groupdict() for pattern in patterns if (found := re.fullmatch(pattern, page))), None)
 
 
 def _split(text: str) -> tuple[str, str, bool]:

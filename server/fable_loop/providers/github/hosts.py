@@ -12,6 +12,8 @@ _PAGE = re.compile(r"([^/]+/[^/]+)/((?:pulls?|actions|commits?|tree|releases|run
 
 class GitHub(Forge):
     type, name, public_host = "github", "GitHub", "github.com"
+    hints = ("github",)
+    pages = ("pulls?/PR", "actions/runs/RUN", "commits?/COMMIT", "(?:tree|commits|releases/tag)/REF", "actions")
     url_variables = ("GITHUB_API_URL",)
     host_variables = ("GH_HOST", "GITHUB_API_URL")
     token_variables = (*_CLOUD_TOKENS, *_SERVER_TOKENS)
@@ -28,12 +30,12 @@ class GitHub(Forge):
         owns_tokens = not url and host in (named, self.public_host)
         return Endpoint(f"https://api.{host}", _CLOUD_TOKENS * owns_tokens, (*_LOGIN, host), (), variable)
 
-    def split_page(self, host: str, path: str, *, is_remote: bool) -> tuple[str, str] | None:
+    def split_page(self, host: str, path: str, *, is_remote: bool, is_home: bool) -> tuple[str, str] | None:
         if found := re.fullmatch(r"([^/]+/[^/]+)#(\d+)", path):
             return found[1], f"pull/{found[2]}"
-        # On GitLab, the names of these pages can be names of projects.
-        found = None if is_remote or not host or "gitlab" in host or "/-/" in path else _PAGE.fullmatch(path)
-        return (found[1], found[2]) if found else None
+        found = None if is_remote or not host or "/-/" in path else _PAGE.fullmatch(path)
+        # GitHub only redirects from "pulls/", so such a link was copied elsewhere.
+        return (found[1], found[2]) if found and (is_home or not found[2].startswith("pulls/")) else None
 
     def default_host(self, environ: Environ) -> str:
         return _gh_host(environ) or super().default_host(environ)

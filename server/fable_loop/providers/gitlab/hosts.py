@@ -10,6 +10,8 @@ _TOKENS = ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN")
 
 class GitLab(Forge):
     type, name, public_host = "gitlab", "GitLab", "gitlab.com"
+    hints = ("gitlab",)
+    pages = ("merge_requests/PR", "pipelines/RUN", "commits?/COMMIT", "(?:tree|commits|tags)/REF", "pipelines")
     url_variables = ("GITLAB_HOST", "GITLAB_URI", "CI_SERVER_URL")
     host_variables = ("GITLAB_HOST",)
     token_variables = (*_TOKENS, "OAUTH_TOKEN", "CI_JOB_TOKEN")
@@ -23,9 +25,10 @@ class GitLab(Forge):
         login = ("glab", "config", "get", "token", "--host", web_host(root))
         return Endpoint(root + self.api_path, _TOKENS * is_home, login, () if is_home else login[:-2], "GITLAB_HOST")
 
-    def split_page(self, host: str, path: str, *, is_remote: bool) -> tuple[str, str] | None:
+    def split_page(self, host: str, path: str, *, is_remote: bool, is_home: bool) -> tuple[str, str] | None:
         repo, marker, page = re.sub(r"!(\d+)$", r"/-/merge_requests/\1", path).partition("/-/")
-        return (repo, page) if marker else None
+        # The names of other forges' pages can be names of projects here.
+        return (repo, page) if marker or (is_home and host) else None
 
     def path_prefix(self, host: str, environ: Environ) -> str:
         url = self.configured_url(environ)
