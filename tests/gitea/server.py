@@ -69,6 +69,10 @@ class Repository:
         await self.api("PUT", f"collaborators/{user}", {"permission": permission})
         return user
 
+    async def review(self, number, user, event, body="", comments=()):
+        review = {"event": event, "body": body, "comments": comments}
+        return await self.api("POST", f"pulls/{number}/reviews", review, user=user)
+
     async def runner(self):
         token = (await self.api("POST", "actions/runners/registration-token"))["token"]
         runner = Runner(self)
@@ -112,14 +116,15 @@ async def send(method, url, **options):
     return reply.json() if reply.content else None
 
 
+async def new_token(url, user, *scopes):
+    body = {"name": uuid.uuid4().hex, "scopes": scopes}
+    return (await send("POST", f"{url}/api/v1/users/{user}/tokens", json=body, auth=(user, PASSWORD)))["sha1"]
+
+
 async def new_repository(url, folder):
     name = f"app-{uuid.uuid4().hex[:6]}"
-
-    async def token(*scopes):
-        body = {"name": uuid.uuid4().hex, "scopes": scopes}
-        return (await send("POST", f"{url}/api/v1/users/root/tokens", json=body, auth=("root", PASSWORD)))["sha1"]
-
-    repository = Repository(url, f"root/{name}", folder, await token(*SCOPES), await token("all"))
+    tokens = await new_token(url, "root", *SCOPES), await new_token(url, "root", "all")
+    repository = Repository(url, f"root/{name}", folder, *tokens)
     await repository.api("POST", "/user/repos", {"name": name, "private": True, "default_branch": "main"})
     folder.mkdir()
     await repository.git("init", "--template=", "-b", "main")

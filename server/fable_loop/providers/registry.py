@@ -22,6 +22,7 @@ FORGES = {
 PULL_PROBES = {
     "github": "fable_loop.providers.github.pulls:GitHubPullProbe",
     "gitlab": "fable_loop.providers.gitlab.pulls:GitLabPullProbe",
+    "gitea": "fable_loop.providers.gitea.pulls:GiteaPullProbe",
 }
 # By name, so that a wait imports only the one that it uses.
 PROBES = {

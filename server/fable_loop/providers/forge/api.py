@@ -112,6 +112,15 @@ class Api:
     async def get(self, path: str, shape: type[T], *, lazily: bool = False) -> T:
         return cast(T, (await self._page(self.session.endpoint.api + path, shape, lazily)).data)
 
+    async def private(self, path: str, shape: type[T]) -> T:
+        """For a reply that may hold outsiders' words, and so is neither shared nor stored."""
+        await self._open()
+        url, pages = self.session.endpoint.api + path, self.session.pages
+        if url not in self._read:
+            pages[url] = await self._fetch(url, shape, pages.get(url), is_first=False)
+            self._read.add(url)
+        return cast(T, pages[url].data)
+
     async def background(self, path: str, shape: type[T]) -> T:
         """What is about other commits decides nothing by itself, so any shared reply that is still kept will do."""
         await self._open()

@@ -1,8 +1,9 @@
 """Reading a commit's CI from Gitea."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote as escape
 
@@ -45,7 +46,8 @@ class GiteaReader(Reader):
             await self._resolve(memory.branch or target.ref or memory.default_branch)
         if not target.pr:
             return await self._find_pull(_PAGES_OF_PULLS, lazily=False)
-        theirs = target.upstream and await self.api.maybe(f"/repos/{target.upstream}/pulls/{target.pr}", PullRequest)
+        path = f"/repos/{target.upstream}/pulls/{target.pr}"
+        theirs = await self.api.maybe(path, PullRequest) if target.upstream else None
         return self._adopt(theirs, memory.parent) if theirs else self._adopt(await self.request(), memory.repo)
 
     async def read(self, *, fully: bool) -> Snapshot:
@@ -62,8 +64,9 @@ class GiteaReader(Reader):
         base = await self.branch(request.base.ref, lazily=not fully) if request and request.state == "open" else None
         from_fork = bool(request and request.source.lower() != memory.repo.lower())
         snapshot = units.snapshot(runs, jobs, statuses, base, from_fork=from_fork)
+        pull = await self.pull(request, until_merged=self.until_merged) if request else None
         # CI runs on the branch itself, so no conflict keeps it from starting.
-        return replace(snapshot, pull=await self.pull(request) if request else None, pull_was_tested=True)
+        return replace(snapshot, pull=pull, pull_was_tested=True)
 
     async def branch_head(self, *, fully: bool) -> str | None:
         branch = await self.branch(self.memory.branch, lazily=not fully) if self.memory.branch else None
@@ -96,13 +99,13 @@ class GiteaReader(Reader):
     async def request(self) -> PullRequest:
         return await self.api.get(f"{self.root}/pulls/{self.memory.pr}", PullRequest)
 
-    async def pull(self, request: PullRequest) -> Pull:
+    async def pull(self, request: PullRequest, *, until_merged: bool) -> Pull:
         """`mergeable` is also false for a draft, and while Gitea works it out."""
         memory, now = self.memory, self.api.look.now()
         is_doubtful = request.state == "open" and not (request.mergeable or request.draft)
         since = memory.unmergeable_since = (memory.unmergeable_since or now) if is_doubtful else None
         conflicts = False if since is None else now - since >= LAG or None
-        auto_merge = self.until_merged and await self._will_merge()
+        auto_merge = until_merged and await self._will_merge()
         return replace(units.as_pull(request), conflicts=conflicts, auto_merge=auto_merge)
 
     async def branch(self, name: str, *, lazily: bool = False) -> Branch | None:
@@ -113,8 +116,9 @@ class GiteaReader(Reader):
                 raise
             return None
 
-    async def listed(self, path: str, shape: Any, *, lazily: bool = False) -> list[Any]:
-        items = [item async for page in self._pages(path, shape, MAX_PAGES + 1, lazily) for item in page]
+    async def listed(self, path: str, shape: Any, *, private: bool = False) -> list[Any]:
+        read = partial(self.api.private if private else self.api.get, shape=shape)
+        items = [item async for page in self._pages(path, read, MAX_PAGES + 1) for item in page]
         if len(items) > MAX_PAGES * (self.memory.page_size or _PAGE):
             raise LookFailed(probe_error(f"A list has more than {MAX_PAGES} pages."))
         if len({item.id for item in items}) < len(items):
@@ -122,7 +126,7 @@ class GiteaReader(Reader):
             raise LookFailed(retryable("A list changed while its pages were read.", self.api.transport))
         return items
 
-    async def _pages(self, path: str, shape: Any, most: int, lazily: bool = False) -> AsyncIterator[Sequence[Any]]:
+    async def _pages(self, path: str, read: Callable[[str], Awaitable[Any]], most: int) -> AsyncIterator[Sequence[Any]]:
         """Many lists have no Link header, and the server may allow fewer items than we ask for."""
         if self.memory.page_size is None:
             settings = await self.api.optional("/settings/api", shapes.Settings)
@@ -130,7 +134,7 @@ class GiteaReader(Reader):
         before: Sequence[Any] = ()
         for number in range(1, most + 1):
             query = f"{'&' if '?' in path else '?'}limit={_PAGE}&page={number}"
-            reply = await self.api.get(path + query, shape, lazily=lazily)
+            reply = await read(path + query)
             page = reply if isinstance(reply, list) else reply.items
             # Some lists come whole, whichever page is asked for.
             if not page or page == before:
@@ -170,7 +174,7 @@ class GiteaReader(Reader):
 
     async def _numbered(self, number: int) -> Run | None:
         with suppress(Denied):
-            async for page in self._pages(f"{self.root}/actions/runs", Runs, MAX_PAGES):
+            async for page in self._pages(f"{self.root}/actions/runs", partial(self.api.get, shape=Runs), MAX_PAGES):
                 if page[-1].number <= number:
                     return next((run for run in page if run.number == number), None)
         return None
@@ -196,9 +200,10 @@ class GiteaReader(Reader):
     async def _find_pull(self, pages: int, *, lazily: bool) -> Pull | None:
         """Nothing filters by branch, but a push brings its pull request to the front."""
         memory, query = self.memory, f"state={'all' if self.until_merged else 'open'}&sort=recentupdate"
+        read = partial(self.api.get, shape=list[PullRequest], lazily=lazily)
         for repo in filter(None, (memory.parent, memory.repo)):
             try:
-                async for page in self._pages(f"/repos/{repo}/pulls?{query}", list[PullRequest], pages, lazily):
+                async for page in self._pages(f"/repos/{repo}/pulls?{query}", read, pages):
                     if request := next(filter(self._is_ours, page), None):
                         return self._adopt(request, repo)
             except Denied as denied:

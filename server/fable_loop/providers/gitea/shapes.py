@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model
 from fable_loop.core.targets.ci import Sha
 from fable_loop.providers.forge.replies import Shape
 
+ACTIONS_USER = -2
 # Go writes null for an empty list, and year 1 or 1970 for a time that has not come.
 OrEmpty = BeforeValidator(lambda given: given or [])
 Moment = Annotated[datetime | None, AfterValidator(lambda at: at if at and at.year > 1970 else None)]
@@ -36,6 +37,8 @@ class Commit(Shape):
 
 class Branch(Shape):
     commit: Commit
+    protected: bool = False
+    effective_branch_protection_name: str = ""
     required_approvals: int = 0
     enable_status_check: bool = False
     status_check_contexts: Annotated[list[str], OrEmpty] = []
@@ -64,8 +67,8 @@ class PullRequest(Shape):
     merged: bool = False
     mergeable: bool = False
     draft: bool = False
+    merge_base: str = ""
     html_url: str = ""
-    user: User | None = None
 
     @property
     def source(self) -> str:

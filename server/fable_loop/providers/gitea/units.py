@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from fable_loop.core.text import quote
 from fable_loop.providers.forge.snapshot import Pull, Requirement, Result, Snapshot, Unit, epoch, having
-from fable_loop.providers.gitea.shapes import Branch, Job, PullRequest, Run, Status
+from fable_loop.providers.gitea.shapes import ACTIONS_USER, Branch, Job, PullRequest, Run, Status
 
 _RESULTS: dict[str, Result] = {
     **dict.fromkeys(("pending", "queued", "waiting", "blocked", "in_progress", "running"), "running"),
@@ -25,7 +25,6 @@ _NOT_BY_THE_PUSH = {
     *("schedule", "workflow_dispatch", "workflow_run", "create", "delete", "fork", "release", "package", "wiki"),
     *("issues", "issue_assign", "issue_label", "issue_milestone", "issue_comment", "pull_request_comment"),
 }
-_ACTIONS_USER = -2
 # Actions writes a status for each job: "WORKFLOW / JOB (EVENT)", with a link to the job.
 _JOB_CONTEXT = re.compile(r"(.*/ .+) \([a-z_]+\)")
 _JOB_LINK = re.compile(r"/actions/runs/(\d+)/jobs/\d+")
@@ -44,7 +43,7 @@ class Contexts(Requirement):
 
 def cause(run: Run) -> str:
     # Gitea calls a scheduled run a push. No real push by Actions' own user starts a run.
-    if run.event == "push" and run.actor and run.actor.id == _ACTIONS_USER:
+    if run.event == "push" and run.actor and run.actor.id == ACTIONS_USER:
         return "schedule"
     return (run.trigger_event or run.event).removesuffix("_sync")
 
