@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.fakes.github import FakeGitHub
+from fable_loop.providers.registry import FORGES
 from tests.support.harness import wait
 from tests.support.virtual import run_virtual
 
@@ -33,7 +33,7 @@ class Waiter:
     folder: object
 
     async def __call__(self, *, timeout="20m", until=None, environ=None, **probe):
-        kind = "github" if isinstance(self.forge, FakeGitHub) else "gitlab"
+        kind = next(kind for kind in FORGES if any(name.startswith(kind.upper()) for name in self.forge.environ))
         named = {} if {"cwd", "url"} & set(probe) else {"repo": self.forge.repo}
         definition = {"probe": {"type": kind, **named, **probe}, "budget": {"timeout": timeout}, "until": until}
         # Without a checkout there is no PATH, so no real `gh` or `glab` can lend its login.
