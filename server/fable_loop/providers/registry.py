@@ -18,12 +18,6 @@ FORGES = {
     "gitlab": "fable_loop.providers.gitlab:GitLabProbe",
     "gitea": "fable_loop.providers.gitea:GiteaProbe",
 }
-# What takes a forge's place when a wait is for a pull request's reviews too.
-PULL_PROBES = {
-    "github": "fable_loop.providers.github.pulls:GitHubPullProbe",
-    "gitlab": "fable_loop.providers.gitlab.pulls:GitLabPullProbe",
-    "gitea": "fable_loop.providers.gitea.pulls:GiteaPullProbe",
-}
 # By name, so that a wait imports only the one that it uses.
 PROBES = {
     "http": "fable_loop.probing.http:HttpProbe",
@@ -59,8 +53,11 @@ def read_definition(given: object) -> Definition:
 
 
 def probe_for(definition: Definition) -> Probe[Any, Any]:
-    probes = PULL_PROBES if reads_reviews(definition.probe, definition.until) else PROBES
-    probe = _probe_class(probes[definition.probe.type])(definition)
+    chosen = probe_class(definition.probe.type)
+    if reads_reviews(definition.probe, definition.until):
+        # A forge's probe names the one that takes its place, so that a wait on CI does not import it.
+        chosen = _probe_class(cast(Any, chosen).pull_probe)
+    probe = chosen(definition)
     if not definition.served_by:
         return probe
     from fable_loop.probing.served_by import Served

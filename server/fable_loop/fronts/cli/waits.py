@@ -35,7 +35,7 @@ def ci(
     limits: Limits = _NO_LIMITS,
     as_json: AsJson = False,
 ) -> int:
-    """Wait for a commit's CI on GitHub or GitLab.
+    """Wait for a commit's CI on GitHub, GitLab, Gitea or Forgejo.
 
     Parameters
     ----------

@@ -32,7 +32,7 @@ _ACTS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world
 CATALOG = {
     "wait_for_ci": Entry(
         arguments.WaitForCi,
-        "Wait for a commit's CI (GitHub or GitLab) after a push, instead of sleeping "
+        "Wait for a commit's CI (GitHub, GitLab, Gitea) after a push, instead of sleeping "
         "and polling. Only timeout is needed: repository, commit and pull request come from the checkout. Returns "
         "green, red with the log lines that explain it, or why there is no verdict.",
         _READS_OUTSIDE,

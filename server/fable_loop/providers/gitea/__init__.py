@@ -14,6 +14,7 @@ class GiteaProbe(ForgeProbe):
     target_model = GiteaTarget
     memory_model = GiteaMemory
     reader = GiteaReader
+    pull_probe = f"{__name__}.pulls:GiteaPullProbe"
 
     async def pin(self, context: Context) -> CiTarget:
         target = await super().pin(context)

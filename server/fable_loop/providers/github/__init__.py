@@ -10,3 +10,4 @@ class GitHubProbe(ForgeProbe):
     forge = GitHub()
     memory_model = GitHubMemory
     reader = GitHubReader
+    pull_probe = f"{__name__}.pulls:GitHubPullProbe"

@@ -18,6 +18,7 @@ class GitLabProbe(ForgeProbe):
     target_model = GitLabTarget
     memory_model = GitLabMemory
     reader = GitLabReader
+    pull_probe = f"{__name__}.pulls:GitLabPullProbe"
 
     async def pin(self, context: Context) -> CiTarget:
         target = await super().pin(context)
