@@ -6,10 +6,10 @@ from typing import Any
 
 from fable_loop.core.definition import LONGEST_IN_CHAT, Definition
 from fable_loop.core.durations import DAY, HOUR, show_duration, show_instant
-from fable_loop.core.sampling import NO_TESTS
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import StopReason
 from fable_loop.core.targets.ci import reads_reviews
+from fable_loop.core.transports import NO_TESTS
 
 NextAction = dict[str, Any]
 

@@ -27,6 +27,7 @@ from fable_loop.core.observation import Classification, Observation, Repeatable
 from fable_loop.core.pacing import earliest_look, least_gap, next_wait
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import OUTCOMES, StopReason
+from fable_loop.core.transports import TIMEOUT
 
 TERMINAL: dict[Classification, StopReason] = {
     "terminal_failure": "terminal_failure",
@@ -148,7 +149,7 @@ def _charge(definition: Definition, state: LoopState, now: float) -> Action:
 def _observed(definition: Definition, state: LoopState, seen: Observation, now: float) -> Action:
     if now > _look_now(definition, state).cut_at + LATE:
         _note_gap(state, state.updated_at, now, _SLEPT)
-    if definition.sample and now >= state.deadline and seen.transport == "timeout":
+    if definition.sample and now >= state.deadline and seen.transport == TIMEOUT:
         # The budget cut this run, so it says nothing about the command.
         return _stop(definition, state, "deadline", now)
     if definition.until == "changed":
@@ -198,7 +199,7 @@ def _close_look(state: LoopState, seen: Observation, now: float) -> None:
     state.classification, state.seen, state.transport = seen.classification, seen.state, seen.transport
     state.is_news = state.polls == 1 or before != (seen.classification, seen.state, seen.transport)
     state.look_open, state.look_ended, state.detail = False, now, seen.detail
-    if seen.transport != "timeout":
+    if seen.transport != TIMEOUT:
         state.latency = max(now - state.look_began, state.latency * 0.8)
     if seen.classification == "retryable_error" or seen.setback:
         state.errors += 1

@@ -16,7 +16,7 @@ class Observation:
     classification: Classification
     # The observed value in a few words. It changes only when the target does.
     state: str = ""
-    # How the look itself went: "HTTP 200", "exit 1", "timeout".
+    # How the look itself went: "HTTP 200", "exit 1", or one of `core.transports`.
     transport: str = ""
     # Our own sentences for the result. Outside text inside them has passed through `quote`.
     detail: str = ""

@@ -8,9 +8,9 @@ from fable_loop.core.definition import Definition
 from fable_loop.core.durations import show_duration, show_instant
 from fable_loop.core.forecast import forecast, stall_limit
 from fable_loop.core.observation import Observation
-from fable_loop.core.sampling import NOT_STARTED
 from fable_loop.core.state import LoopState
 from fable_loop.core.text import quote
+from fable_loop.core.transports import NEVER_RAN
 
 Record = dict[str, Any]
 PAGE = 100
@@ -44,7 +44,7 @@ def iteration_of(definition: Definition, state: LoopState, seen: Observation | N
         row["seconds"] = round(state.look_ended - state.look_began, 4)
         if seen.measure is not None:
             row["measure"] = seen.measure
-        if seen.classification != "success" and seen.transport not in NOT_STARTED:
+        if seen.classification != "success" and seen.transport not in NEVER_RAN:
             row["signature"] = seen.failure
     return row
 

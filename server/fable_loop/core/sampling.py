@@ -12,9 +12,8 @@ from fable_loop.core.observation import Observation
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import StopReason
 from fable_loop.core.tallies import SuiteMemory, Tally
+from fable_loop.core.transports import NEVER_RAN, TIMEOUT
 
-NO_TESTS = "no tests"
-NOT_STARTED = ("not started", "not sent", NO_TESTS)
 _CONFIDENCE = 0.95
 _LEAST_RUN_LIMIT, _FIRST_RUN_LIMIT = 3.0, 30.0
 _GROUPS_SHOWN, _TESTS_SHOWN = 10, 100
@@ -31,7 +30,7 @@ def run_limit(definition: Definition, state: LoopState) -> float:
 
 def tally(sample: Sample, state: LoopState, seen: Observation) -> StopReason | None:
     seconds = state.look_ended - state.look_began
-    if seen.transport in NOT_STARTED:
+    if seen.transport in NEVER_RAN:
         state.not_started += 1
     elif seen.classification == "success":
         state.passed += 1
@@ -40,7 +39,7 @@ def tally(sample: Sample, state: LoopState, seen: Observation) -> StopReason | N
     else:
         state.failed += 1
     state.unknown_in_row = state.unknown_in_row + 1 if seen.classification == "unknown" else 0
-    if seen.transport != "timeout":
+    if seen.transport != TIMEOUT:
         state.slowest = max(state.slowest, seconds)
     if state.passed + state.failed + state.not_started < sample.runs:
         return None

@@ -8,6 +8,7 @@ from fable_loop.core.durations import show_duration, show_instant
 from fable_loop.core.monitor_state import Condition, Kind, Monitor, Plan
 from fable_loop.core.record import Record
 from fable_loop.core.text import count, one_line, quote
+from fable_loop.core.transports import REFUSED
 from fable_loop.render.result import HEADLINES, headline
 from fable_loop.store.loops import Json
 
@@ -89,7 +90,7 @@ def _result(condition: Condition, record: Record) -> str:
         return "It has not changed."
     if condition == "unseen":
         return HEADLINES["probe_error"].partition(": ")[2].capitalize()
-    if condition == "unmet" and record.get("last_transport") == "connection refused":
+    if condition == "unmet" and record.get("last_transport") == REFUSED:
         return "Nothing is listening there."
     return _headline(record)[1]
 

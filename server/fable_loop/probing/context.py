@@ -20,6 +20,7 @@ from fable_loop.core.permit import Permit
 from fable_loop.core.targets.base import Target
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import one_line
+from fable_loop.core.transports import NOT_SENT
 from fable_loop.probing.event_watcher import EventWatcher
 from fable_loop.store.shared import Shared
 
@@ -92,7 +93,7 @@ class Context:
 
     def noting_withheld(self, seen: Observation, target: Target) -> Observation:
         """Nobody knows which secrets a program needs. A forge's probe asks for its own by name."""
-        if not (names := self.withheld) or seen.transport == "not sent" or isinstance(target, CiTarget):
+        if not (names := self.withheld) or seen.transport == NOT_SENT or isinstance(target, CiTarget):
             return seen
         note = f"It looked WITHOUT its maker's {one_line(', '.join(names), 120)}. If it needs one, {_NAME_A_SOURCE}"
         return seen.changed(detail=f"{seen.detail} {note}".strip())
@@ -103,11 +104,11 @@ class Context:
             return None
         if (variable := self._variable_for(name)) in self.withheld:
             detail = f"In the process that looks, {variable} is not set, or is not its maker's: {_NAME_A_SOURCE}"
-            raise LookFailed(probe_error(detail, "not sent"))
+            raise LookFailed(probe_error(detail, NOT_SENT))
         try:
             return await self._read(name)
         except MissingSecret as error:
-            raise LookFailed(probe_error(str(error), "not sent")) from None
+            raise LookFailed(probe_error(str(error), NOT_SENT)) from None
 
     def _variable_for(self, name: str) -> str | None:
         source = self.config.secrets.get(name)
@@ -126,7 +127,7 @@ class Context:
         for name, value in values.items():
             if value is None:
                 detail = f"The secret {name} is not set. {self.secrets.how_to_supply(name)}"
-                raise LookFailed(probe_error(detail, "not sent"))
+                raise LookFailed(probe_error(detail, NOT_SENT))
         return REFERENCE.sub(lambda found: held.get(found[1]) or escape(values[found[1]] or ""), template)
 
     def fill_command(self, argv: Sequence[str]) -> list[str]:
@@ -137,7 +138,7 @@ class Context:
     def _held(self, fix: str) -> Mapping[str, str]:
         held = self.secrets.held(self.permit.held) if self.permit.held else {}
         if held is None:
-            raise LookFailed(probe_error(f"The definition held {NOT_STORED} {fix}", "not sent"))
+            raise LookFailed(probe_error(f"The definition held {NOT_STORED} {fix}", NOT_SENT))
         return held
 
 

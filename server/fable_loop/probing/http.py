@@ -23,7 +23,7 @@ from fable_loop.core.states import ANY_OTHER, States
 from fable_loop.core.targets.plain import HttpTarget
 from fable_loop.core.text import digest
 from fable_loop.core.topics import Topics, topics_of_url
-from fable_loop.probing.connecting import REFUSED
+from fable_loop.core.transports import NOT_SENT, REFUSED
 from fable_loop.probing.context import Request
 from fable_loop.probing.look import Look, origin, read_content
 from fable_loop.probing.subscriber import Subscriber, answers_events
@@ -83,7 +83,7 @@ class HttpProbe(Subscriber[HttpTarget, HttpMemory]):
         request, quota = await self._request(look)
         if paused := look.context.shared.paused_for(quota):
             if not self.definition.sample:
-                return retryable("It rate-limited another loop, and asked for a pause.", "not sent", paused)
+                return retryable("It rate-limited another loop, and asked for a pause.", NOT_SENT, paused)
             await anyio.sleep(paused)
         try:
             reply = await look.fetch(request, self._verdict_redirects)

@@ -23,6 +23,7 @@ from fable_loop.core.addresses import forbidden
 from fable_loop.core.http_rules import Reply, judge_error, requested_wait
 from fable_loop.core.observation import LookFailed, probe_error, retryable, unknown
 from fable_loop.core.text import quote
+from fable_loop.core.transports import NOT_SENT
 from fable_loop.core.version import __version__
 from fable_loop.probing.connecting import resolve
 from fable_loop.probing.context import Request
@@ -64,14 +65,14 @@ class HttpNetwork:
         except _BROKEN as error:
             raise _broken(error) from None
         except _INVALID as error:
-            raise LookFailed(probe_error(f"The request is not valid ({type(error).__name__}).", "not sent")) from None
+            raise LookFailed(probe_error(f"The request is not valid ({type(error).__name__}).", NOT_SENT)) from None
 
     def _find_route(self, scheme: str, authority: str, public_only: bool) -> Route:
         origin = httpx2.URL(f"{scheme}://{authority}")
         if scheme not in ("http", "https") or not origin.host:
             raise httpx2.InvalidURL(scheme)
         if reason := forbidden(origin.raw_host.decode(), public_only=public_only):
-            raise LookFailed(probe_error(f"Refused: {reason}.", "not sent"))
+            raise LookFailed(probe_error(f"Refused: {reason}.", NOT_SENT))
         return Route(origin, proxy_for(origin, self._environ), public_only)
 
     async def _finish(self, head: Reply, response: httpcore2.Response, request: Request) -> Reply:

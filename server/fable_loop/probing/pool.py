@@ -16,6 +16,7 @@ import httpx2
 
 from fable_loop.core.addresses import is_loopback
 from fable_loop.core.observation import LookFailed, probe_error, retryable
+from fable_loop.core.transports import NOT_SENT
 from fable_loop.probing.connecting import judge_connect_error, resolve
 
 _IN_FLIGHT, _IDLE_SECONDS, _NEXT_ADDRESS_AFTER = 1000, 15.0, 0.25
@@ -66,7 +67,7 @@ class Pool:
         # Giving up before the look's time does keeps our own queue from reading as a silent target.
         with anyio.move_on_after((anyio.current_effective_deadline() - anyio.current_time()) / 2):
             return await self._slots.acquire()
-        raise LookFailed(retryable("All of this process's own connections are in use.", "not sent"))
+        raise LookFailed(retryable("All of this process's own connections are in use.", NOT_SENT))
 
     async def close(self) -> None:
         while self._idle:
@@ -91,7 +92,7 @@ class Pool:
                 try:
                     context.load_verify_locations(*((path,) if name in _CA_VARIABLES else (None, path)))
                 except OSError:
-                    raise LookFailed(probe_error(f"{name} names no readable certificates.", "not sent")) from None
+                    raise LookFailed(probe_error(f"{name} names no readable certificates.", NOT_SENT)) from None
         return context
 
 
@@ -150,7 +151,7 @@ def proxy_for(origin: httpx2.URL, environ: Mapping[str, str]) -> str | None:
                 return None
     if proxy.lower().startswith("socks"):
         detail = "A SOCKS proxy is not supported: set HTTPS_PROXY and HTTP_PROXY, or add the host to NO_PROXY."
-        raise LookFailed(probe_error(detail, "not sent"))
+        raise LookFailed(probe_error(detail, NOT_SENT))
     return proxy if "://" in proxy else f"http://{proxy}"
 
 

@@ -16,6 +16,7 @@ from fable_loop.core.command_rules import Completed
 from fable_loop.core.content import MAX_BODY
 from fable_loop.core.observation import LookFailed, probe_error, retryable, unknown
 from fable_loop.core.text import quote
+from fable_loop.core.transports import NOT_STARTED
 from fable_loop.probing.orphans import WATCHDOG
 from fable_loop.probing.tasks import background_tasks
 
@@ -71,8 +72,8 @@ async def spawn(argv: Sequence[str], cwd: str | None, environ: Mapping[str, str]
     except OSError as error:
         detail = f"Cannot run {quote(argv[0])}: {error.strerror} ({quote(error.filename or argv[0])})."
         # With no file named, the machine is short of processes or descriptors, which can pass.
-        seen = probe_error(detail, "not started") if error.filename or sys.platform == "win32" else None
-        raise LookFailed(seen or retryable(detail, "not started")) from None
+        seen = probe_error(detail, NOT_STARTED) if error.filename or sys.platform == "win32" else None
+        raise LookFailed(seen or retryable(detail, NOT_STARTED)) from None
     WATCHDOG.watch(process.pid)
     output = _Output()
     async with process, background_tasks() as tasks:

@@ -11,10 +11,10 @@ from fable_loop.admission.files import why_private
 from fable_loop.admission.policy import Admission, NeedsGrant
 from fable_loop.core.observation import LookFailed, Observation, probe_error
 from fable_loop.core.permit import Permit
-from fable_loop.core.sampling import NO_TESTS
 from fable_loop.core.tallies import SuiteMemory
 from fable_loop.core.targets.plain import CommandTarget
 from fable_loop.core.text import one_line, quote
+from fable_loop.core.transports import NO_TESTS
 from fable_loop.diagnosis import junit
 from fable_loop.diagnosis.findings import failed_tests
 from fable_loop.diagnosis.lines import strip_escapes

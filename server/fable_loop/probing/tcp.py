@@ -10,8 +10,9 @@ from fable_loop.core.model import Memory
 from fable_loop.core.observation import Observation
 from fable_loop.core.permit import Permit
 from fable_loop.core.targets.local import TcpTarget
+from fable_loop.core.transports import REFUSED
 from fable_loop.probing.base import Probe
-from fable_loop.probing.connecting import REFUSED, judge_connect_error, resolve
+from fable_loop.probing.connecting import judge_connect_error, resolve
 from fable_loop.probing.look import Look
 
 # This machine has no such address family, so the attempt says nothing about the target.

@@ -7,6 +7,7 @@ from typing import Any
 from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.text import count, one_line, quote, quote_block, shorten
+from fable_loop.core.transports import REFUSED
 from fable_loop.render.group import member_lines
 from fable_loop.render.sample import sample_headline, sample_lines
 
@@ -98,7 +99,7 @@ def _when_time_ran_out(record: Record) -> str:
         why = "The sample was cut short by its budget, so it has no verdict."
     elif record["outcome"] == "failure":
         why = "The definition counts that as a failure."
-    elif record["final_state"] is None or record.get("last_transport") == "connection refused":
+    elif record["final_state"] is None or record.get("last_transport") == REFUSED:
         why = "The job could not be seen, so its state is not known."
     elif "held_seconds" in record:
         why = "It looked right, but not yet for as long as hold_for asks."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fable_loop.core.text import count, quote
+from fable_loop.core.transports import TIMEOUT
 
 Summary = dict[str, Any]
 _GROUPS, _TESTS = 5, 6
@@ -23,7 +24,7 @@ def sample_lines(sample: Summary) -> Iterator[str]:
     yield _runs(sample)
     yield from _tests(sample)
     for group in sample["failure_groups"][:_GROUPS]:
-        how = "hung" if group["transport"] == "timeout" else group["transport"]
+        how = "hung" if group["transport"] == TIMEOUT else group["transport"]
         yield f"{group['count']} x {how}, first in run {group['first_run']}."
     yield from _measures(sample)
 

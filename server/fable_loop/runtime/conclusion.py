@@ -11,10 +11,11 @@ from fable_loop.admission.secrets import Secrets
 from fable_loop.core.definition import Definition
 from fable_loop.core.evidence import Evidence, FailedJob, Subject
 from fable_loop.core.observation import LookFailed, Observation, retryable
-from fable_loop.core.sampling import NO_TESTS, summarise
+from fable_loop.core.sampling import summarise
 from fable_loop.core.state import LoopState
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import one_line
+from fable_loop.core.transports import NO_TESTS, NOT_SENT, TIMEOUT
 from fable_loop.diagnosis.history import recollections
 from fable_loop.diagnosis.lines import recoloured
 from fable_loop.probing.base import Probe
@@ -41,7 +42,7 @@ async def sample_log(secrets: Secrets, seen: Observation) -> tuple[str, str]:
     from fable_loop.diagnosis.analysis import analyse
 
     log = await redacted(secrets, seen.output)
-    return "" if seen.transport == "timeout" else (await in_slow_lane(lambda: analyse(log))).signature, log
+    return "" if seen.transport == TIMEOUT else (await in_slow_lane(lambda: analyse(log))).signature, log
 
 
 async def conclude(store: Store, loop_id: str, fence: int, probe: Probe[Any, Any], context: Context) -> None:
@@ -109,7 +110,7 @@ async def _gather(store: Store, loop: StoredLoop, probe: Probe[Any, Any], contex
     async def charge() -> None:
         nonlocal left
         if (left := left - 1) < 0:
-            raise LookFailed(retryable("Nothing more may be requested for the diagnosis.", "not sent"))
+            raise LookFailed(retryable("Nothing more may be requested for the diagnosis.", NOT_SENT))
 
     output = store.loops.log(loop.key, OUTPUT)
     try:

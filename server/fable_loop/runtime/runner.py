@@ -30,6 +30,7 @@ from fable_loop.core.machine import step
 from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
 from fable_loop.core.record import iteration_of
 from fable_loop.core.text import digest
+from fable_loop.core.transports import NOT_SENT, TIMEOUT
 from fable_loop.probing.context import Context
 from fable_loop.probing.look import Look
 from fable_loop.providers.registry import probe_for, read_definition
@@ -197,9 +198,9 @@ class Runner:
         except Refusal:
             # It may be half edited, so the loop waits for it rather than ending.
             detail = "config.toml has an error, so what it allows is unknown. `fable-loop doctor` shows the error."
-            raise LookFailed(retryable(detail, "not sent")) from None
+            raise LookFailed(retryable(detail, NOT_SENT)) from None
         if reason := withdrawn(context.permit, context.config):
-            raise LookFailed(probe_error(reason, "not sent"))
+            raise LookFailed(probe_error(reason, NOT_SENT))
 
     async def _look(self, action: LookNow) -> None:
         state, skew = self.state, self._skew
@@ -235,7 +236,7 @@ class Runner:
         except TimeoutError:
             # A timer can fire a moment early.
             await anyio.sleep(max(0.0, action.cut_at - self._now()))
-            seen = retryable(f"No answer within {show_duration(allowed)}.", "timeout")
+            seen = retryable(f"No answer within {show_duration(allowed)}.", TIMEOUT)
             return seen.changed(output=look.partial_output)
         except LookFailed as failed:
             return failed.observation
