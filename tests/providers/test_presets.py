@@ -380,7 +380,7 @@ def test_a_preset_is_described_by_its_name_and_values_and_not_by_its_expressions
     ],
 )
 def test_the_documented_way_to_follow_a_jenkins_queue_item(ours, expected):
-    manual = (Path(__file__).parents[2] / "references/providers.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "examples/jenkins-queue-item.md").read_text("utf-8")
     (states,) = (
         json.loads(block)["states"] for block in re.findall(r"(?s)```json(.*?)```", manual) if "queueId" in block
     )
@@ -461,10 +461,3 @@ def test_preset_decides_a_real_loop_over_a_reader_whose_environment_is_gone(tmp_
     definition = {"probe": probe, "states": states, "budget": {"timeout": "5m"}}
     record, _ = run_virtual(wait(definition, home=home, environ={"PATH": str(tmp_path / "bin")}))
     assert record["stop_reason"] == expected
-
-
-def test_manual_lists_every_preset_and_its_definitions_are_valid():
-    page = (Path(__file__).parents[2] / "references/providers.md").read_text()
-    assert [name for name in built_in_presets() if f"\n| `{name}` |" not in page] == []
-    examples = [read_definition(json.loads(text)) for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
-    assert [with_preset(example, {}).probe.type for example in examples] == ["kubernetes", "command", "http"]

@@ -2,6 +2,9 @@
 
 Codex tells a server none of this, and its daemon runs a queued turn even after the person has quit. So it is read
 from Codex's processes and its transcript, and whatever cannot be seen counts as nobody being there.
+
+The daemon does not say which terminal shows a thread, so the last one opened in that folder is taken for it, even just
+after /new. With --no-daemon, Codex takes up to 10 s to read its queue.
 """
 
 import json

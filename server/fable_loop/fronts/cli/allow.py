@@ -20,6 +20,17 @@ def allow(
 ) -> None:
     """Grant one command (given after `--`), POST address, file, or secret for a host.
 
+    A command is granted word for word, in one folder. A prefix cannot be a bare launcher such as `python`. A POST is
+    granted with any body that is not refused, a file by its real path, and a secret for any port of its host, over HTTP
+    or HTTPS. A Host header that names another host needs a grant for that one too.
+
+    A GraphQL POST needs no grant if its body has no keys but query, variables and operationName, and its address has no
+    query string and ends in /graphql, /gql, /graph or /query. Any other endpoint might ignore the body and act on the
+    POST.
+
+    The home folder and those above it never count as a project. A status reader may set only TZ, NO_COLOR, PGPORT and
+    AWS's region and profile, and its --jq, --query, --format or jsonpath may only be a plain path.
+
     Parameters
     ----------
     cwd

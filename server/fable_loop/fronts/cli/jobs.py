@@ -36,6 +36,13 @@ def start(
 ) -> int:
     """Run a command, given after `--`, once, as a job. Prints its id; with --timeout, waits for its exit status.
 
+    Exit codes are fable-loop's own: a job that exits 2 gives 1. A stopped job is `target_cancelled`, and one whose
+    supervisor was killed or whose machine restarted is `ended`. Starting a command that still runs in this folder joins
+    that job, and a --port that is already held is refused.
+
+    About the first 2 MB and the last 2 to 4 MB of output are kept, and redacted when read. Output goes to a pipe, where
+    some programs hold lines back; PYTHONUNBUFFERED is set for that reason.
+
     Parameters
     ----------
     port

@@ -15,7 +15,14 @@ from fable_loop.render.monitor import created_text, worker_text
 if TYPE_CHECKING:
     from fable_loop.api.service import Service
 
-worker = App(name="worker", help="The process that runs monitors. Alone, this runs it in the foreground.")
+_WORKER_HELP = """The process that runs monitors. Alone, this runs it in the foreground.
+
+In the foreground, as in a container, it takes over from one that was started on demand, and stays when idle. A worker
+with no heartbeat for 12 s counts as dead, and one of an older release is replaced. Its errors are in worker.log, beside
+the store.
+"""
+
+worker = App(name="worker", help=_WORKER_HELP)
 channel = App(name="channel", help="Where monitors send their news.")
 
 
@@ -34,6 +41,19 @@ def monitor(
     as_json: AsJson = False,
 ) -> int:
     """Hand a definition file or a loop to the background worker.
+
+    It exits 0 when the monitor is watching, 5 when the worker could not look, and with the loop's own code if the first
+    look ended it. A bare date in --expires includes that whole day.
+
+    - The first look is made at once. A time that daylight saving leaves out runs as the clocks change, and one that it
+      repeats runs once; an hourly schedule follows real hours.
+    - A run that lasts past the next time drops that time. One that was slept through or superseded is made again once,
+      without an alert.
+    - With --cron and --no-repeat, a look that hits a transient error is tried up to five more times.
+    - Each repeated run resolves a branch or pull request anew, and reads a log on from the run before (unless `since`
+      is `start`). Every run that reads a failing line is told.
+    - The records of the latest 100 runs are kept, and those of runs that were news.
+    - A monitor that the worker cannot run, as when config.toml is broken, is told as CANNOT SEE and tried every 30 s.
 
     Parameters
     ----------
@@ -131,6 +151,10 @@ def uninstall() -> None:
 @channel.command
 def add(name: str, url: str | None = None, /) -> None:
     """Name an Apprise URL in config.toml.
+
+    A message holds the stop reason, the link, the start of the diagnosis and the event's id. Characters from the target
+    that could mention or format are replaced by look-alikes. Events within 2 s of each other share a message. A channel
+    that fails is tried again less and less often, down to every 10 minutes, and delays no other.
 
     Parameters
     ----------

@@ -21,6 +21,17 @@ def install(
 ) -> None:
     """Add the server, the skill and the hooks to an agent, keeping the rest of its config.
 
+    It adds one entry to the client's user config, and copies the skill to `~/.claude/skills` (Claude Code) or
+    `~/.agents/skills`; Claude Desktop reads the skill over MCP. Comments, your hooks, values that you set in the entry,
+    and skill files that you add or edit are kept. A skill folder that is a git checkout or holds a link is left alone.
+
+    --env is for Codex, Gemini CLI and Cursor, and writes only the name. Secrets that config.toml names are passed
+    without it. In Codex the server is marked `required`, or Codex would ask the model without it whenever it takes over
+    a second to start.
+
+    --block-sleep is for Claude Code and Codex. It turns away `sleep` loops, `gh run watch` and `gh pr checks --watch`,
+    unless the command ends in `# keep-polling`. Beside the plugin, only this hook is added.
+
     Parameters
     ----------
     client
@@ -54,7 +65,10 @@ def install(
 
 
 def doctor(*, as_json: AsJson = False) -> int:
-    """Check the config, store, worker, tokens, channels and clients, and say how to mend each. Exits 1 on a problem."""
+    """Check the config, store, worker, tokens, channels and clients, and say how to mend each. Exits 1 on a problem.
+
+    It sends no request, so it shows that a token is there, not that it is accepted.
+    """
     from dataclasses import asdict
 
     import anyio

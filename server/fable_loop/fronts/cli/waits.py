@@ -128,6 +128,17 @@ def http(
 ) -> int:
     """Wait on an HTTP address.
 
+    Values match whatever their letter case and surrounding spaces. 200 matches "200", but true is not 1 and 2.10 is not
+    2.1. A pattern minds case unless it begins `(?i)`; colour codes are removed first, `^` and `$` match at each line,
+    and no match is pending.
+
+    In a list, the worst item decides: failure, unknown, cancelled, blocked, pending, success. An item that lacks the
+    field is unknown. Pages are followed by a Link header or a `next` address in the body.
+
+    Where 202 is pending and there is no --field, every job state in the reply must be a good one. With words beside the
+    codes in --success, a word that --require selects is judged by the lists. --until changed compares the value, else
+    the body, or for HEAD the ETag, date and length.
+
     Parameters
     ----------
     headers
@@ -150,7 +161,11 @@ def cmd(
     idempotent: Idempotent = False,
     as_json: AsJson = False,
 ) -> int:
-    """Wait on a status command, given after `--`. There is no shell."""
+    """Wait on a status command, given after `--`. There is no shell.
+
+    States are read as for `fable-loop http`, and a pattern also searches a granted command's standard error. For
+    --until gone, such a command must print nothing but one line of error text that names its target.
+    """
     from fable_loop.api.settings import needs_no_states
 
     parts = {} if needs_no_states(argv) and not stated(states) else states.parts()
@@ -173,6 +188,13 @@ def sample(
     as_json: AsJson = False,
 ) -> int:
     """Run a command, given after `--`, exactly N times and report how often it fails.
+
+    Runs are back to back unless paced. Whatever is not a success is a failed run, and one lost with its process is
+    repeated. A run has hung after five times the slowest finished one, and at least 3 s; until one has passed, it gets
+    twice its share of the timeout, and at least 30 s. --probe-timeout replaces both.
+
+    A JUnit report (at most 64 MB) counts only if that run wrote it, and a failure in it fails the run whatever the exit
+    code. Without one, a test that a run never reached counts as passed.
 
     Parameters
     ----------
