@@ -215,3 +215,12 @@ async def test_a_self_managed_server_under_a_folder_is_reached_from_the_checkout
     assert ended.reason == "condition_met" and f"group/sub/app!3 fix/a at {sha[:7]}" in ended.text
     commit(wait.folder)
     assert "not pushed" in (await wait(cwd=".")).text
+
+
+@pytest.mark.parametrize(("is_head", "reason"), [(True, "terminal_failure"), (False, "condition_met")])
+@gitlab
+async def test_a_failed_side_pipeline_decides_only_if_the_merge_request_shows_it(lab, wait, is_head, reason):
+    own = lab.pipeline(sha := lab.push("feature"), [Job("test")])
+    scan = lab.pipeline(sha, [Job("scan", 0, "failed")], source="security_orchestration_policy")
+    lab.merge_request(3, "feature", head_pipeline=scan if is_head else own)
+    assert (await wait(pr=3)).reason == reason

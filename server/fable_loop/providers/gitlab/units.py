@@ -157,13 +157,14 @@ def is_for_request(pipeline: Pipeline) -> bool:
 
 def counts(pipeline: Pipeline, shown: Pipeline | None) -> bool:
     """`shown` is the one that GitLab gives as the merge request's or the commit's own, if that is known."""
+    is_shown, passes = shown is not None and shown.id == pipeline.id, pipeline.status in ("success", "skipped")
+    if pipeline.source in _DANGLING:
+        # It makes nothing green, but we are not green while the page shows it red.
+        return is_shown and not passes
     if is_known(pipeline):
-        is_shown = shown is not None and shown.id == pipeline.id
-        return pipeline.source not in _DANGLING and (is_shown or pipeline.source not in _NOT_FROM_A_PUSH)
+        return is_shown or pipeline.source not in _NOT_FROM_A_PUSH
     # GitLab passes over a newer pipeline only if it is not CI. Otherwise it can keep a commit from green.
-    if shown and shown.id <= pipeline.id:
-        return shown.id == pipeline.id
-    return pipeline.status not in ("success", "skipped")
+    return is_shown if shown and shown.id <= pipeline.id else not passes
 
 
 def is_known(pipeline: Pipeline) -> bool:
