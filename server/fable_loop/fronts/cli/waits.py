@@ -37,6 +37,26 @@ def ci(
 ) -> int:
     """Wait for a commit's CI on GitHub, GitLab, Gitea or Forgejo.
 
+    A branch means its head on the forge, or the checkout's commit if that is ahead. With --repo and no checkout of it,
+    the default branch is meant. With both --pr and --ref, that commit must be or become the head. --after alone means
+    that loop's subject and names. A host whose name does not tell its kind must be in a variable such as GH_HOST or
+    GITLAB_HOST, or come in a link. Plain HTTP is accepted only on loopback.
+
+    - A name is a job, `workflow / job`, a workflow, its file or a status, in any letter case. --ignore holds even for a
+      required check, but a run stays red if an ignored failure skipped its other jobs.
+    - Name a `workflow_run` workflow itself, not its jobs. It must start within a minute of the end of one of the
+      commit's runs.
+    - With no pull request, a required check that the last passing push also lacked is excused.
+    - On the default branch a newer push does not end the wait. Where neither ancestry nor the order of runs shows that
+      a force-pushed head is older, it is `superseded` after --grace.
+    - If nothing tells which push a GitLab merge pipeline tests, it is presumed yours after 30 s (if green, after
+      --grace).
+    - A job is `stalled` when it is over 10 minutes old, and three times as old as the longest of five or more past
+      runs.
+    - A token that cannot read checks takes a job's time limit for a cancel, and a required check for `unknown_state`.
+    - Lists are read to 3,000 items, and GitLab's triggered pipelines to 40, 4 levels deep. Past that the wait stops
+      with `probe_error`, except on a commit that is crowded with scheduled runs.
+
     Parameters
     ----------
     url
