@@ -46,6 +46,8 @@ def ci(
       required check, but a run stays red if an ignored failure skipped its other jobs.
     - Name a `workflow_run` workflow itself, not its jobs. It must start within a minute of the end of one of the
       commit's runs.
+    - A failed job is certain if it is required or named, or has no `continue-on-error`; on GitLab, once no retry has
+      replaced it for 10 s. Before a wait stops as `blocked`, other running work gets --grace to finish.
     - With no pull request, a required check that the last passing push also lacked is excused.
     - On the default branch a newer push does not end the wait. Where neither ancestry nor the order of runs shows that
       a force-pushed head is older, it is `superseded` after --grace.

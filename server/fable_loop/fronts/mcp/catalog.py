@@ -72,7 +72,7 @@ CATALOG = {
             "states": "For http and command (or give until), a file or a log. The value is from field or pattern, "
             "else the HTTP status or exit code. A value in no list stops the loop.",
             "states.preset": "Ready-made states: jenkins, buildkite, circleci, azure-operation, google-operation, "
-            "http-202, aws-batch, aws-cloudformation, aws-ecs, docker-health.",
+            "http-202, aws-batch, aws-cloudformation, aws-ecs, helm, docker-health.",
             "states.field": "JMESPath over JSON. In a list, the worst item decides.",
             "states.pattern": "Regular expression: the last match's first group. Alone, any match is success.",
             "states.pending": '"*" is any other value, and needs failure stated (even as []). null is "absent".',
