@@ -10,7 +10,7 @@ from tests.fakes.reviews import OWN, ReviewedGitHub
 from tests.providers.forges import Waiter
 from tests.support.virtual import run_virtual
 
-SEED, PULLS = 2027, 6
+SEED, PULLS = 2027, 4
 # Codex's babysit-pr, by its source: this many `gh` calls this often. None is conditional.
 PEER_CALLS, PEER_INTERVAL = 7, 30
 # When each of six jobs appears and ends, after a push.

@@ -9,7 +9,7 @@ import pytest
 from fable_loop.providers.github.readiness import QUERY
 from fable_loop.providers.pulls.feedback import visible
 from tests.fakes import github_graphql
-from tests.fakes.github import NEVER
+from tests.fakes.github import NEVER, Job
 from tests.fakes.reviews import OWN, ReviewedGitHub
 from tests.monitors.rig import watching
 from tests.providers.forges import checkout, commit, scripted
@@ -96,12 +96,22 @@ async def test_noise_wakes_nobody_and_an_unsent_review_does_once_it_is_sent(hub,
     assert ended.record["final_state"] == "2 comments" and ended.at > 60 and "The first." in ended.text
 
 
+@github
+async def test_a_reopened_thread_is_noticed_within_a_minute(hub, wait):
+    hub.open(end=NEVER)
+    hub.resolved.add(hub.thread("alice", "Still wrong.")["id"])
+    hub.at(20, hub.resolved.clear)
+    ended = await ready(wait)
+    assert "Still wrong." in ended.text and ended.at < 80
+
+
 @pytest.mark.parametrize(
     "say",
     [
         lambda hub: hub.comment(OWN, "Wait, change the name."),
         lambda hub: hub.review("alice", "APPROVED", "Fine, but change the name."),
         lambda hub: hub.review(RABBIT, body="Actionable comments posted: 0\nNitpick comments (1)\nchange the name"),
+        lambda hub: hub.review(CODEX, body="There is no rate limit here. No issues but this: change the name."),
         lambda hub: hub.comment("private-member", "Please change the name.", association="CONTRIBUTOR"),
     ],
 )
@@ -236,10 +246,13 @@ async def test_only_a_new_ejection_wakes_and_a_merge_is_none(hub, wait):
     pull = hub.open()
     hub.removal = {"id": "old", "reason": "manual"}
     hub.at(15, lambda: setattr(pull, "queue", "AWAITING_CHECKS"))
-    hub.at(90, lambda: (setattr(pull, "queue", None), hub.removal.update(id="new", reason="failed_checks")))
+    tested = hub.push(None)
+    hub.run(tested, jobs=[Job("e2e", 80, "failure", log="AssertionError: 3 != 4")], event="merge_group")
+    hub.at(90, lambda: setattr(pull, "queue", None))
+    hub.at(90, lambda: hub.removal.update(id="new", reason="failed_checks", beforeCommit={"oid": tested}))
     first = await ready(wait, until="merged")
     assert first.reason == "needs_attention" and 90 < first.at < 116 and "failed_checks" in first.text
-    assert first.record["next_action"]["arguments"]["until"] == "merged"
+    assert "3 != 4" in first.text and first.record["next_action"]["arguments"]["until"] == "merged"
     hub.at(140, lambda: hub.removal.update(id="last", reason="merged"))
     hub.at(220, pull.merge)
     assert (await ready(wait, first, "merged")).record["final_state"] == "merged"

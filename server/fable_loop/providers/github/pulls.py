@@ -48,8 +48,8 @@ class GitHubReviews(ReviewReader):
     _pause: float = 0.0
     _conversation: Conversation = field(default_factory=Conversation)
     _graph: Readiness | None = None
-    _graph_due: float = 0.0
-    # What had been read when GraphQL was last asked, and in which look.
+    # What had been read when GraphQL was last asked, and when.
+    _asked_at: float = 0.0
     _asked_about: object = None
     _asked_in: Api | None = None
     _rules: list[shapes.Parameters] | None = None
@@ -62,7 +62,7 @@ class GitHubReviews(ReviewReader):
         if pull.state != "open":
             return Review(pull)
         before, self._conversation = self._conversation, await self._lists(hub)
-        if before.reviews != self._conversation.reviews:
+        if before.opinions() != self._conversation.opinions():
             pull, rest = await self._pull_request(hub, urgent=True)
         await self._ask_if_due(hub, rest, fully=fully)
         remarks = await self._remarks(hub, rest)
@@ -83,7 +83,7 @@ class GitHubReviews(ReviewReader):
         self._rest = await api.get(f"{hub.root}/pulls/{pull.number}", shapes.PullRequest)
         if not urgent:
             is_waste = api.spent > spent and (self._rest == last or self._pause == _LONGEST_REST)
-            self._pause = min(_LONGEST_REST, 4 * self._pause or 4) if is_waste else 0.0
+            self._pause = min(_LONGEST_REST, 8 * self._pause or 8) if is_waste else 0.0
         self._rest_due = api.look.now() + self._pause
         return pull, self._rest
 
@@ -97,9 +97,12 @@ class GitHubReviews(ReviewReader):
         api, conversation = hub.api, self._conversation
         about = (
             (rest.head.sha, rest.base.ref, rest.draft, rest.mergeable, rest.mergeable_state, rest.auto_merge),
-            [(each.id, each.state) for each in (*conversation.reviews, *conversation.inline)],
+            [(each.id, each.state) for each in conversation.opinions().values()],
+            # A new thread is open, but a reply may have reopened an old one.
+            [each.id for each in conversation.inline if each.in_reply_to_id],
         )
-        if about == self._asked_about and (self._asked_in is api or not (fully or api.look.now() >= self._graph_due)):
+        is_due = fully or api.look.now() >= self._asked_at + self._interval(hub, rest)
+        if about == self._asked_about and (self._asked_in is api or not is_due):
             return
         self._graph = graph = await readiness.ask(hub)
         accounts = Accounts(cast(Pull, hub.memory.pull), rest, graph, ())
@@ -108,16 +111,16 @@ class GitHubReviews(ReviewReader):
             hub.memory.commit.queue_sha = graph.removal.commit
         if graph and (graph.head, graph.state) != (rest.head.sha, "OPEN"):
             self._rest_due = 0.0
-        self._asked_about, self._asked_in, self._graph_due = about, api, api.look.now() + self._interval(accounts)
+        self._asked_about, self._asked_in, self._asked_at = about, api, api.look.now()
 
-    def _interval(self, accounts: Accounts) -> float:
-        graph = accounts.graph
-        if "unknown" in accounts.states and accounts.rest.mergeable is not None:
+    def _interval(self, hub: RepositoryReader, rest: shapes.PullRequest) -> float:
+        graph = self._graph
+        states = Accounts(cast(Pull, hub.memory.pull), rest, graph, ()).states
+        if ("unknown" in states and rest.mergeable is not None) or self._has_unlisted_thread():
             return QUIET
         if graph and graph.queue:
             return _IF_QUEUED
-        has_threads = bool(graph and graph.threads)
-        return _IF_HELD if self.until_merged or has_threads else _OTHERWISE
+        return _IF_HELD if self.until_merged or self.has_untold_resolved else _OTHERWISE
 
     async def _is_behind_unseen(self, hub: RepositoryReader, base: str) -> bool:
         if self._rules is None:

@@ -14,7 +14,7 @@ from fable_loop.providers.pulls.review import Remark
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]")
 _ENTITY = re.compile(r"&#?\w{1,32};")
 # One that is never closed hides the rest only where it begins a line.
-_COMMENT = re.compile(r"(?ms)^ {0,3}<!--.*?(?:-->|\Z)|<!--(?:(?!<!--|-->).)*+(?:<!--(?:(?!-->).){0,4000}+)?-->")
+_COMMENT, _UNCLOSED = re.compile(r"(?s)<!--.*?-->"), re.compile(r"(?ms)^ {0,3}<!--.*")
 _UNSHOWN = (
     # Alternative text, a link's title, a definition that serves as a comment, and the attributes of a tag.
     (re.compile(r"!\[[^\[\]]*+\](?=[(\[])"), "![]"),
@@ -58,7 +58,9 @@ class Feedback:
 
 def visible(text: str) -> str:
     text = _ENTITY.sub(lambda entity: "" if _INVISIBLE.match(html.unescape(entity[0])) else entity[0], text)
-    text = _COMMENT.sub("", _INVISIBLE.sub("", strip_controls(text.replace("\r\n", "\n"))))
+    # Split so that no search for a comment's end is in vain, which would take quadratic time.
+    closed, end, rest = _INVISIBLE.sub("", strip_controls(text.replace("\r\n", "\n"))).rpartition("-->")
+    text = _UNCLOSED.sub("", _COMMENT.sub("", closed + end) + rest)
     for pattern, replacement in _UNSHOWN:
         text = pattern.sub(replacement, text)
     return text.strip()

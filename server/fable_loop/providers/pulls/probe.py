@@ -33,6 +33,8 @@ class ReviewReader:
     """A forge's side of a pull request. One serves a loop while this process runs it, so it may keep caches."""
 
     until_merged: bool
+    # So that reopening a thread would bring news.
+    has_untold_resolved: bool = False
 
     async def read(self, reader: Reader, *, fully: bool) -> Review:
         """`reader` is the forge's own, and has located it. Unless `fully`, parts that cost quota may be old."""
@@ -137,6 +139,9 @@ class PullProbe(ForgeProbe):
         is_first = self._note_head(review, memory, now)
         told = {*(self.target.told or ()), *kept.told}
         feedback = _redacted(sort_out(review.remarks, told), reader.api.look.context)
+        self._reviews.has_untold_resolved = any(
+            remark.kind == "thread" and remark.resolved and remark.key not in told for remark in review.remarks
+        )
         kept.ejected = bool(review.ejection and ejection_key(review.ejection) not in told)
         memory.commit.result = ci.result
         memory.commit.culprits = [
