@@ -177,6 +177,17 @@ async def test_a_moving_base_is_told_at_once(hub, wait, state):
 
 
 @github
+async def test_in_a_busy_repository_waiting_is_free_and_a_conflict_is_still_seen(hub, wait):
+    pull = hub.open()
+    hub.churn = hub.needs_approval = True
+    hub.at(150, lambda: (hub.push("main"), setattr(pull, "mergeable", None)))
+    hub.at(165, lambda: setattr(pull, "mergeable", False))
+    ended = await ready(wait)
+    assert ended.record["final_state"] == "merge conflict" and ended.at < 185
+    assert not [served for served in hub.requests if 30 < served.at < 150 and served.status != 304]
+
+
+@github
 async def test_a_stale_conflict_and_an_unknown_state_are_waited_out(hub, wait):
     pull = hub.open()
     pull.mergeable = False

@@ -16,6 +16,7 @@ from fable_loop.providers.forge.snapshot import Pull, epoch
 from fable_loop.providers.github import GitHubProbe, readiness, shapes
 from fable_loop.providers.github.conversation import CODEX, Conversation, Written, bot_name, is_review_bot
 from fable_loop.providers.github.merge_state import Accounts
+from fable_loop.providers.github.pull_watch import PullWatch
 from fable_loop.providers.github.readiness import Readiness
 from fable_loop.providers.github.repository import RepositoryReader
 from fable_loop.providers.pulls.api import read_list
@@ -24,7 +25,6 @@ from fable_loop.providers.pulls.probe import PullProbe, ReviewReader
 from fable_loop.providers.pulls.review import Author, Remark, Review
 
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
-_LONGEST_REST = 60.0
 # No free read shows a thread's resolution or the merge queue, so GraphQL is also asked this often.
 _IF_QUEUED, _IF_HELD, _OTHERWISE = 20.0, 60.0, 300.0
 
@@ -43,9 +43,7 @@ class _Reaction(Shape):
 class GitHubReviews(ReviewReader):
     _login: str | None = None
     _writers: dict[str, bool] = field(default_factory=dict)
-    _rest: shapes.PullRequest | None = None
-    _rest_due: float = 0.0
-    _pause: float = 0.0
+    _pull: PullWatch = field(default_factory=PullWatch)
     _conversation: Conversation = field(default_factory=Conversation)
     _graph: Readiness | None = None
     # What had been read when GraphQL was last asked, and when.
@@ -58,34 +56,26 @@ class GitHubReviews(ReviewReader):
 
     async def read(self, reader: Reader, *, fully: bool) -> Review:
         hub = cast(RepositoryReader, reader)
-        pull, rest = await self._pull_request(hub, urgent=fully)
+        pull, rest = await self._pull.read(hub, urgent=fully, is_in_doubt=self._is_in_doubt)
         if pull.state != "open":
             return Review(pull)
         before, self._conversation = self._conversation, await self._lists(hub)
         if before.opinions() != self._conversation.opinions():
-            pull, rest = await self._pull_request(hub, urgent=True)
+            pull, rest = await self._pull.read(hub, urgent=True)
         await self._ask_if_due(hub, rest, fully=fully)
         remarks = await self._remarks(hub, rest)
         has_token = await hub.api.has_token()
         review = Accounts(pull, rest, self._graph, remarks, self._rules or (), self._is_behind, has_token).review()
-        if fully or self._codex_at_work:
+        # With feedback to tell, no verdict depends on it.
+        if (fully and not hub.memory.review.burst) or self._codex_at_work:
             self._codex_at_work = await self._is_codex_at_work(hub)
         waits_for = "a new thread to be listed" if self._has_unlisted_thread() else ""
         return replace(review, bots=(*review.bots, *[CODEX] * self._codex_at_work), waits_for=waits_for)
 
-    async def _pull_request(self, hub: RepositoryReader, *, urgent: bool) -> tuple[Pull, shapes.PullRequest]:
-        """In a busy repository its ETag changes for no reason of ours, so reads that pay for nothing thin out."""
-        api, last, pull = hub.api, self._rest, cast(Pull, hub.memory.pull)
-        is_current = last and (last.head.sha, last.state) == (pull.head, pull.state)
-        if last and is_current and not urgent and api.look.now() < self._rest_due:
-            return pull, last
-        spent, pull = api.spent, await hub.read_pull(pull, urgent=True)
-        self._rest = await api.get(f"{hub.root}/pulls/{pull.number}", shapes.PullRequest)
-        if not urgent:
-            is_waste = api.spent > spent and (self._rest == last or self._pause == _LONGEST_REST)
-            self._pause = min(_LONGEST_REST, 8 * self._pause or 8) if is_waste else 0.0
-        self._rest_due = api.look.now() + self._pause
-        return pull, self._rest
+    @property
+    def _is_in_doubt(self) -> bool:
+        """Without a review decision, only the merge state shows that a wait for reviewers is over."""
+        return not self._graph or (self._graph.merge_state == "BLOCKED" and not self._graph.decision)
 
     async def _lists(self, hub: RepositoryReader) -> Conversation:
         # Inline comments come first, so that the review of each is known, and whether it was sent.
@@ -110,7 +100,7 @@ class GitHubReviews(ReviewReader):
         if graph and graph.removal and graph.removal.commit.isalnum():
             hub.memory.commit.queue_sha = graph.removal.commit
         if graph and (graph.head, graph.state) != (rest.head.sha, "OPEN"):
-            self._rest_due = 0.0
+            self._pull.expire()
         self._asked_about, self._asked_in, self._asked_at = about, api, api.look.now()
 
     def _interval(self, hub: RepositoryReader, rest: shapes.PullRequest) -> float:

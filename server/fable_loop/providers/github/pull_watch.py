@@ -1,0 +1,66 @@
+"""Keeping up with a pull request cheaply.
+
+In a busy repository its ETag changes with counters that are none of ours. The two branches are then watched in its
+place, which is free: a push, a merge and a conflict each move one of them.
+"""
+
+from dataclasses import dataclass
+from typing import cast
+from urllib.parse import quote as escape
+
+from fable_loop.providers.forge.snapshot import Pull
+from fable_loop.providers.github import shapes
+from fable_loop.providers.github.conversation import is_review_bot
+from fable_loop.providers.github.repository import RepositoryReader
+
+# This many reads in a row that cost quota and bring nothing show that it is busy.
+_BUSY = 2
+_SOON, _IF_IN_DOUBT, _OTHERWISE = 10.0, 60.0, 900.0
+
+
+@dataclass
+class PullWatch:
+    _last: shapes.PullRequest | None = None
+    _read_at: float = 0.0
+    _wasted: int = 0
+    _tips: tuple[str, str] | None = None
+    _tips_at: float = 0.0
+
+    async def read(
+        self, hub: RepositoryReader, *, urgent: bool, is_in_doubt: bool = False
+    ) -> tuple[Pull, shapes.PullRequest]:
+        api, last, pull = hub.api, self._last, cast(Pull, hub.memory.pull)
+        if last and not urgent and self._wasted and not await self._is_due(hub, pull, last, is_in_doubt):
+            return pull, last
+        spent, pull = api.spent, await hub.read_pull(pull, urgent=True)
+        self._last = await api.get(f"{hub.root}/pulls/{pull.number}", shapes.PullRequest)
+        self._read_at = api.look.now()
+        if not urgent:
+            self._wasted = self._wasted + (self._last == last) if api.spent > spent else 0
+        return pull, self._last
+
+    def expire(self) -> None:
+        self._read_at = 0.0
+
+    async def _is_due(self, hub: RepositoryReader, pull: Pull, last: shapes.PullRequest, is_in_doubt: bool) -> bool:
+        now = hub.api.look.now()
+        if now - self._tips_at >= _SOON:
+            # They are read before the pull request is, so that no move falls between the two.
+            before, self._tips, self._tips_at = self._tips, await _tips_of(hub, pull), now
+            if before != self._tips:
+                return True
+        if self._wasted < _BUSY or (last.head.sha, last.state) != (pull.head, pull.state):
+            return True
+        if last.mergeable is None or last.mergeable_state == "unknown":
+            return now - self._read_at >= _SOON
+        # A fault can be stale, and a bot's request can vanish, with no move of either branch.
+        may_pass = last.mergeable_state in ("dirty", "behind") or any(
+            map(is_review_bot, last.requested_reviewers or ())
+        )
+        return now - self._read_at >= (_IF_IN_DOUBT if is_in_doubt or may_pass or not self._tips else _OTHERWISE)
+
+
+async def _tips_of(hub: RepositoryReader, pull: Pull) -> tuple[str, str] | None:
+    base = await hub.api.optional(f"{hub.root}/branches/{escape(pull.base)}", shapes.Branch)
+    head = await hub.api.optional(f"{hub.root}/git/ref/pull/{pull.number}/head", shapes.Ref)
+    return (base.commit.sha, head.object.sha) if base and base.commit and head else None
