@@ -87,6 +87,17 @@ def pr(
 ) -> int:
     """See a pull request through to ready, or hear what it needs: feedback, red CI, a conflict.
 
+    Feedback is told once no more has come for 5 s (20 s at most). What does not fit is counted, and `fable-loop log`
+    has it. Bare approvals, bots' plain comments and edits, and bots' reviews without findings are not feedback. Nor are
+    the token's own replies, or its comments from before the wait; later ones are taken as yours. On GitLab, Developers
+    and above are quoted. Each list can hold 3,000 comments.
+
+    A review bot is at work if it shows a check, a review request or Codex's reaction. One that is late, or says that it
+    did not review, is named.
+
+    On GitHub a reopened thread is noticed within a minute. In a repository so busy that each read of the pull request
+    costs quota, a push, merge or conflict takes up to 20 s to notice, and a closing 5 minutes.
+
     Parameters
     ----------
     url
