@@ -3,12 +3,17 @@
 import ipaddress
 import socket
 from functools import lru_cache
+from urllib.parse import SplitResult
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 # Metadata services that are not on a link-local address: AWS over IPv6, Google over IPv6, Alibaba.
 _METADATA = tuple(map(ipaddress.ip_network, ("fd00:ec2::/32", "fd20:ce::254/128", "100.100.100.200/32")))
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+
+def port_of(url: SplitResult) -> int:
+    return url.port or (443 if url.scheme == "https" else 80)
 
 
 def _literal(host: str) -> Address | None:

@@ -41,7 +41,7 @@ def unless_old(definition: Definition, state: LoopState, seen: Observation, now:
         return seen
     if seen.ended_at is None:
         # A log knows for itself which of its lines are new.
-        is_old, dated = since == "now" and probe.type in ("http", "command"), "was there at the first look"
+        is_old, dated = since == "now" and probe.is_generic, "was there at the first look"
     else:
         is_old = seen.ended_at < began - (0 if since else RECENT)
         dated = f"dates from {show_duration(round(max(0, began - seen.ended_at)))} before this wait"

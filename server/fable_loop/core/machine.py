@@ -41,8 +41,6 @@ GIVE_UP: dict[Repeatable, tuple[int, float, StopReason]] = {
     "lookup": (3, 10, "probe_error"),
 }
 UNKNOWN_LIMIT = 3
-# To these, a proxy's error page looks like a change, and its 404 like an absence.
-_BEHIND_PROXIES = ("http", "command")
 # Waking this much later than planned means that the machine slept or the process was stopped.
 LATE = 10.0
 _SLEPT = "the machine slept, or the process was stopped"
@@ -182,9 +180,10 @@ def _against_baseline(state: LoopState, seen: Observation) -> Observation:
 
 
 def _needs_second_look(definition: Definition) -> bool:
+    """To a generic probe, a proxy's error page looks like a change, and its 404 like an absence."""
     # A monitor that is allowed one look a run would otherwise never tell of a change.
     looks_once = definition.until == "changed" and definition.budget.max_polls == 1
-    return definition.probe.type in _BEHIND_PROXIES and not (definition.hold_for or looks_once)
+    return definition.probe.is_generic and not (definition.hold_for or looks_once)
 
 
 def _once_confirmed(state: LoopState, seen: Observation) -> Observation:

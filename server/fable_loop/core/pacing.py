@@ -9,7 +9,6 @@ from fable_loop.core.durations import MINUTE
 from fable_loop.core.forecast import Forecast, forecast, stall_limit
 from fable_loop.core.observation import Observation
 from fable_loop.core.state import LoopState
-from fable_loop.core.targets.ci import CiTarget
 
 REMOTE_FLOOR, LOCAL_FLOOR = 1.0, 0.05
 # An early failure is never left unseen for longer than this, unless the definition asks for it.
@@ -29,8 +28,6 @@ _CRON_RETRIES = 5
 _SECOND_LOOK = 2.0
 # News may spend this many looks ahead of their even share of the time, and never the last few.
 _NEWS_AHEAD, _NEWS_LEAVES = 3, 2
-# These looks cost nothing, so there is nothing to save by guessing when to make them.
-_FREE_PROBES = ("file", "process", "tcp", "job")
 
 
 def least_gap(definition: Definition) -> float:
@@ -45,9 +42,9 @@ def steady_interval(definition: Definition) -> float:
     """The pace when nothing is known of the job but its timeout."""
     probe = definition.probe
     if probe.is_local:
-        least, most = 0.25, 1.0 if probe.type in _FREE_PROBES else 2.0
+        least, most = 0.25, 1.0 if probe.is_free else 2.0
     else:
-        least, most = (3.0, _CI_INTERVAL) if isinstance(probe, CiTarget) else (REMOTE_FLOOR, 20.0)
+        least, most = (3.0, _CI_INTERVAL) if probe.unchanged_is_free else (REMOTE_FLOOR, 20.0)
     return round(min(most, max(least, definition.budget.timeout / _LOOKS_PER_TIMEOUT)), 2)
 
 
@@ -100,7 +97,7 @@ def _adaptive(
     definition: Definition, state: LoopState, seen: Observation, now: float, steady: float
 ) -> tuple[float, str]:
     wait, reason = steady, "interval"
-    if seen.classification == "pending" and definition.probe.type not in _FREE_PROBES:
+    if seen.classification == "pending" and not definition.probe.is_free:
         if likely := forecast(definition, state):
             wait, reason = _learned(definition, likely, state, now, steady), "learned"
         if seen.announced and not definition.hold_for:
@@ -119,7 +116,7 @@ def _adaptive(
 def _learned(definition: Definition, likely: Forecast, state: LoopState, now: float, steady: float) -> float:
     """Spacing looks by 1/sqrt(hazard) gives the least mean delay for a given number of them."""
     # CI is looked at so often already that a likely ending calls for less haste.
-    usual_gap = 2 * steady if isinstance(definition.probe, CiTarget) else steady
+    usual_gap = 2 * steady if definition.probe.unchanged_is_free else steady
     scale = min(usual_gap, SPARSEST / 2, math.sqrt(2 * _WORTH_OF_A_LOOK * likely.duration))
     wait = 0.0
     # In several strides, so that a long wait does not step over a likely ending.

@@ -55,7 +55,7 @@ def expectation(definition: Definition) -> str:
     if definition.until:
         wanted = f"it is {definition.until}" if definition.until != "changed" else "it changes"
     elif states and states.success:
-        source = states.field or {"http": "the status", "command": "the exit code"}.get(probe.type, "")
+        source = states.field or probe.code_name
         values = " or ".join(quote(value, 40) for value in states.success[:4])
         values += " …" if states.success[4:] else ""
         if states.preset:
@@ -109,8 +109,7 @@ def facts(definition: Definition, state: LoopState, earlier: Sequence[tuple[str,
 
 def _seen_running(definition: Definition, state: LoopState) -> bool:
     """Whether its last answer said so. A provider knows its own states, so there any answer but "not there" does."""
-    is_provider = definition.probe.has_own_states and not definition.probe.is_group and definition.probe.type != "tcp"
-    by_provider = is_provider and state.ever_present and state.classification != "unknown"
+    by_provider = definition.probe.is_provider and state.ever_present and state.classification != "unknown"
     return state.outcome != "success" and (state.running or (by_provider and state.stop_reason in _WITHOUT_VERDICT))
 
 

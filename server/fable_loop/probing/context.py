@@ -18,7 +18,6 @@ from fable_loop.core.http_rules import Reply
 from fable_loop.core.observation import LookFailed, Observation, probe_error
 from fable_loop.core.permit import Permit
 from fable_loop.core.targets.base import Target
-from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import one_line
 from fable_loop.core.transports import NOT_SENT
 from fable_loop.probing.event_watcher import EventWatcher
@@ -92,8 +91,8 @@ class Context:
                         self.environ = {**self.environ, name: value}
 
     def noting_withheld(self, seen: Observation, target: Target) -> Observation:
-        """Nobody knows which secrets a program needs. A forge's probe asks for its own by name."""
-        if not (names := self.withheld) or seen.transport == NOT_SENT or isinstance(target, CiTarget):
+        """Nobody knows which secrets a program needs."""
+        if not (names := self.withheld) or seen.transport == NOT_SENT or target.names_its_secrets:
             return seen
         note = f"It looked WITHOUT its maker's {one_line(', '.join(names), 120)}. If it needs one, {_NAME_A_SOURCE}"
         return seen.changed(detail=f"{seen.detail} {note}".strip())

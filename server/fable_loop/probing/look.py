@@ -11,6 +11,7 @@ import anyio
 from anyio.lowlevel import RunVar
 
 from fable_loop.admission.requests import starts_work
+from fable_loop.core.addresses import port_of
 from fable_loop.core.command_rules import Completed
 from fable_loop.core.content import Content
 from fable_loop.core.expressions import TooCostly
@@ -98,7 +99,7 @@ def _with_cookies(request: Request, cookies: dict[str, str] | None) -> Request:
 
 def origin(url: str) -> tuple[str, str, int]:
     parts = urlsplit(url)
-    return parts.scheme, parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    return parts.scheme, parts.hostname or "", port_of(parts)
 
 
 async def in_slow_lane(work: Callable[[], T]) -> T:

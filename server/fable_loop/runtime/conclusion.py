@@ -13,7 +13,6 @@ from fable_loop.core.evidence import Evidence, FailedJob, Subject
 from fable_loop.core.observation import LookFailed, Observation, retryable
 from fable_loop.core.sampling import summarise
 from fable_loop.core.state import LoopState
-from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import one_line
 from fable_loop.core.transports import NO_TESTS, NOT_SENT, TIMEOUT
 from fable_loop.diagnosis.history import recollections
@@ -94,8 +93,7 @@ def _took(definition: Definition, state: LoopState) -> float | None:
     """How long the job ran, if this loop watched it end without a break."""
     if state.stop_reason != "condition_met" or state.polls < 2 or state.gap_count or definition.hold_for:
         return None
-    # A forge has its own history, and a wait there also lasts through a quiet period after the end.
-    if isinstance(definition.probe, CiTarget):
+    if definition.probe.has_own_history:
         return None
     # It ended at some moment since the look before.
     return (state.previous_look_ended + state.look_began) / 2 - state.job_began

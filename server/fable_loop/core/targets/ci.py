@@ -91,7 +91,9 @@ class CiTarget(CiChoice, Target):
     reviews: bool | None = None
     told: SkipJsonSchema[tuple[str, ...] | None] = None
 
-    has_own_states = resolves_anew = True
+    has_own_states = resolves_anew = unchanged_is_free = names_its_secrets = True
+    # A wait here also lasts through a quiet period after the end, so it is no measure of the run.
+    has_own_history = True
     untils = ("merged", "ready")
     default_success = "every check passes"
     help = "as wait_for_ci, or until ready"

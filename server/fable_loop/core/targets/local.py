@@ -16,7 +16,7 @@ class TcpTarget(Target):
     host: Text = "localhost"
     port: Annotated[Count, Field(le=65535)]
 
-    has_own_states = True
+    has_own_states = is_free = True
     untils = ("gone",)
     default_success = "it accepts a connection"
     help = "host, port"
@@ -33,6 +33,10 @@ class TcpTarget(Target):
     def is_local(self) -> bool:
         return is_loopback(self.host)
 
+    @property
+    def local_address(self) -> tuple[str, int] | None:
+        return (self.host, self.port) if self.is_local else None
+
     def describe(self) -> str:
         return f"tcp {self.host}:{self.port}"
 
@@ -42,6 +46,7 @@ class LogTarget(Target):
     # Where the file ended at definition, and a mark of what it held, to notice a rewrite.
     offset: SkipJsonSchema[tuple[int, str] | None] = None
 
+    is_free = True
     field_help = {"since": "now: only what is written from now on. start: old lines count too."}
 
     @property

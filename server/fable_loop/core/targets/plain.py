@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from fable_loop.core.addresses import is_loopback
+from fable_loop.core.addresses import is_loopback, port_of
 from fable_loop.core.model import Text
 from fable_loop.core.targets.base import Since, Target
 
@@ -59,6 +59,8 @@ class HttpTarget(Target):
     body: Word | None = None
     since: Since | None = None
 
+    is_generic = True
+    code_name = "the status"
     help = "url, method, headers, body, since"
     field_help = {"headers": "Write secrets as ${NAME}, never as values."}
 
@@ -100,6 +102,10 @@ class HttpTarget(Target):
     def is_local(self) -> bool:
         return is_loopback(self.host)
 
+    @property
+    def local_address(self) -> tuple[str, int] | None:
+        return (self.host, port_of(urlsplit(self.url))) if self.is_local else None
+
     def describe(self) -> str:
         return f"{self.method} {self.url}"
 
@@ -112,6 +118,8 @@ class CommandTarget(Target):
     # Left out when empty, so that a command keeps its history.
     env: Annotated[Variables | None, Field(exclude_if=lambda variables: not variables)] = None
 
+    is_generic = True
+    code_name = "the exit code"
     # Admission refuses this for all but the few programs that have states of their own.
     default_success = "the program reports that it is ready"
     help = "argv (no shell), cwd, env, since"
