@@ -12,6 +12,7 @@ from fable_loop.core.durations import show_duration
 from fable_loop.core.http_rules import Reply, is_rate_limited, requested_wait
 from fable_loop.core.observation import LookFailed, probe_error, retryable, unknown
 from fable_loop.core.text import digest
+from fable_loop.core.transports import NOT_SENT
 from fable_loop.probing.context import Request
 from fable_loop.probing.look import Look, origin
 from fable_loop.providers.checkout import output_of
@@ -89,7 +90,7 @@ class Api:
             detail = (
                 f"The rate limit is spent or nearly so, and loops that share it pause for {show_duration(seconds)}."
             )
-            raise LookFailed(retryable(f"{detail} {self.token_advice}".strip(), "not sent", seconds))
+            raise LookFailed(retryable(f"{detail} {self.token_advice}".strip(), NOT_SENT, seconds))
         self._is_open = True
 
     async def has_token(self) -> bool:

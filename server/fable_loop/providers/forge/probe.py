@@ -13,6 +13,7 @@ from fable_loop.core.permit import Permit
 from fable_loop.core.targets.ci import CiTarget
 from fable_loop.core.text import digest, quote
 from fable_loop.core.topics import Topics
+from fable_loop.core.transports import NOT_SENT
 from fable_loop.probing.context import Context
 from fable_loop.probing.earlier import FindEarlier
 from fable_loop.probing.look import Look
@@ -169,7 +170,7 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
                     self.forge.endpoint(target.host or "", look.context.environ), self.reader.headers
                 )
             except Refusal as refusal:
-                raise LookFailed(probe_error(str(refusal), "not sent")) from None
+                raise LookFailed(probe_error(str(refusal), NOT_SENT)) from None
         return self.reader(Api(self._session, look), target, self.definition.until == "merged", look.memory)
 
     async def _observe(self, reader: Reader) -> Observation:

@@ -6,6 +6,7 @@ import anyio
 from pydantic import Field
 
 from fable_loop.core.observation import LookFailed, retryable
+from fable_loop.core.transports import TIMEOUT
 from fable_loop.providers.forge.judge import LAG
 from fable_loop.providers.forge.replies import Shape
 from fable_loop.providers.github import shapes
@@ -112,7 +113,7 @@ async def _read(reader: RepositoryReader, pages: list[_Page]) -> bool:
         with anyio.move_on_after(_SECONDS_A_PAGE) as waiting:
             answer = await reader.graphql(query, variables)
         if waiting.cancelled_caught:
-            raise LookFailed(retryable("GitHub's summary of the checks did not come in time.", "timeout"))
+            raise LookFailed(retryable("GitHub's summary of the checks did not come in time.", TIMEOUT))
         match answer.data:
             case {"repository": {"object": {"statusCheckRollup": found}}}:
                 page = shapes.read(found or {}, _Page)
