@@ -17,6 +17,7 @@ NAMES = (
     "webhooks",
     "cpu",
     "scale",
+    "team",
     "startup",
     "big_store",
     "idle_worker",

@@ -9,12 +9,13 @@ from pathlib import Path
 import psutil
 from aiohttp import web
 
-from fable_loop.api.wiring import worker_on
+from fable_loop.api.wiring import _running
 from fable_loop.config.paths import Paths
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.monitors.launch import stop_worker
 from fable_loop.monitors.overview import overview
-from fable_loop.monitors.worker import work
+from fable_loop.monitors.runner import MonitorRunner
+from fable_loop.monitors.worker import Worker, work
 from fable_loop.store.database import Database
 from fable_loop.store.store import Store
 from tests.fakes.job import fake_job
@@ -58,8 +59,11 @@ class Rig:
 async def working(home, environ=None, resident=True):
     """Yields the task of a worker that has its own connection to the store."""
 
-    def open_worker():
-        return worker_on(store_at(home), Paths.under(Path(home)), only(home, environ), resident=resident)
+    @asynccontextmanager
+    async def open_worker():
+        # The queue keeps the database's time, which no virtual clock moves, so this is always a lone worker.
+        async with _running(store := store_at(home), Paths.under(Path(home)), only(home, environ)) as (around, engine):
+            yield Worker(store, around, MonitorRunner(store, engine, around), resident=resident)
 
     task = asyncio.create_task(work(open_worker, threading.Event()))
     await asyncio.sleep(0.001)

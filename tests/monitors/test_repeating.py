@@ -173,7 +173,8 @@ async def test_a_monitor_that_cannot_be_run_is_told_once_and_delays_no_other(hom
         broken = await rig.monitor(job.definition(), every="5s", repeat=True, expires="100s")
         await rig.monitor(other.definition(), every="5s", repeat=True)
         rig.service.store.database.run(
-            "UPDATE monitors SET plan = json_set(plan, '$.definition.probe.type', 'telex') WHERE id = ?",
+            "UPDATE monitors SET plan = replace(plan, ?, ?) WHERE id = ?",
+            *('"type":"http"', '"type":"telex"'),
             broken["monitor_id"],
         )
         await asyncio.sleep(70)

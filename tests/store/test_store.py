@@ -30,7 +30,7 @@ async def test_a_store_from_a_newer_release_is_refused_and_left_as_it_is(tmp_pat
     assert path.read_bytes() == before
 
 
-async def test_old_records_are_pruned_and_recent_ones_kept(tmp_path):
+async def test_old_records_are_pruned_and_recent_ones_kept(tmp_path, on_both_databases):
     async with fake_job("failed") as job, connected(tmp_path) as agent:
         old, _ = await agent.wait(job.definition())
         never_run = await agent.define(job.definition())

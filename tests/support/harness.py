@@ -8,13 +8,28 @@ from fable_loop.api.wiring import service_on
 from fable_loop.config.paths import Paths
 from fable_loop.core.permit import LOCAL
 from fable_loop.render.result import result
-from fable_loop.store.database import Database
+from fable_loop.store.opening import open_database
 from fable_loop.store.store import Store
 from tests.support.virtual import loop_clock
 
 
-def store_at(home):
-    return Store(Database(Paths.under(Path(home)).store), loop_clock())
+class Databases:
+    """While `server` is set, each home has a PostgreSQL database in place of its SQLite file."""
+
+    server, names = None, {}
+
+    @classmethod
+    def environ(cls, home):
+        if not cls.server:
+            return {}
+        if str(home) not in cls.names:
+            cls.names[str(home)] = cls.server.new_database()
+        return {"FABLE_LOOP_DATABASE_URL": cls.server.url(cls.names[str(home)])}
+
+
+def store_at(home, environ=None):
+    database = open_database(Paths.under(Path(home)), Databases.environ(home) | (environ or {}))
+    return Store(database, loop_clock())
 
 
 def only(home, environ=None):
@@ -25,7 +40,7 @@ def only(home, environ=None):
 @asynccontextmanager
 async def open_service(home, environ=None, project=None, person=LOCAL):
     """Tests may also look into its `store` and `paths`, which fronts cannot."""
-    store, paths = store_at(home), Paths.under(Path(home))
+    store, paths = store_at(home, environ), Paths.under(Path(home))
     async with service_on(store, paths, only(home, environ), Path(project or home), person=person) as service:
         service.store, service.paths = store, paths
         yield service

@@ -17,8 +17,8 @@ from fable_loop.core.permit import Permit
 WITHHELD = "withheld-by-fable-loop.invalid"
 # Any variable can steer a program, so only these probes, which run none, keep less than the whole environment.
 _RUN_NO_PROGRAM = ("http", "tcp", "file", "process", "job")
-# They describe one shell, and select nothing.
-_OF_THE_SHELL = ("PWD", "OLDPWD", "SHLVL", "_")
+# They describe one shell, and select nothing. The last is the key to the store itself, which no probe is given.
+_NOT_KEPT = ("PWD", "OLDPWD", "SHLVL", "_", "FABLE_LOOP_DATABASE_URL")
 
 
 def with_environment(permit: Permit, definition: Definition, admission: Admission) -> Permit:
@@ -34,7 +34,7 @@ def with_environment(permit: Permit, definition: Definition, admission: Admissio
     declared.update(filter(None, (grant.secret for grant in config.grants)))
     settings, digests = {}, {}
     for name, value in admission.environ.items():
-        if name in _OF_THE_SHELL or not (is_whole or name in used or is_network_setting(name)):
+        if name in _NOT_KEPT or not (is_whole or name in used or is_network_setting(name)):
             continue
         if value.strip() and (name in declared or may_be_secret(name, value)):
             digests[name] = _digest(permit.project, name, value)

@@ -25,11 +25,12 @@ from fable_loop.monitors.record import record_of, spending
 from fable_loop.probing.context import Environment
 from fable_loop.providers.registry import admit, read_definition
 from fable_loop.runtime.engine import Engine
+from fable_loop.runtime.machines import check_machine
 from fable_loop.runtime.records import summary_of
 from fable_loop.store.loops import Json, StoredLoop
 from fable_loop.store.store import Store
 
-MOST_LIVE = 1000
+MOST_LIVE = 10_000
 # Longer than a look's default timeout, and shorter than any known client waits for a call.
 FIRST_LOOK_SECONDS = 40.0
 # A monitor made this lately answers a call that raced with its own, even if its first look has ended it.
@@ -67,6 +68,7 @@ class MonitorService:
 
     def _plan(self, source: StoredLoop, request: MonitorRequest, asker: Asker) -> Plan:
         environment, maker = self._environment, source.permit
+        check_machine(self._store, source)
         source_id, given = self._origin(source)
         asker = replace(asker, project=Path(maker.project), person=maker.person, unattended=True)
         environ = environment.context(maker).environ
@@ -75,7 +77,7 @@ class MonitorService:
         )
         named = filter(None, map(self._store.loops.get, named_members(definition)))
         check_for_monitor(definition, list(named), repeat=bool(request.repeat))
-        permit = _in_environment_of(maker, permit)
+        permit = replace(_in_environment_of(maker, permit), machine=maker.machine)
         timezone = request.timezone or _machine_timezone(needed=bool(request.cron))
         # The worker keeps to the wall clock, which this process's own is ahead of once it has been set back.
         return plan_of(request, source_id, definition, permit, self.channels(), timezone, self._store.clock.wall())
@@ -128,7 +130,7 @@ class MonitorService:
     def _check_room(self, plan: Plan, source: StoredLoop) -> None:
         monitors, budget = self._store.monitors, read_definition(plan.definition).budget
         if monitors.live_count(source.permit.person) >= MOST_LIVE:
-            raise Refusal(f"There are {MOST_LIVE} live monitors, which is the limit. Cancel one first.")
+            raise Refusal(f"There are {MOST_LIVE:,} live monitors, which is the limit. Cancel one first.")
         # A loop that is still live gives its place to the monitor.
         adding = int(source.finished)
         check_room(self._store, plan.person, self._environment.config.http.max_live_loops, adding)
@@ -191,7 +193,7 @@ class MonitorService:
             stored = store.loops.get(latest[0]) if latest else None
             loop = stored and stored.state
             answered = loop and not loop.stop_reason and (loop.look_ended or loop.floor_until > store.clock.now())
-            holder, waited = store.worker_lease.holder(), timer() - began
+            holder, waited = store.worker_lease.serving(monitor.plan.machine), timer() - began
             is_late = waited > (FIRST_LOOK_SECONDS if holder and holder.alive else START_SECONDS)
             if answered or state.stop_reason or state.occurrences or state.trouble or is_late:
                 return summary_of(store, stored) if stored else None

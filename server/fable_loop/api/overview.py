@@ -1,5 +1,6 @@
 """What needs only the store. It is apart from the service, so that these commands start quickly."""
 
+import os
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -9,17 +10,17 @@ from fable_loop.core.errors import FableLoopError
 from fable_loop.core.permit import LOCAL
 from fable_loop.monitors import launch
 from fable_loop.monitors.overview import overview, revive_worker, worker_health
-from fable_loop.store.database import Database
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import list_loops
 from fable_loop.store.loops import Json
+from fable_loop.store.opening import database_url, open_database
 from fable_loop.store.store import Store
 
 _WORKER_CHECK = 5.0
 
 
 def open_store(paths: Paths) -> Store:
-    return Store(Database(paths.store))
+    return Store(open_database(paths, os.environ))
 
 
 def everything(store: Store, paths: Paths, project: Path, *, person: int) -> Json:
@@ -40,7 +41,7 @@ def revive(*, unless_stopped: bool = False) -> None:
     """Restart the worker if monitors need it. A store that is broken is reported by whatever uses it next."""
     paths = Paths.of_user()
     with suppress(FableLoopError, OSError):
-        if paths.store.exists():
+        if database_url(os.environ) or paths.store.exists():
             with closing(open_store(paths)) as store:
                 revive_worker(store, paths, unless_stopped=unless_stopped)
 
@@ -52,7 +53,11 @@ async def keep_worker_alive() -> None:
     revive()
     while True:
         await anyio.sleep(_WORKER_CHECK)
-        revive(unless_stopped=True)
+        if database_url(os.environ):
+            # Connecting can take seconds.
+            await anyio.to_thread.run_sync(lambda: revive(unless_stopped=True), abandon_on_cancel=True)
+        else:
+            revive(unless_stopped=True)
 
 
 def worker_status() -> Json:

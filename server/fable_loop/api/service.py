@@ -52,6 +52,7 @@ from fable_loop.providers.registry import target_model as target_model
 from fable_loop.providers.registry import target_models as target_models
 from fable_loop.render.job import not_a_loop
 from fable_loop.runtime.engine import Engine
+from fable_loop.runtime.machines import check_machine, is_for_another
 from fable_loop.runtime.records import decider_of, folded, record_of, summary_of
 from fable_loop.store.conversations import Conversation
 from fable_loop.store.job_folder import Jobs
@@ -133,7 +134,8 @@ class Service:
             raise Refusal("cron belongs to a monitor: define the loop without it, then call create_monitor.")
         definition = with_presets(definition, self.config.presets)
         for loop_id in named_members(definition):
-            self._runnable(loop_id)
+            if not (member := self._runnable(loop_id)).finished:
+                check_machine(self._store, member)
         definition, permit = admit(definition, Admission(asker or self._asker, self.config, self.environ, self.secrets))
         definition, permit = take_out(definition, permit, self.secrets)
         definition = await self._engine.pinned(definition, permit)
@@ -208,7 +210,9 @@ class Service:
         loop = self.find(loop_id)
         state = loop.state
         lapsed = state.started_at is not None and self._store.clock.now() >= state.deadline
-        if not (loop.finished or loop.monitor or loop.parent) and (lapsed or state.stop_reason):
+        if not (loop.finished or loop.monitor or loop.parent or is_for_another(self._store, loop)) and (
+            lapsed or state.stop_reason
+        ):
             await self._engine.step_once(loop, None)
 
     def summary(self, loop_id: str) -> Record:

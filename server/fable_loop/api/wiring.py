@@ -67,7 +67,12 @@ async def service_on(
 async def worker_on(store: Store, paths: Paths, environ: Mapping[str, str], *, resident: bool) -> AsyncIterator[Worker]:
     """It closes the store."""
     async with _running(store, paths, environ) as (environment, engine):
-        yield Worker(store, environment, MonitorRunner(store, engine, environment), resident=resident)
+        if store.database.machine:
+            from fable_loop.monitors.team_worker import TeamWorker
+
+            yield TeamWorker(store, environment, engine, resident=resident)
+        else:
+            yield Worker(store, environment, MonitorRunner(store, engine, environment), resident=resident)
 
 
 def open_service(project: Path | None = None, *, person: int = LOCAL) -> AbstractAsyncContextManager[Service]:

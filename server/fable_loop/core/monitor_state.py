@@ -37,6 +37,10 @@ class Plan:
     def person(self) -> int:
         return Permit(**self.permit).person
 
+    @property
+    def machine(self) -> str:
+        return Permit(**self.permit).machine
+
 
 @dataclass(frozen=True)
 class MonitorState:

@@ -37,6 +37,8 @@ class Permit:
     held: str = ""
     # For `all` and `first`: the permit of each member, or None for one that was given by its id.
     members: list[dict[str, Any] | None] = field(default_factory=list)
+    # Where several machines share the store: the only one that may run it, if its probe means one.
+    machine: str = ""
 
     @property
     def person(self) -> int:

@@ -1,7 +1,7 @@
 """Checking an installation. Nothing is sent anywhere, and no secret is shown."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from fable_loop.probing.context import Context, Environment
 from fable_loop.providers.checkout import output_of
 from fable_loop.providers.forge.hosts import Forge, forges, without_tokens
 from fable_loop.store.database import Database
+from fable_loop.store.opening import open_database
 from fable_loop.store.store import Store
 
 
@@ -33,7 +34,7 @@ async def examine() -> list[Finding]:
     except FableLoopError as error:
         config = None
         findings = [Finding("problem", "config", str(error), "Correct that. Tokens and channels were not checked.")]
-    database, soundness = _store(paths)
+    database, soundness = _store(paths, environ)
     with closing(Store(database)) as store:
         findings += [soundness, *(_worker(store, paths) if soundness.level == "ok" else ())]
         environment = environment_of(store, paths, environ)
@@ -57,12 +58,14 @@ def _config(path: Path) -> Finding:
     return Finding("ok", "config", f"{path} is valid.")
 
 
-def _store(paths: Paths) -> tuple[Database, Finding]:
+def _store(paths: Paths, environ: Mapping[str, str]) -> tuple[Database, Finding]:
     """In place of a store that cannot be used, one in memory, so that the other checks can go on."""
     database = None
     try:
-        database = Database(paths.store)
+        database = open_database(paths, environ)
         with database.transaction():
+            if database.machine:
+                return database, Finding("ok", "store", f"{database.name} answers. This machine is {database.machine}.")
             (verdict,) = database.one("PRAGMA quick_check(1)")
         if verdict == "ok":
             return database, Finding("ok", "store", f"{paths.store} is sound and writable.")

@@ -18,6 +18,8 @@ from fable_loop.core.errors import Refusal
 from fable_loop.core.text import quote
 from fable_loop.monitors.launch import log_path, worker_command
 from fable_loop.monitors.overview import INSTALLED
+from fable_loop.store.database import URL_VARIABLE
+from fable_loop.store.opening import database_url
 
 NAME = "fable-loop-worker"
 _RESTART_SECONDS = 10
@@ -51,6 +53,11 @@ def service_for(platform: str, paths: Paths, environ: Mapping[str, str], home: P
 
 
 def install(service: SystemService, paths: Paths) -> None:
+    if database_url(os.environ):
+        raise Refusal(
+            f"The service would not have {URL_VARIABLE}, which is a secret, and so would use another store. "
+            "Run `fable-loop worker` from a unit with an environment file, as references/team-server.md shows."
+        )
     if service.file.exists():
         uninstall(service, paths)
     try:

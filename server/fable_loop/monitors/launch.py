@@ -33,11 +33,11 @@ def is_confined(paths: Paths) -> bool:
     return bool(paths.read_only_state or ((sandbox := current_sandbox()) and sandbox.kills_detached))
 
 
-def ensure_worker(store: Store, paths: Paths, environ: Mapping[str, str]) -> None:
+def ensure_worker(store: Store, paths: Paths, environ: Mapping[str, str], machine: str | None = None) -> None:
     """Launch one, unless a worker of this release or a newer one is running or on its way."""
     if is_confined(paths):
         return
-    holder = store.worker_lease.holder()
+    holder = store.worker_lease.serving(machine)
     if (holder and holder.outranks(resident=False)) or not launch_claims(store).claim(STARTING, START_SECONDS):
         return
     try:
@@ -55,7 +55,7 @@ def launch_claims(store: Store) -> Shared:
 def start_worker(store: Store, paths: Paths) -> None:
     """Returns once it runs."""
     try:
-        ensure_worker(store, paths, os.environ)
+        ensure_worker(store, paths, os.environ, store.database.machine)
     except OSError as error:
         raise Refusal(f"The worker cannot be started: {error}.") from None
     if not _comes_to_be(store.worker_lease, alive=True):

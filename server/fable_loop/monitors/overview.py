@@ -57,6 +57,7 @@ def summary_of(store: Store, monitor: Monitor) -> Json:
         else None,
         "state": loop and loop.state.value,
         "next_look_in_seconds": None if state.stop_reason or due_at >= plan.expires_at else max(0, round(due_at - now)),
+        "machine": plan.machine or None,
         "trouble": state.trouble or None,
     }
     return {
@@ -73,8 +74,8 @@ def summary_of(store: Store, monitor: Monitor) -> Json:
     }
 
 
-def worker_health(store: Store, paths: Paths, *, person: int) -> Json:
-    holder, now, is_local = store.worker_lease.holder(), store.clock.wall(), person == LOCAL
+def worker_health(store: Store, paths: Paths, *, person: int, machine: str | None = None) -> Json:
+    holder, now, is_local = store.worker_lease.serving(machine), store.clock.wall(), person == LOCAL
     if holder and holder.alive:
         status = "running"
     elif launch_claims(store).get(STARTING):

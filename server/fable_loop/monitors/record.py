@@ -56,7 +56,7 @@ def record_of(store: Store, paths: Paths, monitor: Monitor, *, person: int) -> J
         **{key: value for key, value in optional.items() if value},
         "loops": [_brief(loop) for loop in loops],
         "events": store.outbox.of_monitor(monitor.id, _LATEST),
-        "worker": worker_health(store, paths, person=person),
+        "worker": worker_health(store, paths, person=person, machine=plan.machine),
         "definition": plan.definition,
         "idempotency": plan.permit["idempotency"],
     }

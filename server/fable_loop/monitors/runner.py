@@ -1,6 +1,7 @@
 """The I/O for one monitor. `alerts` decides; this starts its loops, waits for them, and commits."""
 
 import logging
+import math
 from contextlib import suppress
 from dataclasses import replace
 
@@ -32,17 +33,19 @@ class MonitorRunner:
         self._store, self._engine, self._environment = store, engine, environment
         self._monitors, self._outbox = store.monitors, store.outbox
 
-    async def run(self, monitor_id: str, horizon: float) -> None:
-        """Until it has stopped, or has nothing due within `horizon` seconds."""
+    async def run(self, monitor_id: str, horizon: float, seconds: float = math.inf) -> None:
+        """Until it has stopped, or has nothing due within `horizon` seconds, or the first look after `seconds`."""
+        leave_at = anyio.current_time() + seconds
         while (monitor := self._monitors.get(monitor_id)) and not monitor.state.stop_reason:
-            if (wait := monitor.state.due_at - self._store.clock.now()) > horizon:
+            if (wait := monitor.state.due_at - self._store.clock.now()) > horizon or anyio.current_time() >= leave_at:
                 return
             # Even with nothing to wait for, let the others have their turn.
             await anyio.sleep(max(wait, 0.001))
             if wait > 0:
                 continue
             try:
-                await (self._see_out(monitor, monitor.state.loop) if monitor.state.loop else self._begin(monitor))
+                loop_id = monitor.state.loop
+                await (self._see_out(monitor, loop_id, leave_at) if loop_id else self._begin(monitor))
             except StoreError:
                 raise
             except Exception as error:
@@ -72,14 +75,14 @@ class MonitorRunner:
             return
         if plan.repeat and definition.probe.resolves_anew:
             definition = await self._engine.pinned(definition.changed(probe=probe_for(definition).unpinned()), permit)
-        with store.database.transaction():
+        with store.database.transaction(about=monitor.id):
             if self._is_current(monitor):
                 loop_id = self._engine.add(
                     definition, permit, monitor=monitor.id, baseline=state.baseline, memory=state.memory
                 )
                 self._monitors.save(monitor.id, alerts.begun(plan, state, loop_id, now))
 
-    async def _see_out(self, monitor: Monitor, loop_id: str) -> None:
+    async def _see_out(self, monitor: Monitor, loop_id: str, leave_at: float) -> None:
         store, plan, state = self._store, monitor.plan, monitor.state
         if not (loop := store.loops.get(loop_id)):
             # It lapsed and was pruned while no worker ran.
@@ -89,7 +92,12 @@ class MonitorRunner:
             # It is noted again at once if its cause is still there.
             self._commit(monitor, (replace(state, trouble=""), []))
             return
-        await self._engine.attend(loop, None)
+        # A group stays, as its members' looks would be cut short.
+        stays = leave_at == math.inf or loop.permit.members
+        await self._engine.attend(loop, None if stays else leave_at - anyio.current_time())
+        if not store.loops.is_finished(loop.key):
+            await self._engine.hand_over(loop)
+            return
         loop = store.loops.get(loop_id) or loop
         if plan.repeat:
             state = await self._carried_on(state, loop)
@@ -123,7 +131,7 @@ class MonitorRunner:
         """The new state and its events, together."""
         store, (state, kinds) = self._store, step
         now, after = store.clock.now(), replace(monitor, state=state)
-        with store.database.transaction():
+        with store.database.transaction(about=monitor.id):
             if self._is_current(monitor):
                 self._monitors.save(monitor.id, state)
                 for kind in kinds:

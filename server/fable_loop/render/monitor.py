@@ -63,6 +63,8 @@ def _first_look(monitor: Record, call: CallStyle) -> Iterator[str]:
 
 
 def _plan(monitor: Record) -> Iterator[str]:
+    if "machine" in monitor:
+        yield f"Only a worker on {quote(monitor['machine'])} runs it, as its probe means that machine."
     times = ", ".join(map(_moment, monitor["next_times"]))
     upcoming = f" Next times: {times}." if times else "" if monitor["stop_reason"] else " None falls before it expires."
     yield f"{'Runs' if monitor['repeat'] else 'Looks'} {monitor['schedule']}.{upcoming}"

@@ -28,8 +28,11 @@ from fable_loop.probing.tasks import background_tasks
 from fable_loop.providers.group import GroupMemory, admitted_members
 from fable_loop.providers.registry import probe_for
 from fable_loop.runtime.group import GroupRunner
+from fable_loop.runtime.machines import check_machine, placed
+from fable_loop.runtime.network_writer import NetworkWriter
 from fable_loop.runtime.runner import Payer, Runner
 from fable_loop.runtime.writer import Writer
+from fable_loop.store.database import Unreachable
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.leases import HEARTBEAT, LeaseLost
 from fable_loop.store.loops import Json, StoredLoop
@@ -45,9 +48,13 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Running:
-    fence: int
+    runner: Runner
     # It returns the error that stopped it, so that one loop's trouble does not cancel the others.
     task: anyio.TaskHandle[Exception | None]
+
+    @property
+    def fence(self) -> int:
+        return self.runner.fence
 
     async def join(self, seconds: float | None) -> None:
         """A caller that goes away does not cancel the runner."""
@@ -62,9 +69,11 @@ class Engine(anyio.AsyncContextManagerMixin):
 
     def __init__(self, store: Store, environment: Environment) -> None:
         self._store, self._environment = store, environment
-        self._writer = Writer(store.database, store.loops)
+        self._writer = (NetworkWriter if store.database.machine else Writer)(store.database, store.loops)
         self._running: dict[int, _Running] = {}
         self._attached: Counter[int] = Counter()
+        # (loop, fence) of leases that could not be freed, as the database was away.
+        self._to_abandon: set[tuple[int, int]] = set()
         self._in_background: set[int] = set()
         self._keeper: anyio.TaskHandle[None] | None = None
 
@@ -74,6 +83,7 @@ class Engine(anyio.AsyncContextManagerMixin):
             async with background_tasks() as self._tasks:
                 yield self
         finally:
+            await self._writer.close()
             if self._keeper:
                 with suppress(StoreError):
                     self._store.leases.retire()
@@ -98,7 +108,7 @@ class Engine(anyio.AsyncContextManagerMixin):
     ) -> str:
         """Store an admitted, pinned definition. With `baseline` and `memory`, it carries on from what another saw."""
         store, probe, now = self._store, definition.probe, self._store.clock.now()
-        loop_id = store.new_id("loop")
+        loop_id, permit = store.new_id("loop"), placed(store, definition, permit)
         columns = {
             "id": loop_id,
             "created": now,
@@ -114,7 +124,8 @@ class Engine(anyio.AsyncContextManagerMixin):
             key = store.loops.add(columns, permit, baseline, memory)
             if probe.is_group:
                 store.loops.remember(key, self._add_members(loop_id, definition, permit, memory).model_dump_json())
-            if prunes := store.shared.claim("prune", MINUTE):
+            # Asking first, as even a claim that fails holds a lock.
+            if prunes := not store.shared.get("prune") and store.shared.claim("prune", MINUTE):
                 store.loops.prune(now, self._environment.config.keep_records)
         if prunes:
             Jobs(self._environment.state, Path(permit.project)).prune(now - self._environment.config.keep_records)
@@ -136,18 +147,27 @@ class Engine(anyio.AsyncContextManagerMixin):
     async def attend(self, loop: StoredLoop, window: float | None, payer: Payer | None = None) -> None:
         """Keep the loop running, here or elsewhere, until it has finished or the window closes."""
         store, key, loop_id, needs_care = self._store, loop.key, loop.id, _needs_care(loop)
+        is_new = loop.state.started_at is None
+        ends_at = store.clock.now() + loop.definition["budget"]["timeout"] if is_new else loop.state.deadline
         del loop
         closes_at, noted_at = math.inf if window is None else anyio.current_time() + window, -math.inf
         self._attached[key] += 1
         try:
-            while not store.loops.is_finished(key):
-                if needs_care and anyio.current_time() > noted_at + UNATTENDED / 8:
-                    store.loops.attend(key, store.clock.now())
-                    noted_at = anyio.current_time()
-                running = self._running.get(key) or self._take_up(key, loop_id, payer)
-                if (left := closes_at - anyio.current_time()) <= 0:
-                    return
-                await (running.join(left) if running else anyio.sleep(min(_TICK / 2, left)))
+            while True:
+                try:
+                    if store.loops.is_finished(key):
+                        return
+                    if needs_care and anyio.current_time() > noted_at + UNATTENDED / 8:
+                        store.loops.attend(key, store.clock.now())
+                        noted_at = anyio.current_time()
+                    running = self._running.get(key) or self._take_up(key, loop_id, payer)
+                    if (left := closes_at - anyio.current_time()) <= 0:
+                        return
+                    await (running.join(left) if running else anyio.sleep(min(_TICK / 2, left)))
+                except Unreachable:
+                    if anyio.current_time() >= closes_at or store.clock.now() >= ends_at:
+                        raise
+                    await anyio.sleep(_TICK)
         finally:
             self._attached[key] -= 1
             if not self._attached[key]:
@@ -194,8 +214,28 @@ class Engine(anyio.AsyncContextManagerMixin):
         """Cut its look short and free its lease, without stopping it."""
         if running := self._running.get(loop.key):
             running.task.cancel()
-            with suppress(StoreError):
-                self._store.leases.abandon(loop.key, running.fence)
+            self._abandon(loop.key, running.fence)
+
+    async def let_all_go(self) -> None:
+        for running in self._running.values():
+            running.task.cancel()
+        await self._writer.drain()
+        self._store.leases.abandon_all()
+
+    async def hand_over(self, loop: StoredLoop) -> None:
+        """Free its lease after its next look."""
+        if running := self._running.get(loop.key):
+            running.runner.is_leaving = True
+            await running.join(None)
+
+    def _abandon(self, key: int, fence: int) -> None:
+        self._to_abandon.discard((key, fence))
+        try:
+            self._store.leases.abandon(key, fence)
+        except Unreachable:
+            self._to_abandon.add((key, fence))
+        except StoreError:
+            pass
 
     def _take_up(
         self, key: int, loop_id: str, payer: Payer | None = None, *, once: bool = False, halt: Halt | None = None
@@ -204,11 +244,13 @@ class Engine(anyio.AsyncContextManagerMixin):
         if not halt and store.leases.is_held_elsewhere(key):
             return None
         # One transaction, so that a loop that we cannot run is not left leased to us.
-        with store.database.transaction():
-            loop = store.loops.get(loop_id)
-            claim = loop and not loop.finished and store.leases.claim(key, force=bool(halt))
-            if not loop or not claim:
+        with store.database.transaction(about=loop_id):
+            claim = None if store.loops.is_finished(key) else store.leases.claim(key, force=bool(halt))
+            # Only now, as the last holder could write until the fence was raised.
+            if not claim or not (loop := store.loops.get(loop_id)):
                 return None
+            if not halt:
+                check_machine(store, loop)
             # Stopping uses no setting, so a broken config.toml cannot prevent it.
             context = self._environment.context(loop.permit, Config() if halt else None)
             parts = store, self._writer, context, loop, claim[0]
@@ -225,7 +267,7 @@ class Engine(anyio.AsyncContextManagerMixin):
             return store.clock.now() < store.loops.attended_at(key) + UNATTENDED
 
         task = self._tasks.start_soon(self._run, key, runner, opening, once, may_go_on)
-        self._running[key] = _Running(runner.fence, task)
+        self._running[key] = _Running(runner, task)
         if not self._keeper or self._keeper.status is anyio.TaskHandle.Status.FINISHED:
             self._keeper = self._tasks.start_soon(self._keep_leases)
         return self._running[key]
@@ -237,9 +279,10 @@ class Engine(anyio.AsyncContextManagerMixin):
             with suppress(LeaseLost):
                 await runner.run(opening, once=once, may_go_on=may_go_on)
         except Exception as error:
-            _log.error("A loop could not go on: %s", error, exc_info=not isinstance(error, StoreError))
-            with suppress(StoreError):
-                self._store.leases.abandon(key, runner.fence)
+            # An outage would otherwise be told once for each loop.
+            level = logging.DEBUG if isinstance(error, Unreachable) else logging.ERROR
+            _log.log(level, "A loop could not go on: %s", error, exc_info=not isinstance(error, StoreError))
+            self._abandon(key, runner.fence)
             return error
         finally:
             if self._under(key, runner.fence):
@@ -252,8 +295,10 @@ class Engine(anyio.AsyncContextManagerMixin):
 
     async def _keep_leases(self) -> None:
         leases, ticks = self._store.leases, 0
-        while self._running:
+        while self._running or self._to_abandon:
             await anyio.sleep(_TICK)
+            for lease in list(self._to_abandon):
+                self._abandon(*lease)
             ticks += 1
             # A full collection stops everything to walk every loop: for 10,000, half a second every few seconds.
             gc.set_threshold(_GC_YOUNG, _GC_MIDDLE, max(_GC_FULL, len(self._running) // 2))

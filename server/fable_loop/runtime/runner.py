@@ -66,6 +66,8 @@ class Runner:
         self._iterations: list[tuple[Json, bool]] = []
         self._skew = self._find_skew()
         self.payer: Payer | None = None
+        # It frees its lease after the next look, so that another process can carry on with no gap.
+        self.is_leaving = False
 
     async def run(self, opening: Event | None, *, once: bool, may_go_on: Callable[[], bool]) -> None:
         """Until the loop has finished, or has made one look (`once`), or should pause."""
@@ -90,7 +92,7 @@ class Runner:
             if isinstance(action, LookNow):
                 await self._look(action)
             await self._commit()
-            if once:
+            if once or (self.is_leaving and isinstance(action, LookNow)):
                 break
             if isinstance(action, Sleep) or self.state.due_at > self._now():
                 await self._sleep()

@@ -11,7 +11,7 @@ from fable_loop.store.loops import Change, Loops
 
 
 @dataclass
-class _Queued:
+class Queued:
     change: Change
     is_done: bool = False
     problem: Exception | None = None
@@ -21,13 +21,13 @@ class Writer:
     def __init__(self, database: Database, loops: Loops) -> None:
         self._database = database
         self._loops = loops
-        self._queue: list[_Queued] = []
+        self._queue: list[Queued] = []
         # Nothing may follow a lost change under the same lease, even if its runner was too late to hear of the loss.
         self._failed: dict[int, tuple[int, Exception]] = {}
 
     async def commit(self, change: Change) -> None:
         """Returns once the change is stored. Raises `LeaseLost` or `StoreError` if it is not."""
-        self._queue.append(queued := _Queued(change))
+        self._queue.append(queued := Queued(change))
         try:
             # Whoever else is ready joins the queue, and the first to come back stores it for all.
             await checkpoint()
@@ -42,13 +42,22 @@ class Writer:
         if not batch:
             return
         for queued, problem in zip(batch, self._store([queued.change for queued in batch]), strict=True):
-            queued.is_done, queued.problem = True, problem
-            if problem and not isinstance(problem, LeaseLost):
-                self._failed[queued.change.loop] = queued.change.fence, problem
+            self._settle(queued, problem)
+
+    async def drain(self) -> None:
+        """Store what runners that were cancelled have left. Here they leave nothing."""
+
+    async def close(self) -> None:
+        await self.drain()
+
+    def _settle(self, queued: Queued, problem: Exception | None) -> None:
+        queued.is_done, queued.problem = True, problem
+        if problem and not isinstance(problem, LeaseLost):
+            self._failed[queued.change.loop] = queued.change.fence, problem
 
     def _store(self, changes: list[Change]) -> list[Exception | None]:
         try:
-            with self._database.transaction():
+            with self._database.transaction(fenced=True):
                 return [self._apply(change) for change in changes]
         except Exception as error:
             if isinstance(error, StoreError) or len(changes) == 1:

@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import apsw
 from fable_loop.core.errors import StoreError
 from fable_loop.store.schema import APPLICATION_ID, MIGRATIONS
 
+URL_VARIABLE = "FABLE_LOOP_DATABASE_URL"
 _BUSY_MILLISECONDS = 10_000
 # Once that wait has been in vain, further writes fail at once for this long: each would hold up the whole process.
 _LOCKED_SECONDS = 5.0
@@ -32,7 +34,14 @@ class CannotWrite(StoreError):
     """The store as a whole takes no writes for now."""
 
 
+class Unreachable(CannotWrite):
+    """A shared database is away for now. A change that was being committed may have been stored."""
+
+
 class Database:
+    # This machine's name, if several share the store.
+    machine = ""
+
     def __init__(self, path: Path | None) -> None:
         """With no path, the store is in memory."""
         self.path = path
@@ -51,6 +60,13 @@ class Database:
         self._connection.set_busy_timeout(_BUSY_MILLISECONDS)
         self._migrate()
         self.all("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16000000")
+
+    @property
+    def name(self) -> str:
+        return f"The store {self.path}"
+
+    def wall(self) -> float:
+        return time.time()
 
     def close(self) -> None:
         self._connection.close()
@@ -73,9 +89,25 @@ class Database:
         self.all(sql, *values)
         return self._connection.changes()
 
+    def send(self, sql: str, *values: Any) -> None:
+        """In a transaction, a write that nothing in it reads. A shared database sends those together, at its end."""
+        self.all(sql, *values)
+
+    def batches(self, sql: str, size: int) -> Iterator[list[Any]]:
+        try:
+            rows = self._connection.execute(sql)
+            while batch := list(islice(rows, size)):
+                yield batch
+        except (apsw.Error, UnicodeDecodeError) as error:
+            raise self._explained(error) from None
+
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing; an inner one joins the outer. Never await inside: the connection is shared."""
+    def transaction(self, *, about: str = "", fenced: bool = False) -> Iterator[None]:
+        """All or nothing; an inner one joins the outer. Never await inside: the connection is shared.
+
+        It runs alone. A shared database may run those `about` different ids side by side, and lets one that is
+        `fenced`, which only writes under loops' fences, run beside any.
+        """
         if self._connection.in_transaction:
             yield
             return
@@ -93,7 +125,7 @@ class Database:
         try:
             yield
         except (ValueError, TypeError, zlib.error):
-            raise StoreError(f"The store {self.path} {_DAMAGED}.") from None
+            raise StoreError(f"{self.name} {_DAMAGED}.") from None
 
     def _format(self) -> int:
         application, version, tables = self.one(
@@ -101,12 +133,15 @@ class Database:
         )
         if tables and application != APPLICATION_ID:
             raise StoreError(f"{self.path} is not a fable-loop store. It was left as it is: move it aside.")
+        return self._readable(version)
+
+    def _readable(self, version: int) -> int:
         if version > len(MIGRATIONS):
             raise StoreError(
-                f"The store {self.path} has format {version}, from a newer release; this one reads up to "
+                f"{self.name} has format {version}, from a newer release; this one reads up to "
                 f"{len(MIGRATIONS)}. It was left as it is: upgrade fable-loop."
             )
-        return int(version)
+        return version
 
     def _migrate(self) -> None:
         if self._format() == len(MIGRATIONS):

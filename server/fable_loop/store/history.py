@@ -33,8 +33,8 @@ class History:
     def floor_until(self, target: str) -> float:
         """Until when the provider has turned recent loops away: defining a new one does not end its wait."""
         (until,) = self._database.one(
-            "SELECT max(state ->> 'floor_until') FROM (SELECT state FROM loops JOIN states ON loop = key"
-            " WHERE target = ? ORDER BY key DESC LIMIT 5) WHERE state ->> 'stop_reason' IS NOT NULL"
+            "SELECT max(CAST(state ->> 'floor_until' AS REAL)) FROM (SELECT state FROM loops JOIN states ON loop = key"
+            " WHERE target = ? ORDER BY key DESC LIMIT 5) AS latest WHERE state ->> 'stop_reason' IS NOT NULL"
             " AND state ->> 'classification' IN ('pending', 'retryable_error')",
             target,
         )

@@ -38,8 +38,6 @@ class Leases:
 
     def claim(self, loop: int, *, force: bool = False) -> tuple[int, bool] | None:
         """The new fence, and whether the last holder left without letting go. None if it is held."""
-        if not force and self.is_held_elsewhere(loop):
-            return None
         with self._database.transaction():
             if not force and self.is_held_elsewhere(loop):
                 return None
@@ -56,6 +54,16 @@ class Leases:
     def abandon(self, loop: int, fence: int) -> None:
         """Free the lease, leaving the next holder to record a gap."""
         self._database.run("UPDATE states SET owner = '' WHERE loop = ? AND fence = ?", loop, fence)
+
+    def abandon_all(self) -> None:
+        self._database.run(
+            "UPDATE states SET owner = '' WHERE owner = ? AND loop IN (SELECT key FROM loops WHERE finished IS NULL)",
+            self.owner,
+        )
+
+    def live_processes(self) -> list[int]:
+        rows = self._database.all("SELECT heartbeat, machine, pid FROM owners")
+        return [pid for heartbeat, machine, pid in rows if is_alive(self._wall(), heartbeat, machine, pid)]
 
     def take_evictions(self) -> list[tuple[int, int]]:
         """The (loop, fence) pairs that others have taken from this process."""

@@ -20,7 +20,9 @@ _SELECT = (
 )
 _LIVE = _SELECT.format(index="loops_open", test="finished IS NULL", order="key DESC")
 # A loop that was defined only to be handed to a monitor is listed as that monitor.
-_WORTH_LISTING = "finished IS NOT NULL AND (state ->> 'polls' > 0 OR state ->> 'stop_reason' != 'handed_off')"
+_WORTH_LISTING = (
+    "finished IS NOT NULL AND (CAST(state ->> 'polls' AS INTEGER) > 0 OR state ->> 'stop_reason' != 'handed_off')"
+)
 _RECENT = _SELECT.format(index="loops_done", test=_WORTH_LISTING, order="finished DESC, key DESC")
 
 

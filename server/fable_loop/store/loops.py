@@ -49,6 +49,8 @@ class Change:
     # (iteration, whether it differs from the one before)
     iterations: list[tuple[Json, bool]] = field(default_factory=list)
     logs: dict[str, str] = field(default_factory=dict)
+    # The connection was lost while it was being committed.
+    may_be_stored: bool = False
 
 
 class Loops:
@@ -60,8 +62,9 @@ class Loops:
         values = [encode(value) if isinstance(value, dict) else value for value in columns.values()]
         with self._database.transaction():
             marks = ", ".join("?" * len(values))
-            self._database.run(f"INSERT INTO loops ({', '.join(columns)}) VALUES ({marks})", *values)
-            (key,) = self._database.one("SELECT last_insert_rowid()")
+            (key,) = self._database.one(
+                f"INSERT INTO loops ({', '.join(columns)}) VALUES ({marks}) RETURNING key", *values
+            )
             state = {"baseline": baseline} if baseline else {}
             self._database.run("INSERT INTO states (loop, state) VALUES (?, ?)", key, encode(state))
             if memory:
@@ -110,6 +113,12 @@ class Loops:
         with self._database.decoding():
             return {loop_id: decode_state(state) for loop_id, state in rows}
 
+    def ids(self) -> list[str]:
+        return [loop_id for (loop_id,) in self._database.all("SELECT id FROM loops ORDER BY key")]
+
+    def set_permit(self, loop: int, permit: Permit) -> None:
+        self._database.run("UPDATE loops SET permit = ? WHERE key = ?", encode(vars(permit)), loop)
+
     def is_finished(self, loop: int) -> bool:
         return not self._database.one("SELECT 1 FROM loops WHERE key = ? AND finished IS NULL", loop)
 
@@ -122,14 +131,18 @@ class Loops:
 
     def apply(self, change: Change) -> bool:
         """False, with nothing written, if the fence is old. Call it inside a transaction."""
-        run, loop = self._database.run, change.loop
+        run, send, loop = self._database.run, self._database.send, change.loop
         state = encode(vars(change.state))
         if not run("UPDATE states SET state = ? WHERE loop = ? AND fence = ?", state, loop, change.fence):
             return False
-        run("INSERT INTO journal VALUES (?, ?, ?)", loop, change.state.steps, encode(change.events))
+        if change.may_be_stored and self._database.one(
+            "SELECT 1 FROM journal WHERE loop = ? AND seq = ?", loop, change.state.steps
+        ):
+            return True
+        send("INSERT INTO journal VALUES (?, ?, ?)", loop, change.state.steps, encode(change.events))
         for row, is_news in change.iterations:
             is_error = row["classification"] == "retryable_error" or "setback" in row
-            run("INSERT INTO iterations VALUES (?, ?, ?, ?, ?)", loop, row["n"], is_news, is_error, encode(row))
+            send("INSERT INTO iterations VALUES (?, ?, ?, ?, ?)", loop, row["n"], is_news, is_error, encode(row))
         if change.memory is not None:
             self.remember(loop, change.memory)
         for job, log in change.logs.items():
@@ -198,7 +211,7 @@ class Loops:
             run(
                 "DELETE FROM loops WHERE key IN (SELECT key FROM loops INDEXED BY loops_open JOIN states ON loop = key"
                 " WHERE finished IS NULL AND parent IS NULL AND created < ?"
-                " AND coalesce(state ->> 'deadline', 0) < ? LIMIT ?)",
+                " AND coalesce(CAST(state ->> 'deadline' AS REAL), 0) < ? LIMIT ?)",
                 *(before, before, _PRUNED_AT_ONCE),
             )
             run("DELETE FROM shared WHERE expires < ?", now)

@@ -6,6 +6,7 @@ from typing import Any
 from fable_loop.core.monitor_state import Monitor, MonitorState, Plan
 from fable_loop.store.database import Database
 from fable_loop.store.loops import encode
+from fable_loop.store.queue import MONITOR, Queue
 
 
 class Monitors:
@@ -18,6 +19,19 @@ class Monitors:
             "INSERT INTO monitors (id, source, remote, due_at, plan, state) VALUES (?, ?, ?, ?, ?, ?)",
             *(monitor.id, plan.source, plan.person, state.due_at, encode(vars(plan)), encode(vars(state))),
         )
+        self._queue(monitor)
+
+    def place(self, monitor: Monitor) -> None:
+        """Of one that was copied into a shared database, and whose plan now names its machine."""
+        self._database.run("UPDATE monitors SET plan = ? WHERE id = ?", encode(vars(monitor.plan)), monitor.id)
+        self._queue(monitor)
+
+    def _queue(self, monitor: Monitor) -> None:
+        if self._database.machine:
+            Queue(self._database).add(MONITOR, monitor.id, monitor.plan.machine)
+
+    def all_live(self) -> list[Monitor]:
+        return self._where("finished IS NULL")
 
     def get(self, monitor_id: str) -> Monitor | None:
         return next(iter(self._where("id = ?", monitor_id)), None)
@@ -53,7 +67,7 @@ class Monitors:
         return self._where("remote = ? AND finished IS NOT NULL ORDER BY finished DESC LIMIT ?", person, limit)
 
     def channels_in_use(self) -> list[str]:
-        return sorted({channel for monitor in self._where("finished IS NULL") for channel in monitor.plan.notify})
+        return sorted({channel for monitor in self.all_live() for channel in monitor.plan.notify})
 
     def live_count(self, person: int) -> int:
         return int(self._database.one("SELECT count(*) FROM monitors WHERE remote = ? AND finished IS NULL", person)[0])

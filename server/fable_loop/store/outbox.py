@@ -49,7 +49,8 @@ class Outbox:
     def waiting_channels(self) -> list[tuple[str, float, float]]:
         """Each with the time of its oldest event, and the time before which it is not tried again."""
         return self._database.all(
-            f"SELECT channel, min(at), coalesce(retry_at, 0) FROM {_WAITING} WHERE status = 'waiting' GROUP BY channel"
+            f"SELECT channel, min(at), coalesce(retry_at, 0) FROM {_WAITING}"
+            " WHERE status = 'waiting' GROUP BY channel, retry_at"
         )
 
     def waiting(self, channel: str, limit: int) -> dict[int, Json]:
@@ -89,7 +90,7 @@ class Outbox:
     def failing(self, person: int) -> list[Json]:
         rows = self._database.all(
             f"SELECT channel, count(*), failures, error FROM {_WAITING}"
-            " WHERE status = 'waiting' AND remote = ? AND failures GROUP BY channel LIMIT 20",
+            " WHERE status = 'waiting' AND remote = ? AND failures > 0 GROUP BY channel, failures, error LIMIT 20",
             person,
         )
         return [dict(zip(("channel", "waiting", "failures", "error"), row, strict=True)) for row in rows]

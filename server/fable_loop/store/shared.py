@@ -47,7 +47,7 @@ class Shared:
         return bool(
             self._database.run(
                 "INSERT INTO shared VALUES (?, 'true', ?)"
-                " ON CONFLICT DO UPDATE SET expires = excluded.expires WHERE expires <= ?",
+                " ON CONFLICT (key) DO UPDATE SET expires = excluded.expires WHERE shared.expires <= ?",
                 key,
                 expires,
                 before,

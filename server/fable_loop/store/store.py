@@ -10,16 +10,18 @@ from fable_loop.store.loops import Loops
 from fable_loop.store.monitors import Monitors
 from fable_loop.store.outbox import Outbox
 from fable_loop.store.shared import Shared
+from fable_loop.store.team_workers import TeamWorkers
 from fable_loop.store.tokens import Tokens
 from fable_loop.store.worker_lease import WorkerLease
 
 
 class Store:
     def __init__(self, database: Database, clock: Clock | None = None, seed: int | None = None) -> None:
-        self.database, self.clock = database, clock or Clock()
+        self.database, self.clock = database, clock or Clock(database.wall)
         self.loops, self.history = Loops(database), History(database)
         self.monitors, self.outbox = Monitors(database), Outbox(database)
-        self.leases, self.worker_lease = Leases(database, self.clock.wall), WorkerLease(database, self.clock.wall)
+        self.leases = Leases(database, self.clock.wall)
+        self.worker_lease = (TeamWorkers if database.machine else WorkerLease)(database, self.clock.wall)
         self.shared = Shared(database, self.clock.now)
         self.tokens = Tokens(database, self.clock.wall)
         self._random = random.Random(seed)

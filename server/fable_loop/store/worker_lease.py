@@ -41,6 +41,10 @@ class WorkerLease:
         alive = pid is not None and is_alive(self._wall(), heartbeat, machine, pid)
         return Holder(owner, version, bool(resident), heartbeat, bool(must_stop), pid, alive)
 
+    def serving(self, machine: str | None = None) -> Holder | None:
+        """The worker for monitors that are bound to `machine`, or to none if it is empty. By default, for ours."""
+        return self.holder()
+
     def hold(self, owner: str, *, resident: bool) -> None:
         self._database.run("REPLACE INTO worker VALUES (1, ?, ?, ?, ?, 0)", owner, __version__, resident, self._wall())
 

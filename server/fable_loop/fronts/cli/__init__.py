@@ -37,6 +37,7 @@ _COMMANDS = {
     "allow": "allow:allow",
     "serve": "serve:serve",
     "token": "tokens:token",
+    "copy-store": "copying:copy_store",
     "install": "setup:install",
     "doctor": "setup:doctor",
     "demo": "demo:demo",

@@ -1,0 +1,54 @@
+"""The workers of a shared database. Any number may run, so here the lease only tells of their health."""
+
+from collections.abc import Callable
+
+from fable_loop.core.version import __version__
+from fable_loop.store.database import Database
+from fable_loop.store.leases import is_alive
+from fable_loop.store.queue import Queue
+from fable_loop.store.worker_lease import Holder, WorkerLease
+
+
+class TeamWorkers(WorkerLease):
+    def __init__(self, database: Database, wall: Callable[[], float]) -> None:
+        super().__init__(database, wall)
+        self._queue = Queue(database)
+
+    def holder(self) -> Holder | None:
+        """This machine's."""
+        return self._best("host = ?", self._database.machine)
+
+    def serving(self, machine: str | None = None) -> Holder | None:
+        if machine:
+            return self._best("host = ?", machine)
+        own = self.holder()
+        if (own and own.alive) or (machine is None and self._queue.has_work_for(self._database.machine)):
+            return own
+        return self._best("true")
+
+    def hold(self, owner: str, *, resident: bool) -> None:
+        self._database.run(
+            "INSERT INTO workers VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            *(owner, self._database.machine, __version__, resident),
+        )
+
+    def must_stop(self, owner: str) -> bool:
+        return bool(self._database.one("SELECT 1 FROM workers WHERE owner = ? AND must_stop = 1", owner))
+
+    def release(self, owner: str) -> None:
+        self._database.run("DELETE FROM workers WHERE owner = ?", owner)
+
+    def ask_to_stop(self) -> None:
+        self._database.run("UPDATE workers SET must_stop = 1 WHERE host = ?", self._database.machine)
+
+    def _best(self, test: str, *values: str) -> Holder | None:
+        rows = self._database.all(
+            "SELECT owner, version, resident, heartbeat, must_stop, machine, pid FROM workers"
+            f" JOIN owners ON id = owner WHERE {test} ORDER BY heartbeat DESC LIMIT 20",
+            *values,
+        )
+        holders = (
+            Holder(owner, version, bool(resident), beat, bool(stop), pid, is_alive(self._wall(), beat, machine, pid))
+            for owner, version, resident, beat, stop, machine, pid in rows
+        )
+        return max(holders, key=lambda holder: (holder.alive, not holder.must_stop), default=None)

@@ -1,0 +1,87 @@
+"""10,000 monitors at 60 s on PostgreSQL, with one worker and with two: lateness, CPU and writes for each look."""
+
+import asyncio
+import json
+import sys
+import time
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+import psutil
+
+from fable_loop.core.monitor_state import Monitor, MonitorState
+from tests.benchmarks.common import against, job_at, percentile, scratch, table
+from tests.benchmarks.target import child, endless_jobs
+from tests.monitors.rig import Rig
+from tests.support import postgres
+from tests.support.clients import COMMAND, environment, eventually
+from tests.support.harness import open_service
+
+# Long enough for workers to hand monitors over, which they begin to do after five minutes.
+MONITORS, INTERVAL, SECONDS = 10_000, 60, 360
+_WRITES = (
+    "SELECT tup_inserted + tup_updated + tup_deleted, pg_current_wal_lsn() - '0/0', txid_current()"
+    " FROM pg_stat_database WHERE datname = current_database()"
+)
+
+
+async def _add_monitors(service, target):
+    """Copies of one that was made as a user makes it, spread evenly over the interval."""
+    store = service.store
+    await eventually(store.worker_lease.holder)
+    made = await Rig(service).monitor(job_at(f"{target.url}first", "1h"), every=INTERVAL, repeat=False)
+    plan, began = store.monitors.get(made["monitor_id"]).plan, time.monotonic()
+    for number in range(1, MONITORS):
+        await asyncio.sleep(began + INTERVAL * number / MONITORS - time.monotonic())
+        definition = json.loads(json.dumps(plan.definition).replace("first", str(number)))
+        own = replace(plan, definition=definition, source=store.new_id("loop"))
+        store.monitors.add(Monitor(store.new_id("monitor"), own, MonitorState(store.clock.now())))
+    await eventually(lambda: store.database.one("SELECT count(*) FROM states")[0] > MONITORS or time.sleep(1), 600)
+    print(f"All were being watched {time.monotonic() - began:.0f} s after the first was made.", flush=True)
+
+
+def _counters(server, workers):
+    postmaster = psutil.Process(int((server.data / "postmaster.pid").read_text().split()[0]))
+    database = sum(sum(each.cpu_times()[:4]) for each in (postmaster, *postmaster.children()))
+    return sum(sum(each.cpu_times()[:2]) for each in workers), database, *map(float, server.sql(_WRITES)[0])
+
+
+async def measure(count, seconds):
+    with postgres.running(durable=True) as server, scratch() as home:
+        environ = {"FABLE_LOOP_DATABASE_URL": server.url()}
+        async with endless_jobs() as target, open_service(home, environ) as service, AsyncExitStack() as stack:
+            started = [child(*COMMAND, "worker", env=environment(home, environ)) for _ in range(count)]
+            workers = [psutil.Process((await stack.enter_async_context(each)).pid) for each in started]
+            await _add_monitors(service, target)
+            # PostgreSQL's statistics lag by some seconds.
+            await asyncio.sleep(10)
+            await target.take()
+            before = _counters(server, workers)
+            await asyncio.sleep(seconds)
+            gaps, silences = await target.take()
+            spent = [
+                (after - first) / len(gaps) for first, after in zip(before, _counters(server, workers), strict=True)
+            ]
+            late = percentile(gaps + [silence for silence in silences if silence > INTERVAL], 0.99) - INTERVAL
+            return (
+                count,
+                f"{len(gaps) / seconds:.0f}",
+                against(1000 * late, 1000),
+                *(f"{1000 * cpu:.2f}" for cpu in spent[:2]),
+                *(f"{writes:.1f}" for writes in spent[2:]),
+                " + ".join(f"{each.memory_info().rss / 2**20:.0f}" for each in workers),
+                f"{psutil.getloadavg()[1]:.1f}",
+            )
+
+
+def main(counts=(1, 2), seconds=SECONDS):
+    if reason := postgres.missing():
+        print(f"Skipped: it {reason}.")
+        return
+    each_look = ("worker CPU ms", "database CPU ms", "rows", "WAL bytes", "commits")
+    rows = [asyncio.run(measure(count, seconds)) for count in counts]
+    table(("workers", "looks a second", "p99 late, ms", *each_look, "MB", "machine's load"), rows)
+
+
+if __name__ == "__main__":
+    main([int(sys.argv[1])], int(sys.argv[2]))
