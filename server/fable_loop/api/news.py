@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from fable_loop.core.errors import FableLoopError, Refusal
+from fable_loop.core.ids import id_pattern
 from fable_loop.core.jobs import is_job
 from fable_loop.render import news as words
 from fable_loop.render.result import result
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 GLANCE = 0.2
 _ATTEND_EVERY = 5.0
 _MOST_EVENTS, _MOST_AWAITED = 10, 50
-_LOOP_OR_JOB = re.compile(r"(?:loop|job)_[0-9a-f]{12}")
+_LOOP_OR_JOB = id_pattern("loop", "job")
 # Claude Code cuts what a hook says at 10,000 characters.
 _MOST_IN_FULL = 2
 

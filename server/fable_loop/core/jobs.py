@@ -1,11 +1,12 @@
 """What is known of a job: a command that `fable-loop start` ran once."""
 
-import re
 import signal
 from dataclasses import dataclass
 from typing import Literal
 
-JOB_ID = re.compile(r"job_[0-9a-f]{12}")
+from fable_loop.core.ids import id_pattern
+
+JOB_ID = id_pattern("job")
 # Lost: its supervisor went without recording an ending, so nobody knows the exit status.
 Status = Literal["running", "succeeded", "failed", "stopped", "lost"]
 OUTCOMES = {"running": "running", "succeeded": "success", "failed": "failure", "stopped": "cancelled", "lost": "error"}

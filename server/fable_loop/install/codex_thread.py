@@ -20,6 +20,7 @@ import anyio
 import psutil
 
 from fable_loop.core.durations import DAY
+from fable_loop.probing.process_tree import is_running
 from fable_loop.render.news import SEEN_ENDING
 
 _HEADLESS = {"exec", "e", "review", "app-server", "mcp-server", "queue", "sandbox"}
@@ -156,6 +157,4 @@ def _is_terminal(process: psutil.Process) -> bool:
 
 
 def _is_alive(process: psutil.Process | None) -> bool:
-    with suppress(psutil.Error):
-        return process is not None and process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+    return process is not None and is_running(process)

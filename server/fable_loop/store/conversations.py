@@ -16,10 +16,11 @@ from pathlib import Path
 from fable_loop.config.files import write_private
 from fable_loop.config.paths import Paths
 from fable_loop.core.durations import DAY
+from fable_loop.core.ids import id_pattern
 from fable_loop.core.jobs import JOB_ID
 from fable_loop.store.job_folder import Jobs, is_ours, take_lock
 
-_AWAITED_ID = re.compile(r"(?:loop|job|monitor)_[0-9a-f]{12}")
+_AWAITED_ID = id_pattern("loop", "job", "monitor")
 KEY = re.compile(r"[\w-]{1,100}", re.ASCII)
 _FOLDER, _WATCHER = "conversations", "watcher"
 _KEPT = 30 * DAY
@@ -58,6 +59,11 @@ class Conversation:
                 (folder / some_id).unlink()
                 taken = True
         return taken
+
+    def forget(self, written_id: str) -> None:
+        """The agent ends it itself, so that is no news. What it wrote names a file only if it is awaited."""
+        if (name := written_id.strip().lower()) in self.awaited():
+            self.take(name)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

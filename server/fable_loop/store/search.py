@@ -4,10 +4,11 @@ import json
 import re
 from typing import Any
 
+from fable_loop.core.ids import id_pattern
 from fable_loop.core.search import Query, ending_lines, searchable, target_lines
 from fable_loop.store.database import Database
 
-_ID = re.compile(r"(?:loop|monitor)_[0-9a-f]{12}")
+_ID = id_pattern("loop", "monitor")
 _AT_ONCE = 2000
 _SOURCE = "SELECT key, label, given, state, diagnosis, created, finished FROM loops JOIN states ON loop = key"
 

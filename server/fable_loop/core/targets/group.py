@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, WithJsonSchema, field_validator, mod
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import LONGEST
 from fable_loop.core.errors import Refusal
+from fable_loop.core.jobs import is_job
 from fable_loop.core.model import fold
 from fable_loop.core.targets.base import Target
 
@@ -97,7 +98,7 @@ def _part(table: object, name: str) -> object:
 
 
 def _checked(number: int, member: object, context: object) -> Member:
-    if isinstance(member, str) and member.strip().lower().startswith("job_"):
+    if isinstance(member, str) and is_job(member):
         member = {"type": "job", "job": member}
     if isinstance(member, str):
         return member.strip().lower()

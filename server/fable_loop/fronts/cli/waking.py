@@ -36,9 +36,8 @@ def expect_monitor(service: "Service", created: Json) -> Json:
 
 
 def forget(some_id: str) -> None:
-    """The agent ends it itself, so that is no news."""
-    if (caller := caller_of_command()) and (name := some_id.strip().lower()) in conversation(caller.key).awaited():
-        conversation(caller.key).take(name)
+    if caller := caller_of_command():
+        conversation(caller.key).forget(some_id)
 
 
 def read(service: "Service", some_id: str) -> None:

@@ -40,8 +40,8 @@ class Listener:
         return {**created, "wakes": bool(self._news and self._news.expect_monitor(created) and self._is_woken)}
 
     def forget(self, some_id: str) -> None:
-        if self._news and (name := some_id.strip().lower()) in self._news.conversation.awaited():
-            self._news.conversation.take(name)
+        if self._news:
+            self._news.conversation.forget(some_id)
 
     def with_news(self, tool: str, text: str) -> str:
         """News from before the call that its result names has now been read. Other news is added, if no wake will."""
