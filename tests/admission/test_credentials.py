@@ -32,6 +32,9 @@ WRITTEN = [
     http(f"https://{KEY}:x-oauth-basic@api.example.com/"),
     http(f"{API}/?access_token=hunter"),
     http(f"{API}/?id=7&key={KEY}"),
+    http(f"{API}/?q=Oslo&appid={KEY}"),
+    http(f"{API}/?app_id={KEY}"),
+    http(f"{API}/?appId={KEY}"),
     http(f"{API}/?code={KEY}%2B/a==&id=7"),
     http(f"{API}/?sv=2024-01-01&sig={KEY}"),
     http(f"{API}/?X-Amz-Signature={KEY}"),
@@ -61,6 +64,7 @@ WRITTEN = [
     command("redis-cli -a hunter ping"),
 ]
 ORDINARY = [
+    http(f"{API}/?appid=570&app_id=com.example.shop&appId=123e4567-e89b-12d3-a456-426614174000"),
     http(f"{API}/?key=PROJ-12&code=US"),
     http(f"{API}/?key=reports/2024/summary.csv&code=INTERNAL_ERROR"),
     http(f"{API}/?key=nightly-build-2024&project_key=com.example:shop"),

@@ -74,6 +74,21 @@ async def test_old_lines_stay_old_and_a_new_one_still_counts(tmp_path, change):
     assert (record["outcome"], record["result"]) == ("success", "api: BUILD SUCCESS in 3s")
 
 
+@pytest.mark.parametrize("old", ["BUILD SUCCESS\n", "linking\nBUILD SUCCESS\n", OLD_LOG], ids=["2", "3", "43"])
+@pytest.mark.parametrize("edited", [b"user xxx\n", b"user [hidden]\n", b"user ann\nnote\n", b""])
+async def test_editing_an_earlier_line_does_not_renew_a_success(tmp_path, old, edited):
+    path = aged(tmp_path / "app.log", f"user ann\n{old}")
+    acts = lambda: swap_in(path, edited + old.encode()), append(path, "api: BUILD SUCCESS in 3s\n")
+    record = await watch_while(tmp_path, on_file(since="now"), *acts)
+    assert (record["outcome"], record["result"]) == ("success", "api: BUILD SUCCESS in 3s")
+
+
+async def test_a_run_that_writes_over_its_log_is_new_though_only_an_earlier_line_differs(tmp_path):
+    path = aged(tmp_path / "app.log", "began 09:00\nlinking\nBUILD SUCCESS\n")
+    again = lambda: path.write_text("began 10:00\nlinking\nBUILD SUCCESS\n")  # noqa: E731
+    assert (await watch_while(tmp_path, on_file(since="now"), again))["outcome"] == "success"
+
+
 @pytest.mark.parametrize("rotation", ROTATIONS)
 @pytest.mark.parametrize("old", ["", OLD_LOG], ids=["empty", "used"])
 async def test_a_failure_written_just_before_rotation_is_found(tmp_path, rotation, old):

@@ -11,6 +11,7 @@ _PAIRS = (
     re.compile(r"\"(?P<name>[\w.-]{1,80}+)\"\s{0,9}:\s{0,9}\"(?P<value>(?:[^\"\\\0]|\\.)++)"),
     re.compile(r"<(?P<name>[\w:.-]{1,80}+)>(?P<value>[^<\0]++)(?=</)"),
 )
+_APP_ID = re.compile(r"app[_-]?id", re.IGNORECASE)
 _USER_ALONE = re.compile(r"^\w+://(?P<value>[^/?#:@]++)(?=:?@)")
 _PASSWORD = re.compile(r"^\w+://[^/?#:]*+:(?P<value>[^/?#]+)(?=@)")
 _AFTER_SCHEME = re.compile(r"(?i)^(?:(?:bearer|basic|token|bot|apikey) +)?+(?P<value>.+)")
@@ -68,7 +69,9 @@ def _mask_flags(line: str, start: str, gap: str, character: str, mask: Mask) -> 
 
 
 def _is_named_secret(found: re.Match[str]) -> bool:
-    return holds_secret(found["name"], found["value"])
+    name, value = found.group("name", "value")
+    # Several APIs call their key so. An application's real id is a number, a name or a UUID.
+    return holds_secret(name, value) or (bool(_APP_ID.fullmatch(name)) and is_generated(value))
 
 
 def _is_secret_header(name: str, value: str) -> bool:

@@ -31,6 +31,13 @@ _DENIES_FAILURE = re.compile(
     r"\b(?:no|0|zero|without) (?:errors?|failures?|failed)\b(?: \w+)?|\b(?:errors|failures|failed) ?[:=] ?0\b",
     re.IGNORECASE,
 )
+_REFUSAL = re.compile(
+    r"\b(?:unauthori[sz]ed|unauthenticated|forbidden|denied|too many requests|throttled|rate limit"
+    r"|please (?:log|sign) ?in|not (?:authenticated|authori[sz]ed|logged in|allowed|found|have permission))\b"
+    r"|^(?=.*\b(?:credentials?|authentication|authori[sz]ation|token|api[ _-]?key|session|log ?in)\b)"
+    r".*\b(?:not|no|missing|invalid|bad|expired|require[ds])\b",
+    re.IGNORECASE,
+)
 # Where the errors would be written, if there were any.
 _PLACE = re.compile(r"(?:https?:/)?/\S+|[\w/-]+\.(?:csv|jsonl?|log|txt|err|xml|html)")
 # A server says these of itself, where a job would say that it has failed. It may yet recover.
@@ -68,8 +75,10 @@ class Objection(NamedTuple):
 def in_job(states: States, document: Any) -> Objection | None:
     """For a job's status, whose shape is not known: any state in it must be a good one."""
     if isinstance(document, str):
-        return _worst([Objection(meaning_of_word(states, document) or "success", "", document)])
-    root = document[0] if isinstance(document, list) and len(document) == 1 else document
+        return _worst([Objection(_meaning_of_message(states, document) or "success", "", document)])
+    if isinstance(document, list) and len(document) > 1:
+        return _in_list(states, document)
+    root = document[0] if isinstance(document, list) and document else document
     return _worst(list(_within(states, root, "", _DEEPEST, is_job=True)) or list(_hints(states, root)))
 
 
@@ -101,11 +110,24 @@ def meaning_of_word(states: States, value: object) -> Classification | None:
     return next((means for means, words in _WORDS.items() if is_word and words.fullmatch(word)), None)
 
 
+def _meaning_of_message(states: States, value: object) -> Classification | None:
+    """A reply that turns us away says nothing of the job."""
+    is_refusal = isinstance(value, str) and len(value) <= 200 and _REFUSAL.search(value)
+    return meaning_of_word(states, value) or ("unknown" if is_refusal else None)
+
+
+def _in_list(states: States, items: list[Any]) -> Objection | None:
+    """It may be of tasks, or be the job's data, such as orders of which some are shipped and some cancelled."""
+    found = [each for n, item in enumerate(items) for each in _within(states, item, f"[{n}]", 0, is_job=True)]
+    is_data = any(each.meaning == "unknown" for each in found)
+    return _worst([each for each in found if not is_data or each.meaning == "terminal_failure"])
+
+
 def _hints(states: States, root: Any) -> Iterator[Objection]:
     """A reply that gives no state may still be a mere envelope around a message, a status code or a percentage."""
     for key, value in root.items() if isinstance(root, dict) and len(root) <= _ENVELOPE_FIELDS else ():
         name, number = _plain(key), value if isinstance(value, int | float) else -1
-        if name in ("message", "msg", "detail") and (means := meaning_of_word(states, value)):
+        if name in ("message", "msg", "detail") and (means := _meaning_of_message(states, value)):
             yield Objection(means, key, value)
         elif name in ("code", "statuscode") and 400 <= number < 600:
             yield Objection("terminal_failure", key, value)

@@ -11,7 +11,9 @@ _SURE = re.compile(
     r"|(?:api|access|account|admin|app|application|auth|client|encryption|functions|licen[cs]e|master|private|secret"
     r"|service|signing|subscription) ?key)s?\b|\w (?:pat|auth)$|\bpw$"
 )
-_MAYBE = re.compile(r"^code$|keys?\b|\b(?:auth|creds?|pat|salt|pepper|jwt|bearer|sig|signature|hmac|session|webhook)\b")
+_MAYBE = re.compile(
+    r"^(?:code|appid)$|keys?\b|\b(?:auth|creds?|pat|salt|pepper|jwt|bearer|sig|signature|hmac|session|webhook)\b"
+)
 # These say where a list left off, or name a thing, and open nothing.
 _HARMLESS = re.compile(
     r"\b(?:page|next|continuation|sync|idempotency|max|min|num|total|input|output) ?tokens?\b"

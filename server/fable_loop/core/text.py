@@ -49,9 +49,9 @@ _LABELLED = re.compile(
     r"|[a-z_.]{1,40}[(\[]|\w{1,3}[})]|(?:none|null|true|false|undefined)\b)(?P<value>[^\s\"'&,;\\\x00]{6,})"
 )
 # The telling word may stand anywhere in these names, so the value must look like a secret too.
-_NAME_PARTS = ("key", "secret", "token", "pass", "pwd", "auth", "salt", "code=")
+_NAME_PARTS = ("key", "secret", "token", "pass", "pwd", "auth", "salt", "code=", "appid=")
 _ASSIGNED = re.compile(
-    r"(?i)(?=[kstpac])((?:key|secret|token|pass|pwd|auth|salt|code)[\w-]{0,40}+)"
+    r"(?i)(?=[kstpac])((?:key|secret|token|pass|pwd|auth|salt|code|appid)[\w-]{0,40}+)"
     r"(?:\\?[\"']? ?(?:=>? ?|: |:(?=\\?[\"']))\\?[\"']?)(?P<value>[\w+/~%-][\w+/=.~%-]{11,2000}+)(?![(\[])"
 )
 _NAME_START = re.compile(r"[\w-]{0,40}+[?&]?")

@@ -228,6 +228,9 @@ class HttpProbe(Subscriber[HttpTarget, HttpMemory]):
             if linked or pagination.is_address(named):
                 return _Unfinished(linked or named, content.document)
         seen = classify(self.definition, content, reply.status)
+        is_problem = "application/problem+" in reply.headers.get("content-type", "").lower()
+        if is_problem and seen.classification == "success" and states.is_job_status and is_good_code(reply.status):
+            return unknown("The reply is a problem report (RFC 9457), whatever its status says.")
         if reply.status == 202 and (states.reads_content or "202" not in states.meanings):
             return _accepted(seen, states)
         if seen.classification != "success":

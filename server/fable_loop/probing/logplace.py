@@ -6,7 +6,7 @@ import stat
 import sys
 import time
 import zlib
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -137,16 +137,35 @@ class OpenFile:
 
     def end_of_kept_lines(self, place: Place) -> int:
         """Where the lines that were read end, if the file was trimmed to the last of them; else 0."""
+        ends = self._like_last_line(place, before=place.offset - 1)
+        return max((end for end, recent in ends if _ends_with(place.lines, recent)), default=0)
+
+    def end_of_edited_lines(self, place: Place) -> int:
+        """The same, if this is a copy that has most of them, as `sed -i` and editors leave.
+
+        A run that writes over its log keeps the inode, and one that says just the same few lines is a new run.
+        """
+        if self.info.st_ino == place.inode or len(place.lines) < 2:
+            return 0
+        if len(place.lines) < _LINES_MARKED and self.holds(place, place.inode):
+            return 0
+        old, ends = Counter(place.lines), self._like_last_line(place, before=2 * place.offset + _TAIL)
+        likeness = (((old & Counter(recent)).total(), -abs(end - place.offset), end) for end, recent in ends)
+        kept, _, end = max(likeness, default=(0, 0, 0))
+        return end if 2 * kept >= len(place.lines) else 0
+
+    def _like_last_line(self, place: Place, before: int) -> Iterator[tuple[int, tuple[str, ...]]]:
+        """The end of each line that is the same as the last one read, with the checksums of the lines up to it."""
         self.file.seek(0)
-        recent, position, found = deque[str](maxlen=_LINES_MARKED), 0, 0
+        recent, position = deque[str](maxlen=_LINES_MARKED), 0
         lines = (line for block in iter(lambda: self.file.readline(_CHUNK), b"") for line in block.splitlines(True))
         for line in lines:
-            if (position := position + len(line)) >= place.offset - 1 or not place.lines:
-                break
+            if (position := position + len(line)) >= before or not place.lines:
+                return
             if checksum := _checksum(line):
                 recent.append(checksum)
-                found = position if checksum == place.lines[-1] and _ends_with(place.lines, tuple(recent)) else found
-        return found + found % len("\n".encode(self.codec))
+                if checksum == place.lines[-1]:
+                    yield position + position % len("\n".encode(self.codec)), tuple(recent)
 
 
 def _ends_with(old: tuple[str, ...], kept: tuple[str, ...]) -> bool:
@@ -248,7 +267,7 @@ def _rewritten(log: OpenFile, place: Place, settled_before: float) -> Piece:
         # A trim empties the file before it writes the last lines back.
         return Piece(place)
     is_longer_copy = log.info.st_size > place.size and log.holds(place, place.inode)
-    start = place.offset if is_longer_copy else log.end_of_kept_lines(place)
+    start = place.offset if is_longer_copy else log.end_of_kept_lines(place) or log.end_of_edited_lines(place)
     return replace(log.piece(start, settled_before), afresh=not start)
 
 
