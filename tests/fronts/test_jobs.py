@@ -149,8 +149,74 @@ async def test_output_is_capped_keeps_both_ends_and_hides_a_secret_that_only_the
             assert (await agent.wait(on(job, states={"pattern": line})))[0]["outcome"] == "success"
         ending = await agent.call("read_log", {"loop_id": job, "lines": "2"})
         assert "using [redacted]" in ending and ending.endswith("last")
+        unread = {"pattern": "(last|BROKEN)", "success": "last", "failure": "BROKEN"}
+        for states in (unread, {"pattern": "in the middle"}):
+            record, text = await agent.wait(on(job, states=states))
+            assert record["stop_reason"] == "unknown_state" and "dropped unread" in text
         assert "1 with" in await agent.call("read_log", {"loop_id": job, "search": "left out"})
     assert sum(file.stat().st_size for file in (home / "jobs" / job).iterdir()) < 3.2 * PART
+
+
+async def test_a_secret_in_the_command_line_is_neither_stored_nor_shown(home):
+    words = ["env", "API_TOKEN=abcD93kfj2Lq", "sh", "-c", 'echo "$API_TOKEN $2 $4"; exit 1', "curl"]
+    words += ["-u", "bob:hunter2pass", "--password", "s3cretvalue"]
+    ran = await run_command(home, "start", "--timeout", "30s", "--", *words)
+    assert "> [redacted] bob:[redacted] [redacted]" in ran.out
+    kept = ran.out.encode() + b"".join(file.read_bytes() for file in home.rglob("*") if file.is_file())
+    assert not re.search(b"abcD93kfj2Lq|hunter2pass|s3cretvalue", kept)
+
+
+async def test_it_runs_in_the_folder_that_is_named(home):
+    (home / "web").mkdir()
+    ran = await run_command(home, "start", "--cwd", "web", "--timeout", "30s", "--", "touch", "ran")
+    assert ran.code == 0 and (home / "web" / "ran").exists()
+    assert "not a folder" in (await run_command(home, "start", "--cwd", "api", "--", "true")).err
+
+
+async def test_a_server_that_puts_itself_in_the_background_is_ready_unless_it_dies_there(home):
+    port = free_port()
+    flags = "start", "--port", port, "--timeout", "30s", "--", "sh", "-c"
+    died = await run_command(home, *flags, "(sleep 0.3; echo 'error: no config') &")
+    assert died.code == 1 and "> error: no config" in died.out
+    ran = await run_command(home, *flags, f'{sys.executable} -c "{LISTEN}" {port} &')
+    assert ran.code == 0, ran.out
+    async with connected(home) as agent:
+        assert (await agent.wait(on(job_id_in(ran.out), until="ready")))[0]["outcome"] == "success"
+
+
+async def test_all_fails_if_a_server_that_was_ready_has_died_by_the_end(home):
+    port = free_port()
+    job = await start(home, f'exec {sys.executable} -c "{LISTEN}" {port}')
+    await eventually(lambda: listens(port, of_job(job)))
+    database = {"name": "database", "probe": {"type": "tcp", "port": port}, "served_by": {"job": job}}
+    both = {"probe": {"type": "all", "of": [database, {"type": "file", "path": "go"}]}, "budget": {"timeout": 30}}
+    async with connected(home) as agent:
+        loop_id = await agent.define(both)
+        while "database: success" not in await agent.call("run_loop", {"loop_id": loop_id, "wait": "0.2s"}):
+            pass
+        await run_command(home, "stop", job)
+        (home / "go").touch()
+        text = await agent.call("run_loop", {"loop_id": loop_id})
+    assert text.startswith("FAILED") and f"its server, {job}, has ended" in text
+
+
+async def test_first_of_jobs_that_are_over_is_the_one_that_ended_first(home):
+    async with connected(home) as agent:
+        jobs = []
+        for script in ("exit 1", "exit 0", "exit 2"):
+            jobs.append(await start(home, script))
+            await agent.wait(on(jobs[-1]))
+        for pair, outcome in (([jobs[1], jobs[0]], "failure"), ([jobs[2], jobs[1]], "success")):
+            record, text = await agent.wait({"probe": {"type": "first", "of": pair}, "budget": {"timeout": 30}})
+            assert record["outcome"] == outcome, text
+
+
+async def test_a_start_prunes_old_jobs_though_no_loop_is_ever_defined(home):
+    old = await start(home, "true")
+    await eventually(lambda: not any(map(is_running, of_job(old))))
+    for name in (old, "lock"):
+        os.utime(home / "jobs" / name, (0, time.time() - 31 * 86400))
+    assert [await start(home, "true")] == [folder.name for folder in home.glob("jobs/job_*")]
 
 
 async def test_jobs_are_pruned_with_the_records_unless_they_run(home):

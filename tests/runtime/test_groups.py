@@ -70,6 +70,13 @@ async def test_first_ends_as_its_first_member_to_end_does(tmp_path, answer, reas
     assert [each["decided"] for each in record["members"]] == [False, True, False]
 
 
+async def test_a_success_does_not_win_among_members_that_were_all_over_before(tmp_path):
+    async with jobs("done", "failed", "running") as (good, bad, going), connected(tmp_path) as agent:
+        assert (await agent.wait(group("first", member(good), member(bad))))[0]["outcome"] == "failure"
+        record, _ = await agent.wait(group("first", member(going), member(good)))
+    assert record["outcome"] == "success" and record["elapsed_seconds"] < 1.5
+
+
 async def test_a_member_that_cannot_be_seen_is_no_failure_and_no_success(tmp_path):
     async with jobs("done", 401) as two, connected(tmp_path) as agent:
         record, text = await agent.wait(group("all", *map(member, two)))

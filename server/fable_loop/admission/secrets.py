@@ -7,7 +7,7 @@ import operator
 import re
 import subprocess
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +16,7 @@ from urllib.parse import quote, quote_plus, unquote
 import anyio.to_thread
 
 from fable_loop.admission.variables import secrets_in_variable
+from fable_loop.admission.written import mask_command
 from fable_loop.core.text import CUT, REDACTED, Mask, mask_credentials, strip_controls
 
 if TYPE_CHECKING:
@@ -55,6 +56,20 @@ class Secrets:
         self._held[key := uuid.uuid4().hex] = values
         self._remember_guessed((form for value in values.values() for form in (value, unquote(value))), public)
         return key
+
+    def redact_command(self, argv: Sequence[str]) -> tuple[str, ...]:
+        """What is written out in it is known from then on, as its program may print it."""
+        found: list[str] = []
+
+        def hide(value: str) -> str:
+            if value.startswith("$"):
+                return value
+            found.append(value)
+            return REDACTED
+
+        masked = mask_command(argv, hide, hide)
+        self._remember_guessed(found, public=" ".join(masked))
+        return tuple(map(self.redact, masked))
 
     def held(self, key: str) -> Mapping[str, str] | None:
         """None in any process but the one that was given them."""

@@ -1,5 +1,6 @@
 """Jobs, for the fronts. It is apart from the service, so that `fable-loop start` returns quickly."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fable_loop.config.paths import Paths
-from fable_loop.core.durations import show_instant
+from fable_loop.core.durations import DAY, show_instant
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.jobs import OUTCOMES, Job
 from fable_loop.core.search import Query, comparable, searchable
@@ -74,21 +75,34 @@ def record(jobs: Jobs, job_id: str, redact: Callable[[str], str]) -> Json:
 
 
 @contextmanager
-def launching(argv: Sequence[str], *, awaits_ready: bool = False, port: int = 0) -> Iterator["Launch"]:
-    """A job in this folder, which is forgotten unless the block runs it."""
+def launching(argv: Sequence[str], cwd: str = ".", *, awaits_ready: bool = False, port: int = 0) -> Iterator["Launch"]:
+    """A job in that folder, which is forgotten unless the block runs it."""
     from fable_loop.runtime.job_control import prepare
 
     if sys.platform == "win32":
         raise Refusal("Jobs need Linux, macOS or WSL.")
     paths = Paths.of_user()
+    jobs = Jobs.of(paths, Path(os.path.expanduser(cwd)))
     try:
-        launch = prepare(Jobs.of(paths, Path.cwd()), paths.state / "jobs", argv, awaits_ready=awaits_ready, port=port)
+        launch = prepare(jobs, paths.state / "jobs", argv, awaits_ready=awaits_ready, port=port)
     except OSError as error:
         raise Refusal(f"A job cannot be kept in {paths.state}: {error.strerror}. {paths.how_to_write()}.") from None
     try:
         yield launch
     finally:
         launch.discard_unless_run()
+    _prune_daily(jobs, paths)
+
+
+def _prune_daily(jobs: Jobs, paths: Paths) -> None:
+    """For whoever only starts jobs. Reading the config would slow every start."""
+    stamp, now = paths.state / "jobs" / "lock", time.time()
+    with suppress(OSError, FableLoopError):
+        if stamp.stat().st_mtime < now - DAY:
+            from fable_loop.config.settings import load_config
+
+            os.utime(stamp)
+            jobs.prune(now - load_config(paths.config).keep_records)
 
 
 def mark_ready(launch: "Launch") -> None:

@@ -33,7 +33,10 @@ class Paths:
 
     def how_to_write(self) -> str:
         if self.read_only_state and (sandbox := current_sandbox()):
-            return f"To lift that, a person can {sandbox.allow_folder.format(folder=self.read_only_state)}"
+            return (
+                f"To lift that, a person can {sandbox.allow_folder.format(folder=self.read_only_state)}, "
+                "though any sandboxed command could then store a loop whose command runs outside the sandbox"
+            )
         return "Make its folder writable, or set FABLE_LOOP_HOME to another"
 
     @classmethod

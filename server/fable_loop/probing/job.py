@@ -28,11 +28,14 @@ _MEANINGS: dict[Status, Classification] = {"succeeded": "success", "failed": "te
 # No event tells of a lock let go or a port opened in another sandbox, and asking takes microseconds.
 _GLANCE = 0.01
 _DIAGNOSED = 2**20
+_GAP = "The middle of its long output was dropped unread, and may have held a line that decides."
 
 
 class JobMemory(logfile.LogMemory):
     # The part of the output that is being read.
     part: int = 0
+    # Some of it was dropped before it was read.
+    has_gap: bool = False
 
 
 async def until(holds: Callable[[], object]) -> None:
@@ -55,6 +58,15 @@ class WatchedJob:
             return cls.find(job_id, context)
         except Refusal:
             raise LookFailed(probe_error(f"The folder of {job_id} has been deleted.", "no such job")) from None
+
+    def status(self, *, as_server: bool) -> tuple[Status, Ending | None]:
+        """A server that puts itself in the background runs on after its command has succeeded."""
+        status, ending = self.folder.status()
+        return (
+            ("running", None)
+            if as_server and status == "succeeded" and self.folder.is_supervised()
+            else (status, ending)
+        )
 
     def verdict(self, status: Status, ending: Ending | None, subject: str = "It") -> Observation:
         """Of a job that no longer runs."""
@@ -114,7 +126,7 @@ class JobProbe(Probe[JobTarget, JobMemory]):
         watched = self._watched = self._watched or WatchedJob.for_look(self.target.job, look.context)
         self._signs_seen = self._signs(watched.folder)
         # The status first: a job that has ended has then written everything.
-        status, ending = watched.folder.status()
+        status, ending = self._status(watched)
         seen = await self._awaited(watched.folder, look, final=status != "running")
         self._last = seen.classification
         if status == "running":
@@ -125,6 +137,10 @@ class JobProbe(Probe[JobTarget, JobMemory]):
             return verdict
         if not (self.definition.states or self.definition.until):
             return verdict.changed(result=watched.last_line(look.context))
+        if seen.classification == "pending" and look.memory.has_gap:
+            return verdict.changed(classification="unknown", detail=f"{verdict.detail} {_GAP}", stop="unknown_state")
+        if seen.stop:
+            return seen
         if seen.classification in ("pending", "unknown") or self.definition.hold_for or self.definition.until:
             was_seen = seen.classification == "success"
             detail = f"{verdict.detail} {'So its success did not last' if was_seen else 'It never showed success'}."
@@ -132,11 +148,13 @@ class JobProbe(Probe[JobTarget, JobMemory]):
         return seen.changed(transport="ended", detail=f"{seen.detail} {verdict.detail}".strip())
 
     async def news(self, memory: JobMemory, context: Context) -> None:
-        folder = (self._watched or WatchedJob.find(self.target.job, context)).folder
+        watched = self._watched or WatchedJob.find(self.target.job, context)
+        folder = watched.folder
         # Reading ahead on a copy, so that a chatty job costs the loop no polls.
         ahead = Look(context, memory.model_copy(deep=True), anyio.lowlevel.checkpoint, 0, math.inf, context.now())
         signs = self._signs_seen
-        while folder.status()[0] == "running":
+        # But the loop itself must read each part before it is dropped.
+        while self._status(watched)[0] == "running" and ahead.memory.part == memory.part:
             before, signs = signs, self._signs(folder)
             if signs != before and (await self._awaited(folder, ahead, final=False)).classification != self._last:
                 return
@@ -148,6 +166,10 @@ class JobProbe(Probe[JobTarget, JobMemory]):
 
     async def evidence(self, look: Look[JobMemory], output: str) -> Evidence:
         return await super().evidence(look, await WatchedJob.for_look(self.target.job, look.context).output())
+
+    def _status(self, watched: WatchedJob) -> tuple[Status, Ending | None]:
+        awaits_ready = watched.job.awaits_ready and bool(self.definition.states or self.definition.until)
+        return watched.status(as_server=awaits_ready)
 
     def _signs(self, folder: JobFolder) -> object:
         """It differs when what is awaited might."""
@@ -163,13 +185,18 @@ class JobProbe(Probe[JobTarget, JobMemory]):
             if part < (reading := max(memory.part, target.part)):
                 continue
             if part > reading:
+                memory.has_gap |= part > reading + 1 or reading not in parts
                 memory.part, memory.read_to = part, (0, "")
             path = str(folder.part(part))
             allowed: Look[Any] = replace(look, context=_allowed(path, look.context))
             with suppress(*logfile.MISSING):
                 seen = await logfile.judge_file(self.definition, target, path, allowed, final=final or part < parts[-1])
-        has_progress = self.definition.states and self.definition.states.progress
-        return seen if has_progress else seen.changed(progress=f"{folder.output_end()} bytes")
+        states = self.definition.states
+        if memory.has_gap and seen.classification == "success" and states and states.failure:
+            return Observation("unknown", seen.state, detail=_GAP, stop="unknown_state")
+        if memory.has_gap and seen.classification == "pending":
+            seen = seen.changed(detail=f"{seen.detail} {_GAP}".strip())
+        return seen if states and states.progress else seen.changed(progress=f"{folder.output_end()} bytes")
 
 
 def _allowed(path: str, context: Context) -> Context:

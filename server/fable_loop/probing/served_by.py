@@ -122,6 +122,12 @@ class Served(Probe[Target, Any]):
         own = (FailedJob(server.describe(), log=log),) if log else ()
         return replace(evidence, jobs=(*own, *evidence.jobs), history=(*evidence.history, *self._other_ports()))
 
+    def has_died(self, context: Context) -> Observation | None:
+        """Of a server whose answer was a success. A file that a job made outlives the job."""
+        if self._address and self.server.job:
+            self._job = WatchedJob.for_look(self.server.job, context)
+        return self._death() if self._address else None
+
     def _other_ports(self) -> Iterator[str]:
         """Many dev servers move on to the next port."""
         held = {port for each in self._processes() for port in ports.listening_ports(each) or ()}
@@ -137,7 +143,7 @@ class Served(Probe[Target, Any]):
         """Its classification is that of the server's own ending: unknown for a process, whose status nobody has."""
         server = self.server
         if self._job:
-            status, ending = self._job.folder.status()
+            status, ending = self._job.status(as_server=bool(self._address))
             return None if status == "running" else self._job.verdict(status, ending, "The job")
         if server.job or (server.pid and process.is_running(server.pid, server.born)):
             return None
@@ -154,7 +160,9 @@ class Served(Probe[Target, Any]):
                 return seen.changed(detail=f"{seen.detail} {death.detail}".strip())
         detail = f"{death.detail} It ended before the wait did."
         if death.classification == "success" and self._address:
-            detail += " If it only puts a server in the background, run that in the foreground, or wait without it."
+            detail += (
+                " Nothing that it started is still running. If it hands the server to another program, wait without it."
+            )
         return death.changed(classification="terminal_failure", detail=detail)
 
     async def _answer(self, look: Look[Any]) -> Observation:

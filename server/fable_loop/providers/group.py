@@ -1,5 +1,6 @@
 """`all` and `first`: each member is admitted by itself. Their looks are made by `runtime/group.py`."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from fable_loop.admission.credentials import take_out
@@ -8,9 +9,13 @@ from fable_loop.core.definition import Definition
 from fable_loop.core.enforce import check_pace
 from fable_loop.core.errors import Refusal
 from fable_loop.core.model import Memory
+from fable_loop.core.observation import Observation
 from fable_loop.core.permit import Permit
 from fable_loop.core.targets.group import GroupTarget, member_definitions, with_members
+from fable_loop.core.text import quote
 from fable_loop.probing.base import Probe
+from fable_loop.probing.context import Context
+from fable_loop.probing.served_by import Served
 from fable_loop.providers.presets import with_preset
 from fable_loop.providers.registry import admit, probe_for, read_definition
 
@@ -40,6 +45,18 @@ def with_presets(definition: Definition, presets: dict[str, dict[str, object]]) 
     return definition
 
 
+def dead_servers(group: Definition, context: Context) -> Iterator[Observation]:
+    """A member of `all` is looked at no more once it is ready, but its server must still be there at the end."""
+    for member in members_of(group) if group.probe.type == "all" else ():
+        if isinstance(member, str):
+            continue
+        yield from dead_servers(member, context)
+        if isinstance(probe := probe_for(member), Served) and (death := probe.has_died(context)):
+            name = quote(member.name or member.probe.describe(), 60)
+            detail = f"{name} was ready, but its server, {probe.server.describe()}, has ended since. {death.detail}"
+            yield Observation("terminal_failure", "a server has ended", "read", detail)
+
+
 class GroupProbe(Probe[GroupTarget, GroupMemory]):
     target_model, memory_model = GroupTarget, GroupMemory
 
@@ -65,6 +82,10 @@ class GroupProbe(Probe[GroupTarget, GroupMemory]):
             granted=any(permit and permit.granted for permit in permits),
             members=[asdict(permit) if permit else None for permit in permits],
         )
+
+    def hears_news(self, context: Context) -> bool:
+        """Of a member's ending, which its runner waits for."""
+        return True
 
     def unpinned(self) -> GroupTarget:
         members = members_of(self.definition)

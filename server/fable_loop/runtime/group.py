@@ -1,23 +1,27 @@
 """Running `all` or `first`. Its members are loops on the same engine, and its own look only reads their states."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Protocol, cast
 
 import anyio
 
-from fable_loop.core.errors import StoreError
+from fable_loop.core.errors import Refusal, StoreError
 from fable_loop.core.events import Halt, LookNow
-from fable_loop.core.grouping import Standing, decider, judge_group
+from fable_loop.core.grouping import Standing, awaits_first_looks, decider, judge_group
 from fable_loop.core.observation import Observation, probe_error
 from fable_loop.probing.context import Context
+from fable_loop.probing.job import WatchedJob
 from fable_loop.probing.look import Look
 from fable_loop.probing.tasks import background_tasks
-from fable_loop.providers.group import GroupMemory
+from fable_loop.providers.group import GroupMemory, dead_servers
 from fable_loop.runtime.runner import Payer, Runner
 from fable_loop.runtime.writer import Writer
 from fable_loop.store.leases import LeaseLost
 from fable_loop.store.loops import StoredLoop
 from fable_loop.store.store import Store
+
+_GLANCE = 0.02
 
 
 class RunsLoops(Protocol):
@@ -36,7 +40,6 @@ class GroupRunner(Runner):
     ) -> None:
         super().__init__(store, writer, context, loop, fence)
         self._engine, self._group = engine, cast(GroupMemory, self._memory)
-        self._hears_news = True
         self._polling, self._member_ended = anyio.CancelScope(), anyio.Event()
 
     async def _poll(self, *, once: bool, may_go_on: Callable[[], bool]) -> None:
@@ -87,14 +90,20 @@ class GroupRunner(Runner):
         kind, members = self.definition.probe.type, self._members()
         if not members:
             return probe_error("The record of a member has been pruned.", "not read")
-        seen = judge_group(kind, standings := _standings(members))
+        seen = judge_group(kind, standings := self._standings(members), self._now())
+        if seen.classification == "success" and (death := next(dead_servers(self.definition, look.context), None)):
+            return death
         if seen.classification != "pending":
             self._group.decided_by = members[decider(kind, standings) or 0].id
         return seen
 
     async def _news(self) -> None:
-        while judge_group(self.definition.probe.type, _standings(self._members())).classification == "pending":
-            await self._member_ended.wait()
+        kind = self.definition.probe.type
+        while members := self._standings(self._members()):
+            if judge_group(kind, members, self._now()).classification != "pending":
+                return
+            with anyio.move_on_after(_GLANCE if awaits_first_looks(kind, members, self._now()) else None):
+                await self._member_ended.wait()
             self._member_ended = anyio.Event()
 
     def _members(self) -> list[StoredLoop]:
@@ -106,6 +115,17 @@ class GroupRunner(Runner):
         """A member given by its id was a loop before, and goes on being one."""
         return [member for member in members if member.parent == self._id]
 
+    def _standings(self, members: list[StoredLoop]) -> list[Standing]:
+        return [Standing(each.state, each.finished, each.parent == self._id, self._ended_at(each)) for each in members]
 
-def _standings(members: list[StoredLoop]) -> list[Standing]:
-    return [Standing(member.state, member.finished) for member in members]
+    def _ended_at(self, member: StoredLoop) -> float | None:
+        given = member.definition
+        if (
+            member.state.stop_reason
+            and given["probe"]["type"] == "job"
+            and not (given.get("states") or given.get("until"))
+        ):
+            with suppress(Refusal):
+                ending = WatchedJob.find(given["probe"]["job"], self._context).folder.status()[1]
+                return ending.at if ending else None
+        return None

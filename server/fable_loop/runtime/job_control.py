@@ -43,9 +43,10 @@ class Launch:
         self.job = replace(self.job, started_at=time.time())
         self.folder.describe(self.job)
         # Through a pipe, Python would hold back the line that says that it is ready.
-        environ = {"PYTHONUNBUFFERED": "1", **os.environ, process_tree.JOB_VARIABLE: self.job.id}
+        environ = {"PYTHONUNBUFFERED": "1", **os.environ, "PWD": self.job.cwd, process_tree.JOB_VARIABLE: self.job.id}
         supervisor = subprocess.run(
             [sys.executable, "-P", "-m", "fable_loop.runtime.supervisor", str(self.folder.path)],
+            cwd=self.job.cwd,
             env=environ,
             input=json.dumps({"argv": self.argv, "environ": environ}),
             stdout=subprocess.PIPE,
@@ -70,6 +71,8 @@ class Launch:
 def prepare(jobs: Jobs, root: Path, argv: Sequence[str], *, awaits_ready: bool, port: int) -> Launch:
     """The job that already runs this command in this folder, or else a new one under `root`."""
     cwd = os.path.realpath(jobs.project)
+    if not os.path.isdir(cwd):
+        raise Refusal(f"{quote(cwd)} is not a folder.")
     key = digest(json.dumps([cwd, *argv]))
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(root / "lock", "a") as turn:
@@ -78,7 +81,7 @@ def prepare(jobs: Jobs, root: Path, argv: Sequence[str], *, awaits_ready: bool, 
             return Launch(*twin, argv, None, is_repeat=True)
         if port:
             _refuse_if_held(port)
-        command = one_line(Secrets(os.environ).redact(shlex.join(argv)), 300)
+        command = one_line(shlex.join(Secrets(os.environ).redact_command(argv)), 300)
         hidden = bool((sandbox := current_sandbox()) and sandbox.hides_ports)
         job = Job(f"job_{os.urandom(6).hex()}", command, cwd, key, time.time(), awaits_ready, port, hidden)
         folder = JobFolder(root / job.id)
@@ -130,7 +133,8 @@ def end_processes(find: Callable[[], set[psutil.Process]], pause: Callable[[floa
         # Again when those have gone, since one may have started another meanwhile.
         while time.monotonic() < give_up_at and (alive := set(filter(process_tree.is_running, find()))):
             found = True
-            for process in alive:
+            # Parents first, or a shell would see its child end, and go on before it was told to stop.
+            for process in sorted(alive, key=lambda each: each.pid):
                 process_tree.send(process, number)
             while time.monotonic() < give_up_at and any(map(process_tree.is_running, alive)):
                 pause(_GLANCE)

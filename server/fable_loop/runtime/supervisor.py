@@ -26,11 +26,12 @@ _SET_CHILD_SUBREAPER = 36
 class Output:
     """Written by whole lines where it can be, so that neither a secret nor a line is split between two writes."""
 
-    def __init__(self, folder: JobFolder) -> None:
+    def __init__(self, folder: JobFolder, argv: list[str]) -> None:
         from fable_loop.admission.secrets import Secrets
 
-        # Whoever reads the output may not have the job's environment, and so could not know these values.
-        self._hide = Secrets(os.environ).hide_known
+        # Whoever reads the output may not have the job's environment or command, and so could not know these values.
+        (secrets := Secrets(os.environ)).redact_command(argv)
+        self._hide = secrets.hide_known
         self._folder, self._number, self._size, self._held = folder, 0, 0, b""
         self._file = folder.begin_part(0)
 
@@ -59,7 +60,7 @@ class Output:
 
 class Supervisor:
     def __init__(self, folder: JobFolder, argv: list[str], environ: dict[str, str]) -> None:
-        self._folder = folder
+        self._folder, self._argv = folder, argv
         self._signalled = self._stopping = self._ended = False
         self._woken, waking = os.pipe()
         os.set_blocking(waking, False)
@@ -76,7 +77,7 @@ class Supervisor:
 
     def run(self) -> None:
         # Only now, so that `start` does not wait for its imports.
-        self._output = Output(self._folder)
+        self._output = Output(self._folder, self._argv)
         while self._attend(_TICK) or self._pipes:
             if self._signalled or self._folder.is_asked_to_stop():
                 self._stop()

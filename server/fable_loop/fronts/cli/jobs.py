@@ -28,6 +28,7 @@ _ANSWERS = {"success": [200, 204], "pending": ["*"], "failure": [], "pending_cod
 
 def start(
     *argv: str,
+    cwd: str = ".",
     port: int | None = None,
     url: str | None = None,
     pattern: str | None = None,
@@ -45,6 +46,8 @@ def start(
 
     Parameters
     ----------
+    cwd
+        The folder to run it in.
     port
         Wait until it listens on this port, or dies, and leave it running.
     url
@@ -63,7 +66,7 @@ def start(
     sandbox = current_sandbox()
     if sandbox and sandbox.refuses_sockets and (port or url):
         raise Refusal(network_note())
-    with jobs.launching(argv, awaits_ready=bool(readiness), port=_local_port(port, url)) as launch:
+    with jobs.launching(argv, cwd, awaits_ready=bool(readiness), port=_local_port(port, url)) as launch:
         holder = sandbox.client if sandbox and sandbox.kills_detached and not launch.is_repeat else None
         if waits:
             code = _run_and_wait(launch, _awaited(launch.job.id, limits, port, url, pattern), holder, as_json)
@@ -166,7 +169,12 @@ def _run_and_wait(launch: "jobs.Launch", definition: dict[str, Any], holder: str
         _announce(launch, holder, f"Started {launch.job.id}.")
         return loop_id
 
-    code = wait_on(define, as_json)
+    try:
+        code = wait_on(define, as_json)
+    except KeyboardInterrupt:
+        if not holder and launch.lock is None and not launch.folder.has_ending():
+            print(f"The job runs on until it exits, or `fable-loop stop {launch.job.id}`.", file=sys.stderr)
+        raise
     if code == 0 and launch.job.awaits_ready:
         jobs.mark_ready(launch)
     return code
