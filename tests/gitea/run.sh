@@ -5,7 +5,7 @@ set -eu
 cd "$(dirname "$0")/../.."
 program="${XDG_CACHE_HOME:-$HOME/.cache}/fable-loop-test-gitea/bin/gitea"
 if [ -z "${FABLE_LOOP_GITEA:-}" ]; then
-    [ -x "$program" ] || micromamba create -y -p "${program%/bin/*}" -c conda-forge --platform linux-64 --no-deps gitea=1.25.5
+    [ -x "$program" ] || micromamba create -qy -p "${program%/bin/*}" -c conda-forge --platform linux-64 --no-deps gitea=1.25.5
     FABLE_LOOP_GITEA=http://127.0.0.1:3000 exec unshare -n sh tests/gitea/run.sh "$@"
 fi
 ip link set lo up
@@ -30,6 +30,10 @@ OFFLINE_MODE = true
 DISABLE_SSH = true
 [database]
 DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 20000
+[api]
+MAX_RESPONSE_ITEMS = 5
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
@@ -44,5 +48,5 @@ $gitea migrate > "$work/log"
 $gitea admin user create --admin --username root --password for-this-test --email root@example.com >> "$work/log"
 $gitea web >> "$work/log" 2>&1 &
 server=$!
-FABLE_LOOP_HOME="$work/waiter" python -m fable_loop http "$FABLE_LOOP_GITEA/api/healthz" --timeout 3m
+FABLE_LOOP_HOME="$work/waiter" python -m fable_loop http "$FABLE_LOOP_GITEA/api/healthz" --success 200 --timeout 3m
 python -m pytest tests/gitea "$@"

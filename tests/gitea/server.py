@@ -1,6 +1,7 @@
 """A repository on the real Gitea, and what people and runners do to it."""
 
 import itertools
+import ssl
 import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -15,6 +16,8 @@ PASSWORD = "for-this-test"
 SUCCESS, FAILURE = "RESULT_SUCCESS", "RESULT_FAILURE"
 # Those that the manual asks for.
 SCOPES = ["read:repository", "read:issue", "read:user"]
+# All is plain HTTP, and loading the usual roots for each request is slow.
+_NO_ROOTS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 @dataclass
@@ -110,7 +113,7 @@ class Runner:
 
 
 async def send(method, url, **options):
-    async with httpx2.AsyncClient(trust_env=False, timeout=180) as http:
+    async with httpx2.AsyncClient(trust_env=False, verify=_NO_ROOTS, timeout=180) as http:
         reply = await http.request(method, url, **options)
     assert reply.is_success, f"{method} {url}: {reply.status_code} {reply.text}"
     return reply.json() if reply.content else None

@@ -23,7 +23,7 @@ async def test_it_is_seen_through_a_request_for_changes_an_approval_and_the_merg
     token = {"GITEA_TOKEN": await new_token(repo.url, await repo.collaborator(), *SCOPES)}
     await repo.api("POST", f"pulls/{number}/requested_reviewers", {"reviewers": [reviewer]})
     await repo.review(number, outsider, "APPROVED", "Words of an outsider")
-    _, text = await ask("wait_for_pr", token, timeout="20s")
+    _, text = await ask("wait_for_pr", token, timeout="1m")
     assert text.startswith("TIMEOUT") and "approval is needed from" in text and reviewer in text
     assert not any(b"Words of an outsider" in file.read_bytes() for file in (tmp_path / "home").rglob("*.*"))
 
