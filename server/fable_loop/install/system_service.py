@@ -56,7 +56,7 @@ def install(service: SystemService, paths: Paths) -> None:
     if database_url(os.environ):
         raise Refusal(
             f"The service would not have {URL_VARIABLE}, which is a secret, and so would use another store. "
-            "Run `fable-loop worker` from a unit with an environment file, as references/team-server.md shows."
+            "Run `fable-loop worker` from a unit with an environment file, as examples/team-server.md shows."
         )
     if service.file.exists():
         uninstall(service, paths)
