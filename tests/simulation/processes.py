@@ -76,9 +76,9 @@ class _Connection:
         return getattr(self._database, name)
 
     @contextmanager
-    def transaction(self):
+    def transaction(self, **scope):
         self._process.before_statement()
-        with self._database.transaction():
+        with self._database.transaction(**scope):
             yield
             self._process.before_statement()
 
