@@ -35,7 +35,7 @@ async def test_a_failure_is_found_after_sixty_more_loops_by_name_target_or_what_
         later = [(await agent.wait(other.definition()))[0]["loop_id"] for _ in range(60)]
         listing = await agent.call("list_loops")
         assert failed not in listing and "Find earlier ones" in listing
-        for search in ("DÉPLOIEMENT", "strasse", deploy.url, " disk  quota", failed.upper()):
+        for search in ("DÉPLOIEMENT", "strasse", deploy.url, " disk  quota", "quota déploiement", failed.upper()):
             assert await found(agent, search=search) == [failed], search
         assert "Disk QUOTA exceeded" in await agent.call("list_loops", {"search": "quota"})
         assert await found(agent, outcome="Failed") == await found(agent, outcome="failure", since="4h") == [failed]
@@ -43,6 +43,14 @@ async def test_a_failure_is_found_after_sixty_more_loops_by_name_target_or_what_
         pages = [await agent.call("list_loops", {"since": "2020-01-01", "page": page}) for page in range(1, 6)]
     assert [each for page in pages for each in ids_in(page)] == [*reversed(later), failed]
     assert ["For older ones" in page for page in pages] == [True, True, True, False, False]
+
+
+async def test_every_word_must_match_and_a_number_stays_with_its_word(tmp_path):
+    async with fake_job("failed") as job, connected(tmp_path) as agent:
+        first, second = [(await agent.wait(job.definition(name=f"deploy {n}")))[0]["loop_id"] for n in (1, 7)]
+        assert await found(agent, search="failed deploy") == [second, first]
+        assert await found(agent, search="failed deploy 7") == [second]
+        assert await found(agent, search="failed backup") == []
 
 
 async def test_wildcards_and_quotes_are_plain_text(tmp_path):
@@ -103,7 +111,9 @@ async def test_the_command_finds_a_job_by_its_output_but_not_by_a_secret_in_it(t
     environ = {"DEPLOY_TOKEN": "s3cr3t-value-91"}
     script = "echo No Spice | tr i a; echo $DEPLOY_TOKEN; exit 3"
     await run_command(tmp_path, "start", "--timeout", "30s", "--", "sh", "-c", script, environ=environ)
-    ran = await run_command(tmp_path, "list", "--search", "no space", "--outcome", "failure", "--since", "1h", "--json")
+    ran = await run_command(
+        tmp_path, "list", "--search", "space DEPLOY_TOKEN", "--outcome", "failure", "--since", "1h", "--json"
+    )
     (job,) = json.loads(ran.out)["jobs"]
     assert (job["exit_code"], job["why"]) == (3, "No Space")
     assert (await run_command(tmp_path, "list", "--search", "s3cr3t", environ=environ)).out == "Nothing matches.\n"

@@ -12,7 +12,7 @@ from fable_loop.config.paths import Paths
 from fable_loop.core.durations import DAY, show_instant
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.jobs import OUTCOMES, Job
-from fable_loop.core.search import Query, comparable, searchable
+from fable_loop.core.search import Query, telling_line
 from fable_loop.core.text import one_line
 from fable_loop.store.job_folder import JobFolder, Jobs
 
@@ -59,11 +59,13 @@ def matching(jobs: Jobs, query: Query, redact: Callable[[str], str]) -> list[Jso
         outcome, until = OUTCOMES[summary["status"]], job.started_at + (summary["elapsed_seconds"] or 0)
         if not query.admits(outcome, until):
             continue
-        why, is_match = None, query.text == job.id or query.text in searchable([job.command, summary["ending"] or ""])
-        if not is_match and outcome in ("failure", "error") and query.text in comparable(output := folder.output(_END)):
+        why, named = None, [job.command, summary["ending"] or ""]
+        is_match = query.text == job.id or query.is_in(named)
+        if not is_match and outcome in ("failure", "error") and query.is_in([*named, output := folder.output(_END)]):
             # Or a search could guess at a secret in it.
-            why = next((line for line in redact(output).splitlines() if query.text in comparable(line)), None)
-        if is_match or why:
+            lines = redact(output).splitlines()
+            is_match, why = query.is_in([*named, *lines]), telling_line(lines, query)
+        if is_match:
             found.append({**summary, "created_at": summary["started_at"], "why": why and one_line(why)})
     return sorted(found, key=lambda each: each["created_at"], reverse=True)
 

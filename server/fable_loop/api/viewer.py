@@ -39,7 +39,7 @@ class Viewer:
         """With no filter, what has ended and is part of nothing else."""
         query = read_query(text, outcome, since, page, self.now())
         if query == Query(page=page):
-            query = Query(page=page, only_ended_wholes=True)
+            query = Query(page=page, only_ended=True)
         found_jobs = jobs.matching(self._jobs, query, self._service.secrets.redact)
         return history.find(self._store, query, found_jobs, person=None)
 

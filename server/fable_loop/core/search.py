@@ -19,6 +19,8 @@ _OTHER_WORDS = {
     **dict.fromkeys(("succeeded", "passed"), "success"),
     "canceled": "cancelled",
 }
+# A number or a letter or two means something only after its word, as in "exit 1" or "shard b".
+_TERM = re.compile(r"\S+(?: (?:\S\S?|[#v]?[\d.]+)(?!\S))*")
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 # What a probe sends, or where it runs, does not say what it watches.
 _NOT_THE_TARGET = ("headers", "body", "env", "cwd", "born", "offset", "states", "pacing")
@@ -31,10 +33,19 @@ class Query:
     since: float | None = None
     page: int = 1
     # Leave out what is still open, monitors' runs and members.
-    only_ended_wholes: bool = False
+    only_ended: bool = False
+
+    @property
+    def terms(self) -> list[str]:
+        """A match holds all of them, in any order."""
+        return _TERM.findall(self.text)
+
+    def is_in(self, lines: list[str]) -> bool:
+        text = searchable(lines)
+        return all(term in text for term in self.terms)
 
     def admits(self, outcome: str, active_until: float) -> bool:
-        is_left_out = self.only_ended_wholes and outcome == "running"
+        is_left_out = self.only_ended and outcome == "running"
         return self.outcome in (None, outcome) and active_until >= (self.since or 0) and not is_left_out
 
 
@@ -105,5 +116,5 @@ def ending_lines(state: Json, diagnosis: Json | None) -> list[str]:
 
 
 def telling_line(lines: list[str], query: Query) -> str | None:
-    """The first that holds the text, or else the first."""
-    return next((line for line in lines if query.text in comparable(line)), lines[0] if lines else None)
+    """The first of those that hold the most terms."""
+    return max(lines, key=lambda line: sum(term in comparable(line) for term in query.terms), default=None)

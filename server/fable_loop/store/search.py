@@ -9,6 +9,10 @@ from fable_loop.core.search import Query, ending_lines, searchable, target_lines
 from fable_loop.store.database import Database
 
 _ID = id_pattern("loop", "monitor")
+_OF_ID = (
+    "loop IN (SELECT key FROM loops, (SELECT ? AS asked) AS given_id"
+    " WHERE id = asked OR monitor = asked OR parent = asked)"
+)
 _AT_ONCE = 2000
 _SOURCE = "SELECT key, label, given, state, diagnosis, created, finished FROM loops JOIN states ON loop = key"
 
@@ -44,21 +48,18 @@ def _index(database: Database, rows: list[Any]) -> None:
 
 def matching(database: Database, query: Query, skip: int, limit: int, *, person: int | None) -> list[int]:
     """Their keys, newest first. With None for `person`, whoever made them."""
-    tests: dict[str, Any] = {"outcome = ?": query.outcome, "active_until >= ?": query.since, "remote = ?": person}
-    if query.only_ended_wholes:
-        tests["outcome != ? AND monitor IS NULL AND parent IS NULL"] = "running"
+    given = {"outcome = ?": query.outcome, "active_until >= ?": query.since, "remote = ?": person}
+    tests = [(test, value) for test, value in given.items() if value is not None]
+    if query.only_ended:
+        tests.append(("outcome != ? AND monitor IS NULL AND parent IS NULL", "running"))
     if _ID.fullmatch(query.text):
-        tests[
-            "loop IN (SELECT key FROM loops, (SELECT ? AS asked) AS given_id"
-            " WHERE id = asked OR monitor = asked OR parent = asked)"
-        ] = query.text
-    elif query.text:
-        tests["words LIKE ? ESCAPE '!'"] = "%" + re.sub("[%_!]", r"!\g<0>", query.text) + "%"
-    tests = {test: value for test, value in tests.items() if value is not None}
+        tests.append((_OF_ID, query.text))
+    else:
+        tests += [("words LIKE ? ESCAPE '!'", "%" + re.sub("[%_!]", r"!\g<0>", term) + "%") for term in query.terms]
+    where = " AND ".join(["key = loop", *(test for test, _ in tests)])
     # SQLite keeps the order of a cross join, so the wide rows of `loops` are read only for matches.
     rows = database.all(
-        f"SELECT loop FROM searchable CROSS JOIN loops WHERE {' AND '.join(['key = loop', *tests])}"
-        " ORDER BY loop DESC LIMIT ? OFFSET ?",
-        *(*tests.values(), limit, skip),
+        f"SELECT loop FROM searchable CROSS JOIN loops WHERE {where} ORDER BY loop DESC LIMIT ? OFFSET ?",
+        *(*(value for _, value in tests), limit, skip),
     )
     return [key for (key,) in rows]

@@ -26,7 +26,7 @@ def list_loops(
     Parameters
     ----------
     search
-        Plain text in a name, target or failure, in any letter case.
+        Words in a name, target or failure, in any order or letter case.
     outcome
         success, failure, cancelled, incomplete, running or error.
     since
