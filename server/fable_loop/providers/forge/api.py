@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import asdict, dataclass, field, replace
+from types import GenericAlias
 from typing import Any, TypeVar, cast
 
 import anyio
@@ -21,7 +22,7 @@ from fable_loop.providers.forge.memory import ForgeMemory
 from fable_loop.providers.forge.replies import Denied, Garbled, adapter, failure_of, next_page, parse, skew_of
 
 T = TypeVar("T")
-MAX_PAGES = 30
+MAX_PAGES, _PAGE_SIZE = 30, 100
 MAX_LOG_BYTES = 8 * 2**20
 # How long a lazy read keeps its answer: briefly while asking is free, and long once it costs quota.
 _REST_IF_FREE, _REST_IF_COSTLY = 25.0, 600.0
@@ -115,12 +116,26 @@ class Api:
 
     async def private(self, path: str, shape: type[T]) -> T:
         """For a reply that may hold outsiders' words, and so is neither shared nor stored."""
-        await self._open()
-        url, pages = self.session.endpoint.api + path, self.session.pages
-        if url not in self._read:
-            pages[url] = await self._fetch(url, shape, pages.get(url), is_first=False)
-            self._read.add(url)
-        return cast(T, pages[url].data)
+        return cast(T, (await self._private_page(self.session.endpoint.api + path, shape)).data)
+
+    async def private_list(self, path: str, shape: type[T], *, afresh: bool = False) -> list[T]:
+        """Every page of a private list that grows at its end.
+
+        A page keeps its ETag when another comes after it. So a full one is looked past, and `afresh` asks for the last
+        one whole, in case this server's pages are smaller.
+        """
+        url = first = f"{self.session.endpoint.api}{path}?per_page={_PAGE_SIZE}"
+        pages: list[list[T]] = []
+        for number in range(2, MAX_PAGES + 2):
+            if afresh and url not in self._read and (last := self.session.pages.get(url)) and not last.next:
+                del self.session.pages[url]
+            page = await self._private_page(url, GenericAlias(list, shape))
+            is_repeated = bool(page.data) and page.data in pages
+            pages += [] if is_repeated else [page.data]
+            if not page.next and (is_repeated or len(page.data) != _PAGE_SIZE):
+                return [item for items in pages for item in items]
+            url = page.next if page.next and origin(page.next) == origin(first) else f"{first}&page={number}"
+        raise LookFailed(probe_error(f"It has more than {MAX_PAGES} pages of comments, which is too many to watch."))
 
     async def background(self, path: str, shape: type[T]) -> T:
         """What is about other commits decides nothing by itself, so any shared reply that is still kept will do."""
@@ -212,6 +227,13 @@ class Api:
         if page.at >= self._newest:
             self.skew, self._newest = page.skew, page.at
         return page
+
+    async def _private_page(self, url: str, shape: Any) -> Page:
+        await self._open()
+        if url not in self._read:
+            self.session.pages[url] = await self._fetch(url, shape, self.session.pages.get(url), is_first=False)
+            self._read.add(url)
+        return self.session.pages[url]
 
     def _key(self, url: str, shape: Any) -> str:
         return f"reply:{self._account}:{digest(f'{url} {shape}')}"

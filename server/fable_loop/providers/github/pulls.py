@@ -19,7 +19,6 @@ from fable_loop.providers.github.merge_state import Accounts
 from fable_loop.providers.github.pull_watch import PullWatch
 from fable_loop.providers.github.readiness import Readiness
 from fable_loop.providers.github.repository import RepositoryReader
-from fable_loop.providers.pulls.api import read_list
 from fable_loop.providers.pulls.feedback import may_matter
 from fable_loop.providers.pulls.probe import PullProbe, ReviewReader
 from fable_loop.providers.pulls.review import Author, Remark, Review
@@ -81,7 +80,8 @@ class GitHubReviews(ReviewReader):
         # Inline comments come first, so that the review of each is known, and whether it was sent.
         number = hub.memory.pr
         paths = (f"pulls/{number}/comments", f"pulls/{number}/reviews", f"issues/{number}/comments")
-        return Conversation(*[await read_list(hub.api, f"{hub.root}/{path}", Written) for path in paths])
+        read = partial(hub.api.private_list, shape=Written, afresh=bool(hub.memory.review.unconfirmed))
+        return Conversation(*[await read(f"{hub.root}/{path}") for path in paths])
 
     async def _ask_if_due(self, hub: RepositoryReader, rest: shapes.PullRequest, *, fully: bool) -> None:
         api, conversation = hub.api, self._conversation
@@ -170,7 +170,7 @@ class GitHubReviews(ReviewReader):
         reactions: list[_Reaction] = []
         for path in (f"issues/{hub.memory.pr}", *(f"issues/comments/{call}" for call in calls[-1:])):
             with suppress(Denied):
-                reactions += await read_list(hub.api, f"{hub.root}/{path}/reactions", _Reaction)
+                reactions += await hub.api.private_list(f"{hub.root}/{path}/reactions", _Reaction)
         its = [(r.content, epoch(r.created_at) or 0.0) for r in reactions if r.user and r.user.login == f"{CODEX}[bot]"]
         answers = [each.at for each in (*conversation.reviews, *conversation.comments) if each.login == f"{CODEX}[bot]"]
         answered = max([*answers, *(at for content, at in its if content == "+1")], default=-1.0)

@@ -14,7 +14,6 @@ from fable_loop.providers.forge.snapshot import epoch
 from fable_loop.providers.gitlab import GitLabProbe
 from fable_loop.providers.gitlab.reader import GitLabReader
 from fable_loop.providers.gitlab.units import MergeRequest, User
-from fable_loop.providers.pulls.api import read_list
 from fable_loop.providers.pulls.probe import PullProbe, ReviewReader
 from fable_loop.providers.pulls.review import BEHIND, CONFLICT, Author, Ejection, Remark, Review
 
@@ -129,7 +128,9 @@ class GitLabReviews(ReviewReader):
         request = await api.get(path, MergeRequest)
         if request.as_pull().state != "open":
             return Review(request.as_pull())
-        discussions = await read_list(api, f"{path}/discussions", _Discussion)
+        discussions = await api.private_list(
+            f"{path}/discussions", _Discussion, afresh=bool(lab.memory.review.unconfirmed)
+        )
         notes = [note for discussion in discussions for note in discussion.notes]
         approvals = await api.maybe(f"{path}/approvals", _Approvals) or _Approvals()
         reviewers = await self._reviewers(lab, path) if request.reviewers or fully else []
