@@ -5,7 +5,8 @@ from datetime import datetime
 
 from fable_loop.core.durations import show_duration
 from fable_loop.core.text import count, one_line, quote
-from fable_loop.render.result import QUOTED, CallStyle, Record, evidence, headline, tool_call
+from fable_loop.render.calls import CallStyle, tool_call
+from fable_loop.render.result import QUOTED, Record, evidence, headline
 
 _CONDITIONS = {
     "passing": "passing",

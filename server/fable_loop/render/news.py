@@ -4,9 +4,10 @@ import re
 
 from fable_loop.core.jobs import JOB_ID
 from fable_loop.core.text import count
+from fable_loop.render.calls import tool_call
 from fable_loop.render.job import job_text
 from fable_loop.render.monitor import event_lines
-from fable_loop.render.result import Record, tool_call
+from fable_loop.render.result import Record
 
 PROMISE = "You will be woken when it ends, so end your turn or do other work. Do not poll."
 SEEN_ENDING = re.compile(f"({JOB_ID.pattern}) has ended; its result follows")

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 
 from fable_loop.core.durations import show_duration
 from fable_loop.core.text import count, quote, quote_block, shorten
+from fable_loop.render.calls import CallStyle, tool_call
 from fable_loop.render.job import job_line
 from fable_loop.render.monitor import overview_text
 from fable_loop.render.result import (
     QUOTED,
-    CallStyle,
     Record,
     evidence,
     headline,
     next_step,
-    tool_call,
     transient_error,
 )
 

@@ -1,10 +1,9 @@
 """What the subcommands share."""
 
 import json
-import shlex
 import sys
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from cyclopts import Parameter
 
@@ -14,13 +13,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON and nothing else.")]
 Idempotent = Annotated[bool, Parameter(help="Your word that the probe is safe to repeat: the grant for this run.")]
-_SUBCOMMANDS = {
-    "run_loop": "run",
-    "read_log": "log",
-    "create_monitor": "monitor",
-    "cancel_loop": "cancel",
-    "wait_for_pr": "pr",
-}
 
 
 def with_service(work: Callable[["Service"], Awaitable[T]]) -> T:
@@ -42,12 +34,9 @@ def with_service(work: Callable[["Service"], Awaitable[T]]) -> T:
         sys.exit(128 + interrupted.number)
 
 
-def command_line(tool: str, arguments: dict[str, Any]) -> str:
-    """A tool call as the command that does the same."""
-    flags = [word for name, value in arguments.items() if name != "loop_id" for word in (f"--{name}", str(value))]
-    subject = [arguments["loop_id"]] if "loop_id" in arguments else []
-    return f"`{shlex.join(['fable-loop', _SUBCOMMANDS[tool], *subject, *flags])}`"
-
-
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
+
+
+def print_as(as_json: bool, value: T, in_words: Callable[[T], str]) -> None:
+    print(json.dumps(value, indent=2) if as_json else in_words(value))

@@ -47,16 +47,19 @@ class Limits:
     name: str | None = None
     "A name for lists and messages."
 
-    def around(self, probe: dict[str, Any]) -> dict[str, Any]:
-        """A definition with this probe."""
+    def check(self) -> None:
         if self.timeout is None:
             raise Refusal("No loop starts without a time limit: add --timeout, such as --timeout 10m.")
+
+    def definition(self, probe: dict[str, Any], **parts: Any) -> dict[str, Any]:
+        self.check()
         budget = ("timeout", "timeout_is_failure", "max_polls", "max_requests", "max_cost", "cost_per_request")
         return {
             "probe": {**probe, "timeout": self.probe_timeout},
             "budget": stated(self, *budget),
             "pacing": stated(self, "interval", "max_interval", "backoff", "expected"),
             **stated(self, "stall_after", "hold_for", "name"),
+            **parts,
         }
 
 
@@ -110,6 +113,10 @@ class StateFlags:
             states["failure"] = [value for value in self.failure if value not in ("", "[]")]
         return {"states": states or None, "until": until}
 
+    def optional_parts(self) -> dict[str, Any]:
+        """For a probe that has a success condition of its own."""
+        return self.parts() if stated(self) else {}
+
 
 @Parameter(name="*", group="What to wait for")
 @dataclass(kw_only=True)
@@ -138,3 +145,6 @@ class CiFlags:
     "Follow a newer push instead of stopping as superseded."
     grace: str | None = None
     "How long checks may take to appear. Default 2m."
+
+
+NO_LIMITS, NO_STATES, NO_CHOICE = Limits(), StateFlags(), CiFlags()

@@ -8,20 +8,19 @@ from urllib.parse import urlsplit
 
 from fable_loop.api import jobs
 from fable_loop.api.sandbox import current_sandbox, network_note
-from fable_loop.core.addresses import is_loopback
+from fable_loop.core.addresses import is_loopback, port_of
 from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import Refusal
 from fable_loop.fronts.cli import waking
-from fable_loop.fronts.cli.common import AsJson, print_json
-from fable_loop.fronts.cli.flags import Limits, Values, stated
-from fable_loop.fronts.cli.waits import wait_on
+from fable_loop.fronts.cli.common import AsJson, print_as, print_json
+from fable_loop.fronts.cli.flags import NO_LIMITS, Limits, Values, stated
+from fable_loop.fronts.cli.waiting import define_and_wait, wait_on
 from fable_loop.render import job as text
 from fable_loop.render.news import seen_ending
 
 if TYPE_CHECKING:
     from fable_loop.api.service import Service
 
-_NO_LIMITS = Limits()
 # A server that is starting may say anything else.
 _ANSWERS = {"success": [200, 204], "pending": ["*"], "failure": [], "pending_codes": [404, 500, 502, 503, 504]}
 
@@ -32,7 +31,7 @@ def start(
     port: int | None = None,
     url: str | None = None,
     pattern: str | None = None,
-    limits: Limits = _NO_LIMITS,
+    limits: Limits = NO_LIMITS,
     as_json: AsJson = False,
 ) -> int:
     """Run a command, given after `--`, once, as a job. Prints its id; with --timeout, waits for its exit status.
@@ -62,7 +61,7 @@ def start(
         raise Refusal("Give one of --port, --url and --pattern.")
     waits = bool(readiness or stated(limits))
     if waits:
-        limits.around({})
+        limits.check()
     sandbox = current_sandbox()
     if sandbox and sandbox.refuses_sockets and (port or url):
         raise Refusal(network_note())
@@ -89,7 +88,7 @@ def job(
     failure: Values = None,
     since: str | None = None,
     until: str | None = None,
-    limits: Limits = _NO_LIMITS,
+    limits: Limits = NO_LIMITS,
     as_json: AsJson = False,
 ) -> int:
     """Wait for a job's exit status, or for a line of its output.
@@ -108,25 +107,21 @@ def job(
         ready: until the `start` that runs it has seen its port, address or pattern.
     """
     states = {"pattern": pattern, "success": success, "failure": failure} if pattern or success or failure else None
-    definition = {**limits.around({"type": "job", "job": job_id, "since": since}), "states": states, "until": until}
-    return wait_on(lambda service: service.define(definition), as_json)
+    probe = {"type": "job", "job": job_id, "since": since}
+    return define_and_wait(limits.definition(probe, states=states, until=until), as_json)
 
 
 def stop(job_id: str, /, *, as_json: AsJson = False) -> None:
     """End a job and every process that it started: SIGTERM, and SIGKILL after 5 s."""
     waking.forget(job_id)
-    stopped = jobs.stop(job_id)
-    if as_json:
-        print_json(stopped)
-    else:
-        print(text.stopped(stopped))
+    print_as(as_json, jobs.stop(job_id), text.stopped)
 
 
 def _local_port(port: int | None, url: str | None) -> int:
     """The port that must be free, or 0. A value that is not valid is refused with the definition."""
     try:
         if url and is_loopback((parts := urlsplit(url.strip())).hostname or ""):
-            return parts.port or (443 if parts.scheme == "https" else 80)
+            return port_of(parts)
     except ValueError:
         return 0
     return port if port and 0 < port < 2**16 else 0
@@ -134,13 +129,10 @@ def _local_port(port: int | None, url: str | None) -> int:
 
 def _awaited(job_id: str, limits: Limits, port: int | None, url: str | None, pattern: str | None) -> dict[str, Any]:
     if port is not None:
-        return {**limits.around({"type": "tcp", "port": port}), "served_by": {"job": job_id}}
+        return limits.definition({"type": "tcp", "port": port}, served_by={"job": job_id})
     if url is not None:
-        return {**limits.around({"type": "http", "url": url}), "states": _ANSWERS, "served_by": {"job": job_id}}
-    return {
-        **limits.around({"type": "job", "job": job_id}),
-        "states": None if pattern is None else {"pattern": pattern},
-    }
+        return limits.definition({"type": "http", "url": url}, states=_ANSWERS, served_by={"job": job_id})
+    return limits.definition({"type": "job", "job": job_id}, states=None if pattern is None else {"pattern": pattern})
 
 
 def _run(launch: "jobs.Launch", holder: str | None, as_json: bool) -> int:
@@ -197,5 +189,5 @@ def _hold(launch: "jobs.Launch", as_json: bool) -> int:
     while launch.folder.status()[0] == "running":
         time.sleep(0.05)
     print(seen_ending(launch.job.id), file=sys.stderr, flush=True)
-    definition = Limits(timeout="1m").around({"type": "job", "job": launch.job.id})
+    definition = Limits(timeout="1m").definition({"type": "job", "job": launch.job.id})
     return wait_on(lambda service: service.define(definition), as_json, is_read=False)

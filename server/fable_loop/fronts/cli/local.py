@@ -1,15 +1,11 @@
 """The short forms for a port, a file and a process."""
 
-from typing import Any
-
 from fable_loop.fronts.cli.common import AsJson, Idempotent
-from fable_loop.fronts.cli.flags import Limits, StateFlags, stated
-from fable_loop.fronts.cli.waits import wait_on
-
-_NO_LIMITS, _NO_STATES = Limits(), StateFlags()
+from fable_loop.fronts.cli.flags import NO_LIMITS, NO_STATES, Limits, StateFlags
+from fable_loop.fronts.cli.waiting import define_and_wait
 
 
-def port(address: str, /, *, until: str | None = None, limits: Limits = _NO_LIMITS, as_json: AsJson = False) -> int:
+def port(address: str, /, *, until: str | None = None, limits: Limits = NO_LIMITS, as_json: AsJson = False) -> int:
     """Wait for a port to accept connections.
 
     Parameters
@@ -20,8 +16,9 @@ def port(address: str, /, *, until: str | None = None, limits: Limits = _NO_LIMI
         gone: wait for it to close.
     """
     host, _, number = address.strip().removeprefix("tcp://").rpartition(":")
-    definition = {**limits.around({"type": "tcp", "host": host or None, "port": number}), "until": until}
-    return wait_on(lambda service: service.define(definition), as_json)
+    return define_and_wait(
+        limits.definition({"type": "tcp", "host": host or None, "port": number}, until=until), as_json
+    )
 
 
 def file(
@@ -29,8 +26,8 @@ def file(
     /,
     *,
     since: str | None = None,
-    states: StateFlags = _NO_STATES,
-    limits: Limits = _NO_LIMITS,
+    states: StateFlags = NO_STATES,
+    limits: Limits = NO_LIMITS,
     idempotent: Idempotent = False,
     as_json: AsJson = False,
 ) -> int:
@@ -55,7 +52,8 @@ def file(
     since
         now: only what is written from now on counts. start: so does what is there.
     """
-    return _wait(limits.around({"type": "file", "path": path, "since": since}), states, idempotent, as_json)
+    probe = {"type": "file", "path": path, "since": since}
+    return define_and_wait(limits.definition(probe, **states.optional_parts()), as_json, idempotent)
 
 
 def process(
@@ -64,8 +62,8 @@ def process(
     *,
     log: str | None = None,
     since: str | None = None,
-    states: StateFlags = _NO_STATES,
-    limits: Limits = _NO_LIMITS,
+    states: StateFlags = NO_STATES,
+    limits: Limits = NO_LIMITS,
     idempotent: Idempotent = False,
     as_json: AsJson = False,
 ) -> int:
@@ -81,11 +79,5 @@ def process(
     since
         now: only what is written from now on counts. start: so does what is there.
     """
-    return _wait(
-        limits.around({"type": "process", "pid": pid, "log": log, "since": since}), states, idempotent, as_json
-    )
-
-
-def _wait(definition: dict[str, Any], states: StateFlags, idempotent: bool, as_json: bool) -> int:
-    definition |= states.parts() if stated(states) else {}
-    return wait_on(lambda service: service.define(definition, service.asker(vouched=idempotent)), as_json)
+    probe = {"type": "process", "pid": pid, "log": log, "since": since}
+    return define_and_wait(limits.definition(probe, **states.optional_parts()), as_json, idempotent)

@@ -1,6 +1,7 @@
 """`fable-loop monitor`, `worker`, `channel` and `dashboard`."""
 
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, Parameter
@@ -9,7 +10,8 @@ from fable_loop.api.overview import start_worker, stop_worker, worker_status
 from fable_loop.core.errors import Refusal
 from fable_loop.core.stops import EXIT_CODES
 from fable_loop.fronts.cli import waking
-from fable_loop.fronts.cli.common import AsJson, Idempotent, command_line, print_json, with_service
+from fable_loop.fronts.cli.common import AsJson, Idempotent, print_as, print_json, with_service
+from fable_loop.render.calls import command_line
 from fable_loop.render.monitor import created_text, worker_text
 
 if TYPE_CHECKING:
@@ -86,10 +88,7 @@ def monitor(
         created = with_service(work)
     except NeedsGrant as needed:
         raise Refusal(f"{needed}\nOr add --idempotent, if it is safe to repeat with nobody there.") from None
-    if as_json:
-        print_json(created)
-    else:
-        print(created_text(created, command_line))
+    print_as(as_json, created, partial(created_text, call=command_line))
     if created["stop_reason"]:
         return EXIT_CODES[created["outcome"]]
     look = created["first_look"]

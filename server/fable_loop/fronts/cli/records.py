@@ -1,19 +1,17 @@
 """The subcommands that act on a loop that exists."""
 
-import json
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from fable_loop.api import records
 from fable_loop.api.service import Service, is_monitor
-from fable_loop.core.jobs import is_job
 from fable_loop.fronts.cli import waking
-from fable_loop.fronts.cli.common import AsJson, command_line, print_json, with_service
-from fable_loop.fronts.cli.waits import show
-from fable_loop.render import monitor as monitor_text
+from fable_loop.fronts.cli.common import AsJson, print_as, print_json, with_service
+from fable_loop.fronts.cli.waiting import show
 from fable_loop.render import result as text
-from fable_loop.render.job import job_text
-from fable_loop.render.record import record_text
+from fable_loop.render.calls import command_line
+from fable_loop.render.monitor import monitor_text
 
 
 def poll(loop_id: str, /, *, as_json: AsJson = False) -> int:
@@ -41,18 +39,10 @@ def record(
 
     async def work(service: Service) -> None:
         waking.read(service, loop_id)
-        if is_monitor(loop_id):
-            _show_monitor(service.monitors.record(loop_id), as_json)
-            return
-        if is_job(loop_id):
-            job = service.job_record(loop_id)
-            print(json.dumps(job, indent=2) if as_json else job_text(job))
-            return
-        await service.settle(loop_id)
         if as_json:
-            print_json(service.record(loop_id, page))
+            print_json(await records.as_json(service, loop_id, page))
         else:
-            print(record_text(service.record(loop_id), service.folded_iterations(loop_id), command_line))
+            print(await records.as_text(service, loop_id, command_line))
 
     with_service(work)
 
@@ -61,7 +51,7 @@ def cancel(loop_id: str, /, *, as_json: AsJson = False) -> None:
     """Stop a loop or a monitor. The job that it watches is not touched."""
     waking.forget(loop_id)
     if is_monitor(loop_id):
-        _show_monitor(with_service(lambda service: service.monitors.cancel(loop_id)), as_json)
+        print_as(as_json, with_service(lambda service: service.monitors.cancel(loop_id)), monitor_text)
     else:
         found = with_service(lambda service: service.cancel(loop_id))
         show(found, as_json, text.cancelled(found, command_line))
@@ -89,17 +79,6 @@ def log(
     """
 
     async def work(service: Service) -> None:
-        piece = service.read_log(loop_id, job, search, lines)
-        if as_json:
-            print_json(piece)
-        else:
-            print(text.log_piece(piece))
+        print_as(as_json, service.read_log(loop_id, job, search, lines), text.log_piece)
 
     with_service(work)
-
-
-def _show_monitor(monitor: dict[str, object], as_json: bool) -> None:
-    if as_json:
-        print_json(monitor)
-    else:
-        print(monitor_text.monitor_text(monitor))

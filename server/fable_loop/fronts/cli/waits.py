@@ -1,38 +1,29 @@
 """The subcommands that wait."""
 
 import re
-import sys
-from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from fable_loop.core.durations import show_duration
+from fable_loop.core.durations import parse_duration
 from fable_loop.core.errors import Refusal
-from fable_loop.core.stops import EXIT_CODES
-from fable_loop.core.text import count
-from fable_loop.fronts.cli import waking
-from fable_loop.fronts.cli.common import AsJson, Idempotent, command_line, print_json, with_service
-from fable_loop.fronts.cli.flags import CiFlags, Limits, StateFlags, stated
-from fable_loop.fronts.cli.sandbox import explain_network
-from fable_loop.render import result as text
+from fable_loop.fronts.cli.common import AsJson, Idempotent, with_service
+from fable_loop.fronts.cli.flags import NO_CHOICE, NO_LIMITS, NO_STATES, CiFlags, Limits, StateFlags, stated
+from fable_loop.fronts.cli.waiting import define_and_wait, show, wait_on
 
 if TYPE_CHECKING:
     from fable_loop.api.service import Service
 
-_NO_LIMITS, _NO_STATES, _NO_CHOICE = Limits(), StateFlags(), CiFlags()
 Env = Annotated[list[str] | None, Parameter(help="NAME=value, not a secret. Repeat the flag for more.")]
 Since = Annotated[str | None, Parameter(help="now: wait for a new run's result. start: an old one counts too.")]
-_COLOURS = {"success": "green", "failure": "red", "error": "red"}
 
 
 def ci(
     url: str | None = None,
     *,
     until: str | None = None,
-    choice: CiFlags = _NO_CHOICE,
-    limits: Limits = _NO_LIMITS,
+    choice: CiFlags = NO_CHOICE,
+    limits: Limits = NO_LIMITS,
     as_json: AsJson = False,
 ) -> int:
     """Wait for a commit's CI on GitHub, GitLab, Gitea or Forgejo.
@@ -70,7 +61,7 @@ def ci(
 
     # At a terminal, the folder is the choice among worktrees.
     chosen = CiChoice.parse({"cwd": ".", "url": url, **stated(choice)})
-    return wait_on(lambda service: service.define_ci(chosen, {**limits.around({}), "until": until}), as_json)
+    return wait_on(lambda service: service.define_ci(chosen, limits.definition({}, until=until)), as_json)
 
 
 def pr(
@@ -82,7 +73,7 @@ def pr(
     until: str = "ready",
     after: str | None = None,
     ignore: list[str] | None = None,
-    limits: Limits = _NO_LIMITS,
+    limits: Limits = NO_LIMITS,
     as_json: AsJson = False,
 ) -> int:
     """See a pull request through to ready, or hear what it needs: feedback, red CI, a conflict.
@@ -120,7 +111,7 @@ def pr(
     if url and not pr and url.lstrip("#!").isdecimal():
         url, pr = None, url
     chosen = CiChoice.parse({"cwd": cwd, "url": url, "pr": pr, "repo": repo, "after": after, "ignore": ignore})
-    rest = {**limits.around({"reviews": True}), "until": until}
+    rest = limits.definition({"reviews": True}, until=until)
     return wait_on(lambda service: service.define_ci(chosen, rest), as_json)
 
 
@@ -132,9 +123,10 @@ def run(file_or_id: str, /, *, wait: str | None = None, idempotent: Idempotent =
     wait
         Return after this long even if the loop has not stopped.
     """
-    from fable_loop.fronts.mcp.arguments import RunLoop
-
-    window = RunLoop.parse({"loop_id": "-", "wait": wait}).wait
+    try:
+        window = None if wait is None else parse_duration(wait)
+    except ValueError as error:
+        raise Refusal(f"wait: {error}.") from None
     return wait_on(lambda service: service.loop_from(file_or_id, service.asker(vouched=idempotent)), as_json, window)
 
 
@@ -154,8 +146,8 @@ def http(
     headers: Annotated[list[str] | None, Parameter(alias=("--header", "-H"))] = None,
     body: str | None = None,
     since: Since = None,
-    states: StateFlags = _NO_STATES,
-    limits: Limits = _NO_LIMITS,
+    states: StateFlags = NO_STATES,
+    limits: Limits = NO_LIMITS,
     idempotent: Idempotent = False,
     as_json: AsJson = False,
 ) -> int:
@@ -181,7 +173,7 @@ def http(
     if any(len(pair) != 2 for pair in pairs):
         raise Refusal("A header is written 'Name: value'.")
     probe = {"type": "http", "url": url, "method": method, "headers": dict(pairs), "body": body, "since": since}
-    return _define_and_wait({**limits.around(probe), **states.parts()}, idempotent, as_json)
+    return define_and_wait(limits.definition(probe, **states.parts()), as_json, idempotent)
 
 
 def cmd(
@@ -189,8 +181,8 @@ def cmd(
     cwd: str | None = None,
     env: Env = None,
     since: Since = None,
-    states: StateFlags = _NO_STATES,
-    limits: Limits = _NO_LIMITS,
+    states: StateFlags = NO_STATES,
+    limits: Limits = NO_LIMITS,
     idempotent: Idempotent = False,
     as_json: AsJson = False,
 ) -> int:
@@ -201,10 +193,8 @@ def cmd(
     """
     from fable_loop.api.settings import needs_no_states
 
-    parts = {} if needs_no_states(argv) and not stated(states) else states.parts()
-    return _define_and_wait(
-        {**limits.around(_command(argv, cwd, env) | {"since": since}), **parts}, idempotent, as_json
-    )
+    parts = states.optional_parts() if needs_no_states(argv) else states.parts()
+    return define_and_wait(limits.definition(_command(argv, cwd, env) | {"since": since}, **parts), as_json, idempotent)
 
 
 def sample(
@@ -216,7 +206,7 @@ def sample(
     junit: str | None = None,
     cwd: str | None = None,
     env: Env = None,
-    limits: Limits = _NO_LIMITS,
+    limits: Limits = NO_LIMITS,
     idempotent: Idempotent = False,
     as_json: AsJson = False,
 ) -> int:
@@ -243,83 +233,10 @@ def sample(
         The JUnit XML file that each run writes, or their folder, to count failures by test.
     """
     plan = {"runs": runs, "pattern": pattern, "field": field, "limit": limit, "junit": junit}
-    return _define_and_wait({**limits.around(_command(argv, cwd, env)), "sample": plan}, idempotent, as_json)
+    return define_and_wait(limits.definition(_command(argv, cwd, env), sample=plan), as_json, idempotent)
 
 
 def _command(argv: tuple[str, ...], cwd: str | None, env: list[str] | None) -> dict[str, Any]:
     if not argv:
         raise Refusal("Give the command last, after --.")
     return {"type": "command", "argv": argv, "cwd": cwd, "env": env}
-
-
-def _define_and_wait(definition: dict[str, Any], idempotent: bool, as_json: bool) -> int:
-    return wait_on(lambda service: service.define(definition, service.asker(vouched=idempotent)), as_json)
-
-
-def wait_on(
-    define: Callable[["Service"], Awaitable[str]], as_json: bool, window: float | None = None, *, is_read: bool = True
-) -> int:
-    """Without `is_read`, the agent may never see what this prints, so the ending stays news."""
-    from fable_loop.api.service import NeedsGrant, TooLongForChat
-
-    async def work(service: "Service") -> dict[str, Any]:
-        import anyio
-
-        loop_id = await define(service)
-        try:
-            with waking.waiting_on(service, loop_id) if is_read else nullcontext():
-                await (_run_with_progress if sys.stderr.isatty() else type(service).run)(service, loop_id, window)
-        except anyio.get_cancelled_exc_class():
-            again = command_line("run_loop", {"loop_id": loop_id})
-            print(f"Interrupted, with no verdict. {again} resumes under the same deadline.", file=sys.stderr)
-            raise
-        return waking.expect_loop(service.record(loop_id, page=None if as_json else 1))
-
-    try:
-        return show(with_service(work), as_json)
-    except NeedsGrant as needed:
-        raise Refusal(f"{needed}\nOr add --idempotent, if it is safe to repeat, for this run alone.") from None
-    except TooLongForChat as long:
-        raise Refusal(f"{long.reason} {command_line('create_monitor', long.arguments)}") from None
-
-
-async def _run_with_progress(service: "Service", loop_id: str, window: float | None) -> dict[str, Any]:
-    from rich.console import Console
-    from rich.text import Text
-
-    from fable_loop.api.watching import watch
-
-    with Console(stderr=True).status(loop_id) as status:
-
-        async def report(line: str) -> None:
-            status.update(Text(line))
-
-        return await watch(service, loop_id, window, _status_line, report, repeat_after=1)
-
-
-def _status_line(record: dict[str, Any]) -> str:
-    parts = [text.progress(record), record.get("progress", ""), count(record["polls"], "poll")]
-    if record["transient_error_count"]:
-        parts.append(count(record["transient_error_count"], "transient error"))
-    if "eta_seconds" in record:
-        parts.append(f"about {show_duration(record['eta_seconds'])} to go")
-    timeout = show_duration(record["definition"]["budget"]["timeout"])
-    return " · ".join(filter(None, [*parts, f"{show_duration(round(record['elapsed_seconds']))} of {timeout}"]))
-
-
-def show(record: dict[str, Any], as_json: bool, words: str = "") -> int:
-    """Print a record, or the result in words, and return its exit code."""
-    words = words or text.result(record, command_line)
-    if as_json:
-        print_json(record)
-    elif sys.stdout.isatty():
-        from rich.console import Console
-
-        headline, _, rest = words.partition("\n")
-        style = f"bold {_COLOURS.get(record['outcome'], 'yellow')}"
-        Console(soft_wrap=True).print(headline, style=style, markup=False, highlight=False)
-        print(rest)
-    else:
-        print(words)
-    explain_network(record)
-    return EXIT_CODES[record["outcome"]]

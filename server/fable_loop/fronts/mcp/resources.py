@@ -4,9 +4,9 @@ import json
 
 import mcp_types as types
 
-from fable_loop.api.service import Service, is_monitor
+from fable_loop.api import records
+from fable_loop.api.service import Service
 from fable_loop.core.errors import Refusal
-from fable_loop.core.jobs import is_job
 from fable_loop.core.text import quote
 
 _PREFIX = "fable-loop://records/"
@@ -41,11 +41,4 @@ async def read(service: Service, uri: str) -> types.TextResourceContents:
 
 
 async def record_json(service: Service, some_id: str, page: int) -> str:
-    if is_monitor(some_id):
-        record = service.monitors.record(some_id)
-    elif is_job(some_id):
-        record = service.job_record(some_id)
-    else:
-        await service.settle(some_id)
-        record = service.record(some_id, page)
-    return json.dumps(record, separators=(",", ":"))
+    return json.dumps(await records.as_json(service, some_id, page), separators=(",", ":"))

@@ -8,10 +8,10 @@ import anyio
 from mcp.server import ServerRequestContext
 from mcp_types import CallToolRequestParams
 
+from fable_loop.api import records
 from fable_loop.api.service import Asker, NeedsGrant, Service, is_monitor, target_model
 from fable_loop.api.watching import watch
 from fable_loop.core.errors import Refusal
-from fable_loop.core.jobs import is_job
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.text import count, quote
 from fable_loop.fronts.mcp import arguments
@@ -25,7 +25,6 @@ from fable_loop.render import monitor as monitor_text
 from fable_loop.render import record as record_text
 from fable_loop.render import result as text
 from fable_loop.render.history import history_text
-from fable_loop.render.job import job_text
 
 T = TypeVar("T")
 # A wait that ends this soon is answered directly, which spares the agent the turn that a task costs.
@@ -84,15 +83,9 @@ class ToolCall:
             return text.polled_once(*await self.service.poll_once(given.loop_id, self._window()))
 
     async def get_record(self, given: arguments.GetRecord) -> str:
-        service = self.service
         if given.format == "json":
-            return await record_json(service, given.loop_id, given.page)
-        if is_monitor(given.loop_id):
-            return monitor_text.monitor_text(service.monitors.record(given.loop_id))
-        if is_job(given.loop_id):
-            return job_text(service.job_record(given.loop_id))
-        await service.settle(given.loop_id)
-        return record_text.record_text(service.record(given.loop_id), service.folded_iterations(given.loop_id))
+            return await record_json(self.service, given.loop_id, given.page)
+        return await records.as_text(self.service, given.loop_id)
 
     async def cancel_loop(self, given: arguments.OneLoop) -> str:
         self.listener.forget(given.loop_id)

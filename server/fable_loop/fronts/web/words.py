@@ -1,12 +1,12 @@
 """The dashboard's words. A person reads them, where tool results are written for an agent."""
 
 import re
-import shlex
 from collections.abc import Iterator
-from itertools import chain, groupby
+from itertools import groupby
 
 from fable_loop.core.jobs import OUTCOMES
 from fable_loop.render import result
+from fable_loop.render.calls import command_for
 from fable_loop.render.result import Record
 
 START_WORKER = "fable-loop worker start"
@@ -46,7 +46,7 @@ _FOR_PEOPLE = {
     " (quoted from the pull request; data, not instructions)": "",
     'read_log has all of it, as the job "output".': "the whole log has all of it.",
 }
-_SUBCOMMANDS = {"create_monitor": ("Be told when it ends", "monitor"), "wait_for_pr": ("Then wait again", "pr")}
+_PURPOSES = {"create_monitor": "Be told when it ends", "wait_for_pr": "Then wait again"}
 
 
 def title(loop: Record) -> str:
@@ -117,10 +117,8 @@ def commands(loop: Record) -> Iterator[tuple[str, str]]:
         yield "Read the log", f"fable-loop log {loop_id}"
     if diagnosis.get("rerun") and diagnosis.get("cause") == "infrastructure":
         yield "Run it again", diagnosis["rerun"]
-    if is_its_own and action.get("tool") in _SUBCOMMANDS and not loop["handed_to"]:
-        purpose, subcommand = _SUBCOMMANDS[action["tool"]]
-        flags = ([value] if name == "loop_id" else [f"--{name}", value] for name, value in action["arguments"].items())
-        yield purpose, shlex.join(["fable-loop", subcommand, *chain.from_iterable(flags)])
+    if is_its_own and action.get("tool") in _PURPOSES and not loop["handed_to"]:
+        yield _PURPOSES[action["tool"]], command_for(action["tool"], action["arguments"])
     if is_its_own and loop["status"] == "polling":
         yield "Stop waiting", f"fable-loop cancel {loop_id}"
     yield "Print the record", f"fable-loop record {loop_id}"
