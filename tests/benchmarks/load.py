@@ -15,7 +15,7 @@ from tests.benchmarks.target import child
 from tests.support.clients import over_stdio
 from tests.support.harness import open_service
 
-_STARTS_A_SECOND = 100
+_STARTS_A_SECOND = 50
 
 
 class Load(NamedTuple):
@@ -39,10 +39,11 @@ async def our_loops(target, loops, interval):
         async with over_stdio(home) as agent:
             (server,) = set(psutil.Process().children()) - set(others)
             began, spread = time.monotonic(), interval * math.ceil(loops / _STARTS_A_SECOND / interval)
-            for number, loop_id in enumerate(ids):
-                # Spread evenly over whole intervals, as the peer's are.
-                await asyncio.sleep(began + spread * number / loops - time.monotonic())
-                await agent.call("run_loop", {"loop_id": loop_id, "wait": 0})
+            async with asyncio.TaskGroup() as calls:
+                for number, loop_id in enumerate(ids):
+                    # Spread evenly over whole intervals, as the peer's are, however long a call takes.
+                    await asyncio.sleep(began + spread * number / loops - time.monotonic())
+                    calls.create_task(agent.call("run_loop", {"loop_id": loop_id, "wait": 0}))
             yield server, agent, ids
 
 
