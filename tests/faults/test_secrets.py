@@ -3,6 +3,7 @@
 import base64
 import html
 import json
+import sys
 import zlib
 from urllib.parse import quote
 
@@ -267,3 +268,20 @@ def test_a_secret_that_another_machine_printed_is_masked_by_its_name_or_place(li
 def test_a_password_is_hidden_by_itself_unless_it_is_also_a_public_word():
     environ = {"DATABASE_URL": "postgres://app:swordfish@db/main", "DB_PASSWORD": "mastodon", "USER": "mastodon"}
     assert Secrets(environ).redact("swordfish in /home/mastodon") == f"{REDACTED} in /home/mastodon"
+
+
+@pytest.mark.real_time
+@pytest.mark.skipif(sys.platform == "win32", reason="runs sh")
+async def test_a_jobs_stored_output_has_no_token_nor_a_secret_that_came_in_two_writes(tmp_path):
+    script = f'echo Error: {SHAPED[:4]}""{SHAPED[4:]}; printf %.10s "$JOB_KEY"; sleep 0.6; echo "$JOB_KEY" | cut -c11-'
+    done = await run_command(tmp_path, "start", "--timeout", "1m", "--", "sh", "-c", script, environ=ENVIRON)
+    (output,) = tmp_path.glob("jobs/*/output.0")
+    assert (done.code, output.read_text()) == (0, f"Error: {REDACTED}\n{REDACTED}\n")
+
+
+async def test_a_secret_is_stored_neither_in_a_name_nor_in_states(tmp_path):
+    async with fake_job("done") as job, connected(tmp_path, ENVIRON) as agent:
+        shown = await all_that_is_shown(agent, {**job.definition(), "name": f"deploy {TOKEN} {SHAPED}"})
+        refusal = await agent.refused("define_loop", {**job.definition(), "states": {"require": f"key == '{TOKEN}'"}})
+    assert "holds a credential" in refusal
+    assert_hidden([*shown, refusal, *await all_that_is_kept(tmp_path)])

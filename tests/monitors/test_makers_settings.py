@@ -10,6 +10,7 @@ from tests.admission.asking import program
 from tests.fakes.github import FakeGitHub, Job
 from tests.fakes.job import fake_job
 from tests.monitors.rig import Rig, working
+from tests.support.clients import connected
 from tests.support.harness import open_service
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="runs sh")
@@ -138,3 +139,13 @@ async def test_a_relative_kubeconfig_starts_from_the_makers_project(home, tmp_pa
     async with working(home, {"KUBECONFIG": "staging.yaml"}), open_service(home, environ, project) as service:
         said = created_text(await Rig(service).monitor(definition, every="1h", repeat=True))
     assert "the prod cluster says no" in said
+
+
+async def test_a_worker_hides_the_makers_secrets_though_it_does_not_have_them(home):
+    environ = {"SECRET_KEY_BASE": MINE, "DATABASE_URL": "postgres://app:sw0rdfish@db/app", "PASSPHRASE": "a tall tree"}
+    said = f"{THEIRS} failed: ({MINE}), sw0rdfish,\na tall tree."
+    async with fake_job({"status": "failed", "error": said}) as job, working(home), connected(home) as agent:
+        made = await monitor(home, environ, job.definition())
+        text = await agent.call("read_log", {"loop_id": made["first_look"]["loop_id"]})
+    assert f"{THEIRS} failed: ([redacted]), [redacted]," in text
+    assert not any(secret in text + stored(home) for secret in (MINE, "sw0rdfish", "tall tree"))

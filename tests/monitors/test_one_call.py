@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import sys
 
 import pytest
 
@@ -64,3 +65,28 @@ async def test_commands_that_race_with_one_file_make_one_monitor(home):
         (home / "job.json").write_text(json.dumps(job.definition()))
         runs = await asyncio.gather(*(run_command(home, "monitor", "job.json", "--expires", "1h") for _ in range(2)))
     assert [ran.code for ran in runs] == [0, 0] and len(monitor_ids(*(ran.out for ran in runs))) == 1
+
+
+@pytest.mark.real_time
+@pytest.mark.skipif(sys.platform == "win32", reason="runs a job")
+async def test_a_jobs_id_or_a_file_with_no_time_limit_is_enough(home):
+    job = (await run_command(home, "start", "--", "false")).out.split()[0]
+    (home / "job.json").write_text(json.dumps({"probe": {"type": "job", "job": job}}))
+    async with working(home), connected(home) as agent:
+        await agent.wait({"probe": {"type": "job", "job": job}, "budget": {"timeout": "1m"}})
+        assert "exited with status 1" in await agent.call("create_monitor", {"loop_id": job, "expires": "1h"})
+        for source in (job, "job.json"):
+            assert (await run_command(home, "monitor", source, "--expires", "1h")).code == 1
+
+
+@pytest.mark.parametrize(("answer", "begins"), [(401, "NOT MONITORING"), ("running", "MONITORING")])
+async def test_the_first_look_at_several_things_is_that_of_every_member(home, answer, begins):
+    async def slowly(*_):
+        await asyncio.sleep(5)
+        return answer
+
+    async with fake_job(slowly) as slow, fake_job("running") as quick, working(home), connected(home) as agent:
+        members = [{"probe": job.definition()["probe"], "states": job.definition()["states"]} for job in (slow, quick)]
+        call = {"definition": {"probe": {"type": "all", "of": members}}, "expires": "1h"}
+        reply = await agent.call("create_monitor", call)
+    assert reply.startswith(begins) and "not ended, no answer" not in reply

@@ -98,9 +98,9 @@ def take_out(definition: Definition, permit: Permit, secrets: Secrets) -> tuple[
         target = taken.request(target, secrets)
     elif isinstance(target, CommandTarget):
         target = target.changed(argv=taken.command(target.argv))
-    if not taken.values:
-        return definition, permit
-    key = secrets.hold(taken.values, public=target.describe())
+    key = secrets.hold(taken.values, public=target.describe()) if taken.values else ""
+    if definition.states and secrets.appears_in(definition.states.model_dump_json(exclude_defaults=True)):
+        raise Refusal("states holds a credential, and definitions are stored. Test for something else in the reply.")
     name = definition.name and secrets.redact(definition.name)
     return definition.changed(probe=target, name=name), replace(permit, held=key)
 

@@ -6,6 +6,7 @@ import json
 import operator
 import re
 import subprocess
+import threading
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
@@ -15,6 +16,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 import anyio.to_thread
 
+from fable_loop.admission.fingerprints import Fingerprint, fingerprint, found_in
 from fable_loop.admission.variables import secrets_in_variable
 from fable_loop.admission.written import mask_command
 from fable_loop.core.text import CUT, REDACTED, Mask, mask_credentials, strip_controls
@@ -44,6 +46,9 @@ class Secrets:
         self._forms: list[str] = []
         self._known: set[str] = set()
         self._long: list[str] = []
+        self._expected = frozenset[Fingerprint]()
+        # Long logs are redacted in threads, and may teach us a value.
+        self._learning = threading.Lock()
         # How to pass a variable through the connected client. `{name}` stands for its name.
         self.withheld_hint = ""
         self._held: dict[str, Mapping[str, str]] = {}
@@ -95,11 +100,23 @@ class Secrets:
         hint = self.withheld_hint.replace("{name}", name)
         return f"Set {name} where fable-loop runs, or name its source under [secrets] in config.toml. {hint}".strip()
 
+    def fingerprints(self) -> list[Fingerprint]:
+        return sorted(map(fingerprint, self._known))
+
+    def expect(self, fingerprints: Iterable[Fingerprint]) -> None:
+        """Those of another process. Each value is known from the first time that it is seen."""
+        with self._learning:
+            if new := set(fingerprints) - self._expected:
+                self._expected |= new.difference(self.fingerprints())
+
     def remember(self, value: str) -> None:
-        value = value.strip()
-        if len(value) < _SHORTEST_USED or value in self._known:
-            return
-        self._known.add(value)
+        with self._learning:
+            if len(value := value.strip()) >= _SHORTEST_USED and value not in self._known:
+                self._learn(value)
+                self._expected -= {fingerprint(value)}
+
+    def _learn(self, value: str) -> None:
+        self._known = self._known | {value}
         if len(value) > _TELLING_PIECE and "://" not in value:
             self._long = [*self._long, value]
         data = value.encode(errors="replace")
@@ -131,6 +148,8 @@ class Secrets:
 
     def hide_known(self, text: str) -> str:
         """Hide known values only, including one that a cap cut in half."""
+        for value in found_in(text, self._expected):
+            self.remember(value)
         text = self.mask_whole(text, lambda _: REDACTED)
         for value in self._long:
             text = _hide_torn(text, value)
@@ -144,13 +163,18 @@ class Secrets:
         return mask_credentials(self.hide_known(strip_controls(text)))
 
     def _hide_ending(self, text: str) -> str:
+        start = self.unfinished_at(text)
+        return text if start == len(text) else text[:start] + REDACTED
+
+    def unfinished_at(self, text: str) -> int:
+        """Where a secret begins that the text breaks off in, or else its length."""
         for form in self._forms:
             start = text.find(form[:_SHORTEST_PIECE], max(0, len(text) - len(form)))
             while start >= 0:
                 if form.startswith(text[start:]):
-                    return text[:start] + REDACTED
+                    return start
                 start = text.find(form[:_SHORTEST_PIECE], start + 1)
-        return text
+        return len(text)
 
 
 def _hide_torn(text: str, value: str) -> str:

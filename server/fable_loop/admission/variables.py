@@ -17,6 +17,7 @@ _PAIR = re.compile(
 _FOLDERS = ("PWD", "OLDPWD")
 _SECRET_ADDRESS = re.compile(r"HOOK|PING|HEARTBEAT", re.IGNORECASE)
 _KEY_IN_PATH = re.compile(r"/(?:webhooks?|hooks?)/|://[^/]+/v\d/\w+$")
+_KEY_NAME = re.compile(r"(?:^|_)(?:key|jwt|salt)(?!.*_(?:file|path|dir|type|prefix)$)(?:_|$)", re.IGNORECASE)
 _LOGIN_NAME = re.compile(r"(?:^|_)(?:auth|creds?|login|conn)$", re.IGNORECASE)
 _LOGIN = re.compile(r"[\w.@-]+:(?!\d+$|/)(\S+)|\w+/([^\s@]+)@\S+")
 # Weaker signs, which are reason enough not to store a value but not to hide it from a log.
@@ -24,8 +25,8 @@ _DOUBTFUL_NAME = re.compile(
     r"(?:^|_)(?:keys?|pin|t?otp|(?:wallet|totp)_seed|salt|licen[cs]e|creds?|senha|passwort)\d*$", re.IGNORECASE
 )
 _IDENTIFIER = re.compile(
-    r"(?!.*(?:key|secret|token|pass|service_account))(?:(?:.*_)?(?:id|arn|ref|name|version|sha\d*|commit|digest|address)"
-    r"|.*(?:tenant|subscription|project|account|context|cluster|image|revision|wt_session|profile|host))",
+    r"(?!.*(?:key|secret|token|pass|service_account))(?:(?:.*_)?(?:id|arn|ref|name|version|sha\d*|commit|digest|address|tag)"
+    r"|.*(?:tenant|subscription|project|account|context|cluster|image|revision|release|branch|wt_session|profile|host))",
     re.IGNORECASE,
 )
 _DOUBTFUL_VALUE = re.compile(
@@ -37,7 +38,7 @@ _SWITCH = re.compile(r"[01]|true|false|yes|no|on|off|none", re.IGNORECASE)
 
 def is_secret_variable(name: str, value: str) -> bool:
     """Whether any of the value is a secret, however short, so that it may not be stored."""
-    return bool(secrets_in_variable(name, value)) or mask_credentials(value) != value
+    return bool(secrets_in_variable(name, value))
 
 
 @lru_cache(maxsize=1024)
@@ -61,7 +62,7 @@ def secrets_in_variable(name: str, value: str) -> list[str]:
     if name in _FOLDERS:
         return []
     value = value.strip()
-    is_whole = holds_secret(name, value) or (judge_name(name) == "neutral" and is_random(value))
+    is_whole = holds_secret(name, value) or _is_unnamed_key(name, value) or _is_long_key(name, value)
     found = [value] if is_whole else []
     if "://" in value and (_SECRET_ADDRESS.search(name) or _KEY_IN_PATH.search(value)):
         found += filter(is_opaque, re.split(r"[/?&=]", value)[3:])
@@ -70,21 +71,30 @@ def secrets_in_variable(name: str, value: str) -> list[str]:
             found += [secret, unquote(secret)]
     for key, *spellings in _PAIR.findall(value):
         inner = "".join(spellings)
-        if holds_secret(key, inner):
+        if holds_secret(key, inner) or _is_unnamed_key(key, inner):
             found += [inner, unquote(inner)]
     return list(dict.fromkeys([*found, *_logins(name, value)]))
 
 
+def _is_unnamed_key(name: str, value: str) -> bool:
+    return judge_name(name) == "neutral" and is_random(value)
+
+
+def _is_long_key(name: str, value: str) -> bool:
+    """A person may make up a key of words. A map's or a ticket's is shorter."""
+    return bool(_KEY_NAME.search(name) and judge_name(name) == "maybe" and re.fullmatch(r"[\w+=-]{16,}", value))
+
+
 def _logins(name: str, value: str) -> list[str]:
-    """The password of USER:PASSWORD, or one among the options of a program that the name or the value names."""
-    if _LOGIN_NAME.search(name) and (login := _LOGIN.fullmatch(value)):
-        return [login[1] or login[2]]
-    found: list[str] = []
+    """What is shaped like a credential, the password of USER:PASSWORD, or one among a program's options."""
+    login = _LOGIN_NAME.search(name) and _LOGIN.fullmatch(value)
+    found = [login[1] or login[2]] if login else []
 
     def note(secret: str) -> str:
         found.append(secret)
         return secret
 
+    mask_credentials(value, note)
     if value.startswith("-") or " -" in value:
         mask_command([f"{name.lower().replace('_', ' ')} {value}"], note, note)
     return [secret for secret in found if not secret.startswith("$")]

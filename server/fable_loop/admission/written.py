@@ -17,9 +17,13 @@ _PASSWORD = re.compile(r"^\w+://[^/?#:]*+:(?P<value>[^/?#]+)(?=@)")
 _AFTER_SCHEME = re.compile(r"(?i)^(?:(?:bearer|basic|token|bot|apikey) +)?+(?P<value>.+)")
 
 # Each pattern ends where the value starts. ␣ is the gap between two words.
-_USER_FLAG = r"(?:-[a-zA-Z]*?[uU]␣?|--(?:proxy-)?user␣)"
+_USER_FLAG = r"(?:-[a-zA-Z]*?[uU]␣?|--(?:proxy-)?user(?:␣|=))"
 _PASSWORD_FLAGS = {
-    "curl": (rf"{_USER_FLAG}[^\s:\0]*+:", rf"{_USER_FLAG}(?=[^\s:\0]++:(?:[\s\0'\"]|$))", r"-b␣(?=\w+=)"),
+    "curl": (
+        rf"(?:{_USER_FLAG}|(?:-E|--cert)␣)[^\s:\0]*+:(?!\\)",
+        rf"{_USER_FLAG}(?=[^\s:\0]++:(?:[\s\0'\"]|$))",
+        r"(?:-b␣(?=\w+=)|--oauth2-bearer␣)",
+    ),
     "https?|xhs?": (r"(?:-a|--auth)␣[^\s:\0]*+:",),
     r"mysql\w*|mariadb[\w-]*": ("-p",),
     "(?:redis|valkey)-cli": ("-a␣",),

@@ -13,6 +13,7 @@ from fable_loop.config.paths import Paths
 from fable_loop.core.cron import read_timezone
 from fable_loop.core.errors import Refusal
 from fable_loop.core.events import Halt
+from fable_loop.core.grouping import Standing, decider
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.monitor_state import Monitor, MonitorState, Plan
 from fable_loop.core.permit import LOCAL, Permit
@@ -80,7 +81,8 @@ class MonitorService:
         permit = replace(_in_environment_of(maker, permit), machine=maker.machine)
         timezone = request.timezone or _machine_timezone(needed=bool(request.cron))
         # The worker keeps to the wall clock, which this process's own is ahead of once it has been set back.
-        return plan_of(request, source_id, definition, permit, self.channels(), timezone, self._store.clock.wall())
+        plan = plan_of(request, source_id, definition, permit, self.channels(), timezone, self._store.clock.wall())
+        return replace(plan, fingerprints=environment.secrets.fingerprints())
 
     async def cancel(self, monitor_id: str) -> Json:
         store = self._store
@@ -191,13 +193,22 @@ class MonitorService:
             # On a quick schedule the next run may be open already.
             latest = monitors.latest_loops(monitor, 2 if state.loop and state.occurrences else 1)[-1:]
             stored = store.loops.get(latest[0]) if latest else None
-            loop = stored and stored.state
-            answered = loop and not loop.stop_reason and (loop.look_ended or loop.floor_until > store.clock.now())
+            answered = stored and self._goes_on(stored)
             holder, waited = store.worker_lease.serving(monitor.plan.machine), timer() - began
             is_late = waited > (FIRST_LOOK_SECONDS if holder and holder.alive else START_SECONDS)
             if answered or state.stop_reason or state.occurrences or state.trouble or is_late:
                 return summary_of(store, stored) if stored else None
             await anyio.sleep(0.05)
+
+    def _goes_on(self, loop: StoredLoop) -> bool:
+        """Whether its first look is over, and has not ended it. A group's is that of every member."""
+        state, store = loop.state, self._store
+        members = list(filter(None, map(store.loops.get, loop.memory.get("members", ()))))
+        standings = [Standing(member.state, member.finished) for member in members]
+        if state.stop_reason or (members and decider(loop.definition["probe"]["type"], standings) is not None):
+            return False
+        has_looked = bool(state.look_ended) or state.floor_until > store.clock.now()
+        return has_looked and all(member.finished or self._goes_on(member) for member in members)
 
     def channels(self) -> list[str]:
         return list(self._environment.config.channels)

@@ -34,7 +34,7 @@ from fable_loop.core.durations import show_duration
 from fable_loop.core.enforce import enforce
 from fable_loop.core.errors import Refusal
 from fable_loop.core.events import Halt
-from fable_loop.core.jobs import is_job
+from fable_loop.core.jobs import JOB_ID, is_job
 from fable_loop.core.model import fold
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.permit import LOCAL, Permit
@@ -144,16 +144,16 @@ class Service:
             check_room(self._store, self.person, self.config.http.max_live_loops)
         return loop_id
 
-    async def loop_from(self, source: Source, asker: Asker) -> str:
+    async def loop_from(self, source: Source, asker: Asker, monitor: MonitorRequest | None = None) -> str:
         """The id of the loop that it names or defines."""
         if not isinstance(source, str | os.PathLike):
-            return await self.define(_without_run(source), asker)
+            return await self.define(_without_run(monitor.timed(source) if monitor else source), asker)
         path, stream = (Path("standard input"), sys.stdin.buffer) if source == "-" else (Path(source), None)
         if re.fullmatch(r"\s*(loop|monitor|job)_\w+\s*", str(source), re.IGNORECASE) and not path.exists():
             return str(source)
         table = read_table(path, stream)
         try:
-            return await self.loop_from(table, asker)
+            return await self.loop_from(table, asker, monitor)
         except Refusal as refusal:
             refusal.args = (f"{path}: {refusal}",)
             raise
@@ -290,8 +290,10 @@ class Service:
     async def create_monitor(self, request: MonitorRequest, asker: Asker | None = None, source: Source = "") -> Json:
         """`source`, which may name a file, takes the place of the request's loop or definition."""
         asker = replace(asker or self._asker, unattended=True)
-        source = source or request.timed_definition()
-        loop_id = await self.loop_from(source, asker) if source else request.loop_id or ""
+        source = source or request.definition or ""
+        if isinstance(named := source or request.loop_id, str) and JOB_ID.fullmatch(named.strip().lower()):
+            source = {"probe": {"type": "job", "job": named}}
+        loop_id = await self.loop_from(source, asker, request) if source else request.loop_id or ""
         await self.settle(loop_id)
         return await self.monitors.create(self.find(loop_id), request, asker, is_new=bool(source) and loop_id != source)
 

@@ -1,6 +1,7 @@
 """The arguments of `create_monitor`."""
 
 import re
+from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Annotated, Any, Self
 
@@ -55,10 +56,8 @@ class MonitorRequest(Model):
             raise ValueError("every_time tells of each occurrence, so it needs repeat")
         return self
 
-    def timed_definition(self) -> dict[str, Any]:
+    def timed(self, definition: Mapping[str, Any]) -> Mapping[str, Any]:
         """Without `repeat` the loop lasts until `expires`, so it needs no time limit of its own."""
-        if not (definition := self.definition):
-            return {}
         key = next((key for key in definition if fold(key) == "budget"), "budget")
         budget = definition.get(key) or {}
         if self.repeat or not isinstance(budget, dict) or "timeout" in map(fold, budget):

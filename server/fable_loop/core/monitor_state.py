@@ -32,6 +32,8 @@ class Plan:
     # A change counts only once it has been seen twice in a row.
     damped: bool = False
     notify: list[str] = field(default_factory=list)
+    # Of its maker's secrets, by which a worker that lacks them can still hide them.
+    fingerprints: list[str] = field(default_factory=list)
 
     @property
     def person(self) -> int:

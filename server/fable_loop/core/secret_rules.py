@@ -13,6 +13,7 @@ _SURE = re.compile(
 )
 _MAYBE = re.compile(
     r"^(?:code|appid)$|keys?\b|\b(?:auth|creds?|pat|salt|pepper|jwt|bearer|sig|signature|hmac|session|webhook)\b"
+    r"|authentication|sessionid"
 )
 # These say where a list left off, or name a thing, and open nothing.
 _HARMLESS = re.compile(
@@ -24,7 +25,7 @@ _HARMLESS = re.compile(
 _ABOUT = re.compile(
     r"\b(?:file|path|dir|sock|store|helper|command|url|uri|endpoint|host|port|domain|region|user|username|email|type"
     r"|mode|method|provider|backend|algorithm|format|header|prefix|scopes?|ttl|timeout|expiry|expiration|at|length"
-    r"|size|count|limit|rate|enabled|required|stdin|cache)$"
+    r"|size|count|limit|rate|enabled|required|stdin|cache|param|parameter)$"
 )
 # These look generated, and are public.
 _IDENTIFIER = re.compile(
@@ -35,6 +36,11 @@ _SPELLED = re.compile(r".{0,3}|\d+|[A-Z]{1,16}\d{0,8}|(?:[A-Z]{0,4}+[a-z]{2,20}+
 _TOO_LONG_FOR_A_WORD = re.compile(r"[a-z]{20,}|[A-Z]{20,}|(?=.{12})(?:[a-z]+|[A-Z]+)\d+")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+=*")
 _PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:|/[\w.@ -]+)[/\\][\w.@~()+ /\\:-]*|[\w./@-]+\.[a-z]{2,5}")
+# Under a name that says "secret", a slash is not enough to make a path.
+_USUAL_PATH = re.compile(
+    r"(?:~|\.\.?|[A-Za-z]:|/(?:home|Users|root|etc|run|var|tmp|private|opt|usr|mnt|srv|app|data|secrets|vault|work\w*))"
+    r"[/\\].*|.*\.(?:json|ya?ml|toml|ini|conf|pem|key|p8|p12|crt|env|txt)"
+)
 _SETTING = re.compile(r"|\d{1,3}|true|false|yes|no|on|off|none|null", re.IGNORECASE)
 
 Strength = Literal["sure", "maybe", "neutral", "no"]
@@ -87,8 +93,12 @@ def holds_secret(name: str, value: str) -> bool:
     """Whether the name says that the whole value is one, and the value could be."""
     strength = judge_name(name)
     if strength == "sure":
-        return not (_SETTING.fullmatch(value) or (re.search(r"[/\\]", value) and is_path(value)))
-    return strength == "maybe" and is_opaque(value)
+        return not (_SETTING.fullmatch(value) or (_USUAL_PATH.fullmatch(value) and is_path(value)))
+    if strength != "maybe":
+        return False
+    # As in ?key=my-secret, the value may say so itself.
+    says_so = name.lower() in ("key", "code") and re.fullmatch(r"[\w-]+", value) and not value.isupper()
+    return is_opaque(value) or bool(says_so and _SURE.search(_words(value)))
 
 
 def _words(name: str) -> str:

@@ -76,6 +76,15 @@ def mask_credentials(text: str, mask: Mask = lambda _: REDACTED) -> str:
     return _by_pieces(_PRIVATE_KEY.sub(lambda key: mask(key[0]), text), lambda piece: _mask_piece(piece, mask))
 
 
+def mask_tokens(text: str, mask: Mask = lambda _: REDACTED) -> str:
+    """Only what is one by its own shape, with no label: a known format, or the password in an address."""
+    text = _TOKENS.sub(lambda token: token[0] if _is_sk_name(token[0]) else mask(token[0]), text)
+    if "@" in text:
+        text = mask_values(_URL_PASSWORD, text, mask)
+        text = mask_values(_URL_USER, text, mask, lambda found: is_opaque(found["value"]))
+    return text
+
+
 def mask_values(pattern: re.Pattern[str], text: str, mask: Mask, when: Callable[[re.Match[str]], object] = bool) -> str:
     """Mask the group named "value", with which the pattern ends."""
 
@@ -86,10 +95,7 @@ def mask_values(pattern: re.Pattern[str], text: str, mask: Mask, when: Callable[
 
 
 def _mask_piece(text: str, mask: Mask) -> str:
-    text = _TOKENS.sub(lambda token: token[0] if _is_sk_name(token[0]) else mask(token[0]), text)
-    if "@" in text:
-        text = mask_values(_URL_PASSWORD, text, mask)
-        text = mask_values(_URL_USER, text, mask, lambda found: is_opaque(found["value"]))
+    text = mask_tokens(text, mask)
     folded = text.casefold()
     if any(label in folded for label in _LABELS):
         text = mask_values(_LABELLED, text, mask, _labels_secret)

@@ -43,6 +43,7 @@ class MonitorRunner:
             await anyio.sleep(max(wait, 0.001))
             if wait > 0:
                 continue
+            self._environment.secrets.expect(monitor.plan.fingerprints)
             try:
                 loop_id = monitor.state.loop
                 await (self._see_out(monitor, loop_id, leave_at) if loop_id else self._begin(monitor))

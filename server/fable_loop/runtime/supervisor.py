@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fable_loop.core.jobs import Ending
+from fable_loop.core.text import mask_tokens
 from fable_loop.store.job_folder import PART, JobFolder
 
 assert sys.platform != "win32"
@@ -30,8 +31,8 @@ class Output:
         from fable_loop.admission.secrets import Secrets
 
         # Whoever reads the output may not have the job's environment or command, and so could not know these values.
-        (secrets := Secrets(os.environ)).redact_command(argv)
-        self._hide = secrets.hide_known
+        self._secrets = Secrets(os.environ)
+        self._secrets.redact_command(argv)
         self._folder, self._number, self._size, self._held = folder, 0, 0, b""
         self._file = folder.begin_part(0)
 
@@ -41,6 +42,13 @@ class Output:
         self._held = data[whole:]
         self._write(data[:whole])
 
+    def pause(self) -> None:
+        """An unfinished line is shown, up to a secret that it breaks off in, as a full buffer may."""
+        text = self._held.decode(errors="surrogateescape")
+        shown = text[: self._secrets.unfinished_at(text)].encode(errors="surrogateescape")
+        self._held = self._held[len(shown) :]
+        self._write(shown)
+
     def flush(self) -> None:
         held, self._held = self._held, b""
         self._write(held)
@@ -48,14 +56,15 @@ class Output:
     def _write(self, data: bytes) -> None:
         if not data:
             return
-        data = self._hide(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        # What only a label gives away is hidden when read, as a pattern may wait for a line such as "?token=…".
+        text = mask_tokens(self._secrets.hide_known(data.decode(errors="surrogateescape")))
         # A full disk costs output, and not the job.
         with suppress(OSError):
             if self._size >= PART:
                 full, self._file = self._file, self._folder.begin_part(self._number + 1)
                 self._number, self._size = self._number + 1, 0
                 os.close(full)
-            self._size += os.write(self._file, data)
+            self._size += os.write(self._file, text.encode(errors="surrogateescape"))
 
 
 class Supervisor:
@@ -102,7 +111,7 @@ class Supervisor:
         if self._woken in ready:
             os.read(self._woken, _CHUNK)
         if not self._copy():
-            self._output.flush()
+            self._output.pause()
         try:
             while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
                 if reaped[0] == self._child.pid and not self._ended:
