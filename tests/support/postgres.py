@@ -56,6 +56,14 @@ class Server:
         """`immediate` is a crash."""
         self._run("pg_ctl", "stop", "-m", mode)
 
+    @contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
     def remove(self):
         if (self.data / "postmaster.pid").exists():
             self.stop("immediate")

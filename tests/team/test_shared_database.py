@@ -6,19 +6,27 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
+import apsw
 import pytest
 
+from fable_loop.api.settings import bearer_token
 from fable_loop.api.wiring import worker_on
 from fable_loop.config.paths import Paths
 from fable_loop.core.errors import Refusal, StoreError
+from fable_loop.core.permit import DEFAULT_TOKEN
 from fable_loop.store.database import Database, Unreachable
+from fable_loop.store.listing import status_of
+from fable_loop.store.loops import Loops
 from fable_loop.store.opening import open_database
 from fable_loop.store.store import Store
 from tests.fakes.job import FakeJob, fake_job
+from tests.fronts.test_http_server import team_server
 from tests.monitors.rig import Rig, configure, watching, webhook
-from tests.support.clients import eventually, run_command, start_command
+from tests.support.clients import connected, eventually, loop_id_in, run_command, start_command
 from tests.support.harness import open_service, store_at
 from tests.support.postgres import PASSWORD, Cable
 
@@ -83,6 +91,16 @@ def test_a_bad_url_is_explained_without_its_password(tmp_path, postgres_server, 
     with pytest.raises(StoreError, match=cause) as raised:
         open_database(Paths.under(tmp_path), {URL: url.format(port=postgres_server.port)})
     assert "s3cret" not in str(raised.value) and PASSWORD not in str(raised.value)
+
+
+async def test_a_database_must_keep_any_text(tmp_path, postgres_server):
+    for encoding in ("latin1", "sql_ascii"):
+        postgres_server.sql(f"CREATE DATABASE {encoding} ENCODING '{encoding}' TEMPLATE template0")
+    with pytest.raises(StoreError, match=r"LATIN1.*UTF8"):
+        open_database(Paths.under(tmp_path), {URL: postgres_server.url("latin1")})
+    async with fake_job("läuft ✓") as job, open_service(tmp_path, {URL: postgres_server.url("sql_ascii")}) as service:
+        await service.run(await service.define(job.definition()))
+        assert [loop["state"] for loop in service.list_loops()["loops"]] == ["läuft ✓"]
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
@@ -184,6 +202,55 @@ async def test_an_outage_sends_nothing_uncharged_and_loses_no_verdict(tmp_path, 
 
 
 @pytest.mark.real_time
+async def test_a_restart_ends_neither_an_open_call_nor_a_loop_that_was_left_running(tmp_path, on, postgres_server):
+    status = ["running"]
+    async with (
+        fake_job(lambda *_: status[-1]) as awaited,
+        fake_job(lambda *_: status[-1]) as left,
+        connected(tmp_path, on("a")) as agent,
+    ):
+        left_id = loop_id_in(await agent.call("define_loop", left.definition(pacing=QUICKLY, wait=0.1)))
+        call = asyncio.create_task(agent.call("define_loop", awaited.definition(pacing=QUICKLY, wait="1m")))
+        await eventually(lambda: awaited.requests)
+        with postgres_server.stopped():
+            await asyncio.sleep(2)
+            sent = len(left.requests)
+            status.append("done")
+        assert "SUCCESS" in await call
+        await eventually(lambda: len(left.requests) > sent)
+        assert "SUCCESS" in await agent.call("run_loop", {"loop_id": left_id})
+
+
+@pytest.mark.real_time
+async def test_each_servers_default_token_works_on_the_others_until_it_is_replaced(tmp_path, on):
+    homes = [tmp_path / "a", tmp_path / "b"]
+    for home in homes:
+        home.mkdir()
+    async with team_server(homes[1], on("b")) as other:
+        async with team_server(homes[0], on("a")) as first:
+            assert await replace(other, token=first.token).status() == 200
+        (homes[0] / "http-token").unlink()
+        async with team_server(homes[0], on("a")) as renewed:
+            assert [await replace(other, token=each.token).status() for each in (first, renewed)] == [401, 200]
+
+
+@pytest.mark.real_time
+async def test_a_monitors_loop_is_watched_if_its_own_machine_has_a_worker(tmp_path, on):
+    machine = "ip-10-120-130-140.eu-central-1.compute.internal"
+    async with fake_job("running") as job, open_service(tmp_path, on(machine)) as service:
+
+        def status():
+            service.store.leases.abandon(loop.key, service.store.leases.claim(loop.key, force=True)[0])
+            return status_of(service.store.database, service.store.clock.wall(), loop.id)
+
+        async with worker(tmp_path, on(machine)):
+            monitor = await Rig(service).monitor(job.definition(), every="1h", repeat=False)
+            loop = service.find(monitor["loops"][0]["loop_id"])
+            assert status() == "polling"
+        assert status() == "no_worker"
+
+
+@pytest.mark.real_time
 async def test_workers_run_only_their_machines_monitors_and_pass_them_on(tmp_path, on, postgres_server, name):
     status = ["running"]
     async with (
@@ -249,3 +316,21 @@ async def test_a_store_is_copied_whole_and_its_monitors_go_on(tmp_path, on, post
             assert (await Rig(service).ended(live))["machine"] == "a"
             assert len(Rig(service).overview()["events"]) == 2
             await service.define(job.definition())
+
+
+@pytest.mark.real_time
+@pytest.mark.parametrize("dump", sorted((Path(__file__).parents[1] / "faults" / "stores").rglob("*.sql")))
+async def test_a_released_store_is_copied_whole_and_left_as_it_was(tmp_path, on, dump):
+    file = Paths.under(tmp_path).store
+    with closing(apsw.Connection(str(file))) as released:
+        released.execute(dump.read_text("utf-8")).fetchall()
+    before, token = file.read_bytes(), bearer_token(tmp_path / "http-token")
+    assert (await run_command(tmp_path, "copy-store", environ=on("a"))).code == 0
+    assert file.read_bytes() == before
+    async with open_service(tmp_path) as old, open_service(tmp_path, on("b")) as new:
+        assert new.people.holder(token, "its own") == DEFAULT_TOKEN
+        assert new.store.loops.ids() == old.store.loops.ids() != []
+        for loop in map(old.find, old.store.loops.ids()):
+            assert replace(new.find(loop.id), permit=loop.permit) == loop
+            for read in (Loops.iterations, Loops.log_names):
+                assert read(new.store.loops, loop.key) == read(old.store.loops, loop.key)

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from fable_loop.api.settings import bearer_token, token_path
 from fable_loop.config.paths import Paths
 from fable_loop.core.errors import Refusal
 from fable_loop.core.permit import Permit
@@ -24,18 +25,24 @@ def copy_store(file: Path | None = None) -> dict[str, int]:
         raise Refusal(f"Set {URL_VARIABLE} to the PostgreSQL database that the store is to be copied into.")
     if not file.is_file():
         raise Refusal(f"There is no store at {file}.")
-    with closing(Store(open_database(paths, os.environ))) as target, closing(Store(Database(file))) as source:
+    with (
+        closing(Store(open_database(paths, os.environ))) as target,
+        closing(Store(Database(file, as_copy=True))) as source,
+    ):
         from fable_loop.store.postgres import Postgres
 
         assert isinstance(target.database, Postgres)
-        with source.database.transaction(), target.database.long_transaction():
-            if pids := source.leases.live_processes():
-                raise Refusal(
-                    f"Process {', '.join(map(str, pids))} is using {file}, so its loops would run twice. Nothing was "
-                    f"copied: stop the server, run `fable-loop worker stop` without {URL_VARIABLE}, and try again."
-                )
+        if pids := source.leases.live_processes():
+            raise Refusal(
+                f"Process {', '.join(map(str, pids))} is using {file}, so its loops would run twice. Nothing was "
+                f"copied: stop the server, run `fable-loop worker stop` without {URL_VARIABLE}, and try again."
+            )
+        with target.database.long_transaction():
             counts = copy_tables(source.database, target.database)
             _place(target)
+            if (token_file := file.absolute().with_name(token_path().name)).exists():
+                target.tokens.add_default()
+                target.tokens.share_default(token_file, bearer_token(token_file))
     return counts
 
 

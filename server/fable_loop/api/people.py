@@ -3,6 +3,7 @@
 import hmac
 import re
 import secrets
+from pathlib import Path
 
 from fable_loop.api.monitors import MonitorService
 from fable_loop.api.room import live_loop_count
@@ -36,9 +37,10 @@ class People:
             self._tokens.add(name, token)
         return token
 
-    def add_default(self) -> bool:
+    def add_default(self, file: Path, token: str) -> bool:
         """Lists the token in the server's own file among the others. False if it has been revoked."""
         self._tokens.add_default()
+        self._tokens.share_default(file, token)
         return not self._tokens.is_revoked(DEFAULT_TOKEN)
 
     def holder(self, token: str, default: str) -> int | None:

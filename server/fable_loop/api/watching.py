@@ -7,6 +7,7 @@ import anyio
 from fable_loop.api.service import Service
 from fable_loop.core.record import Record
 from fable_loop.probing.tasks import background_tasks
+from fable_loop.store.database import Unreachable
 
 _GLANCE = 0.5
 
@@ -25,7 +26,11 @@ async def watch(
         told, told_at = None, anyio.current_time()
         while True:
             await anyio.sleep(_GLANCE)
-            message = describe(service.summary(loop_id))
+            try:
+                message = describe(service.summary(loop_id))
+            except Unreachable as error:
+                # The wait outlasts an outage, and its client must go on hearing from it.
+                message = str(error)
             if message != told or anyio.current_time() >= told_at + repeat_after:
                 told, told_at = message, anyio.current_time()
                 await report(message)

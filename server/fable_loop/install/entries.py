@@ -13,10 +13,11 @@ from fable_loop.install.skill import NAME
 Entry = dict[str, Any]
 TOKENS = (
     *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
-    *("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"),
+    *("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "FABLE_LOOP_DATABASE_URL"),
 )
 # Codex withholds these too. Without them the server would find another store, host, login or route than your shell.
 _SETTINGS = (
+    "FABLE_LOOP_MACHINE",
     *("FABLE_LOOP_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"),
     *("DBUS_SESSION_BUS_ADDRESS", "GH_HOST", "GH_REPO", "GH_CONFIG_DIR", "GITHUB_API_URL", "GITLAB_HOST", "GITLAB_URI"),
     *("KUBECONFIG", "DOCKER_HOST", "AWS_PROFILE", "AWS_REGION", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"),

@@ -73,7 +73,7 @@ async def conclude(store: Store, loop_id: str, fence: int, probe: Probe[Any, Any
     now = store.clock.now()
     # After a timeout on the same job, this loop saw only the last part of it.
     took = None if store.history.timeouts_before(loop) else _took(definition, state)
-    with store.database.transaction():
+    with store.database.transaction(about=loop_id):
         if not store.leases.release(loop.key, fence):
             raise LeaseLost
         for job, packed in logs.items():

@@ -72,8 +72,9 @@ class Engine(anyio.AsyncContextManagerMixin):
         self._writer = (NetworkWriter if store.database.machine else Writer)(store.database, store.loops)
         self._running: dict[int, _Running] = {}
         self._attached: Counter[int] = Counter()
-        # (loop, fence) of leases that could not be freed, as the database was away.
+        # What is left to do when the database is back: (loop, fence) of leases to free, and loops to take up again.
         self._to_abandon: set[tuple[int, int]] = set()
+        self._to_resume: set[tuple[int, str]] = set()
         self._in_background: set[int] = set()
         self._keeper: anyio.TaskHandle[None] | None = None
 
@@ -164,9 +165,9 @@ class Engine(anyio.AsyncContextManagerMixin):
                     if (left := closes_at - anyio.current_time()) <= 0:
                         return
                     await (running.join(left) if running else anyio.sleep(min(_TICK / 2, left)))
-                except Unreachable:
+                except Unreachable as error:
                     if anyio.current_time() >= closes_at or store.clock.now() >= ends_at:
-                        raise
+                        raise Unreachable(f"{error} Then ask about {loop_id} again.") from None
                     await anyio.sleep(_TICK)
         finally:
             self._attached[key] -= 1
@@ -237,6 +238,16 @@ class Engine(anyio.AsyncContextManagerMixin):
         except StoreError:
             pass
 
+    def _resume(self, key: int, loop_id: str) -> None:
+        self._to_resume.discard((key, loop_id))
+        try:
+            if key not in self._running:
+                self._take_up(key, loop_id)
+        except Unreachable:
+            self._to_resume.add((key, loop_id))
+        except FableLoopError:
+            pass
+
     def _take_up(
         self, key: int, loop_id: str, payer: Payer | None = None, *, once: bool = False, halt: Halt | None = None
     ) -> _Running | None:
@@ -266,14 +277,22 @@ class Engine(anyio.AsyncContextManagerMixin):
                 return True
             return store.clock.now() < store.loops.attended_at(key) + UNATTENDED
 
-        task = self._tasks.start_soon(self._run, key, runner, opening, once, may_go_on)
+        # A monitor or a group takes up its own loops.
+        resumes = None if once or loop.monitor or loop.parent else loop_id
+        task = self._tasks.start_soon(self._run, key, runner, opening, once, may_go_on, resumes)
         self._running[key] = _Running(runner, task)
         if not self._keeper or self._keeper.status is anyio.TaskHandle.Status.FINISHED:
             self._keeper = self._tasks.start_soon(self._keep_leases)
         return self._running[key]
 
     async def _run(
-        self, key: int, runner: Runner, opening: Event | None, once: bool, may_go_on: Callable[[], bool]
+        self,
+        key: int,
+        runner: Runner,
+        opening: Event | None,
+        once: bool,
+        may_go_on: Callable[[], bool],
+        resumes: str | None,
     ) -> Exception | None:
         try:
             with suppress(LeaseLost):
@@ -283,6 +302,8 @@ class Engine(anyio.AsyncContextManagerMixin):
             level = logging.DEBUG if isinstance(error, Unreachable) else logging.ERROR
             _log.log(level, "A loop could not go on: %s", error, exc_info=not isinstance(error, StoreError))
             self._abandon(key, runner.fence)
+            if resumes and isinstance(error, Unreachable):
+                self._to_resume.add((key, resumes))
             return error
         finally:
             if self._under(key, runner.fence):
@@ -295,10 +316,12 @@ class Engine(anyio.AsyncContextManagerMixin):
 
     async def _keep_leases(self) -> None:
         leases, ticks = self._store.leases, 0
-        while self._running or self._to_abandon:
+        while self._running or self._to_abandon or self._to_resume:
             await anyio.sleep(_TICK)
             for lease in list(self._to_abandon):
                 self._abandon(*lease)
+            for loop in list(self._to_resume):
+                self._resume(*loop)
             ticks += 1
             # A full collection stops everything to walk every loop: for 10,000, half a second every few seconds.
             gc.set_threshold(_GC_YOUNG, _GC_MIDDLE, max(_GC_FULL, len(self._running) // 2))

@@ -1,5 +1,6 @@
 """Copying a SQLite store into PostgreSQL: all of it, or nothing."""
 
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from fable_loop.core.errors import Refusal
@@ -16,14 +17,14 @@ _AT_ONCE = 1000
 
 
 def copy_tables(source: Database, target: "Postgres") -> dict[str, int]:
-    """How many rows each table had. Call it inside a transaction of each."""
+    """How many rows each table had. Call it inside a transaction of the target's."""
     if target.one(
         "SELECT 1 FROM loops UNION ALL SELECT 1 FROM monitors UNION ALL SELECT 1 FROM tokens WHERE person > 1"
     ):
         raise Refusal(f"{target.name} already holds records or tokens. Nothing was copied: give an empty database.")
-    tables = source.all(
-        "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY rowid"
-    )
+    # Of a new store, since one that was restored from a dump may have them in any order.
+    with closing(Database(None)) as new:
+        tables = new.all(_TABLES)
     counts = {table: _copy(source, target, table) for (table,) in tables if table not in _OF_PROCESSES}
     for table, last in source.all("SELECT name, seq FROM sqlite_sequence WHERE seq > 0"):
         target.run("SELECT setval(pg_get_serial_sequence(?, 'key'), ?)", table, last)

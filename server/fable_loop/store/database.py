@@ -4,7 +4,7 @@ import os
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -42,8 +42,8 @@ class Database:
     # This machine's name, if several share the store.
     machine = ""
 
-    def __init__(self, path: Path | None) -> None:
-        """With no path, the store is in memory."""
+    def __init__(self, path: Path | None, *, as_copy: bool = False) -> None:
+        """With no path, the store is in memory. With `as_copy`, the file is only read, and so keeps its format."""
         self.path = path
         self._locked: tuple[str, float] | None = None
         try:
@@ -52,6 +52,11 @@ class Database:
                 # SQLite gives its side files the mode of this one.
                 os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
             self._connection = apsw.Connection(str(path or ":memory:"))
+            if as_copy:
+                # An empty name is a temporary file.
+                original, self._connection = self._connection, apsw.Connection("")
+                with closing(original), self._connection.backup("main", original, "main") as backup:
+                    backup.step()
         except OSError as error:
             fix = "Make its folder writable, or set FABLE_LOOP_HOME to another"
             raise StoreError(f"The store {path} cannot be created: {error.strerror}. {fix}.") from None

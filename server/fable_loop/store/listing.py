@@ -9,7 +9,7 @@ from fable_loop.core.state import LoopState
 from fable_loop.store.database import Database
 from fable_loop.store.leases import is_alive
 from fable_loop.store.loops import decode_state
-from fable_loop.store.worker_lease import WorkerLease
+from fable_loop.store.team_workers import worker_lease_of
 
 LIVE, RECENT = 30, 10
 
@@ -62,8 +62,8 @@ def found_loops(database: Database, now: float, keys: list[int], query: Query) -
 
 def status_of(database: Database, now: float, loop_id: str) -> str:
     """Of any loop. Between looks, a monitor's is in the worker's care and a member is in its group's."""
-    monitor, parent, stored, *owner = database.one(
-        "SELECT monitor, parent, state, heartbeat, machine, pid FROM loops"
+    monitor, parent, bound_to, stored, *owner = database.one(
+        "SELECT monitor, parent, permit ->> 'machine', state, heartbeat, machine, pid FROM loops"
         " JOIN states ON loop = key LEFT JOIN owners ON owners.id = states.owner WHERE loops.id = ?",
         loop_id,
     )
@@ -74,7 +74,7 @@ def status_of(database: Database, now: float, loop_id: str) -> str:
     if parent:
         return above if (above := status_of(database, now, parent)) in ("polling", "no_worker") else status
     if monitor:
-        worker = WorkerLease(database, lambda: now).holder()
+        worker = worker_lease_of(database, lambda: now).serving(bound_to or "")
         return "polling" if worker and worker.alive else "no_worker"
     return status
 

@@ -26,6 +26,7 @@ CREATE TABLE workers (
     resident BIGINT NOT NULL,
     must_stop BIGINT NOT NULL DEFAULT 0
 );
+CREATE TABLE default_tokens (file TEXT PRIMARY KEY, digest TEXT NOT NULL);
 """
 _COLUMNS = (
     "SELECT quote_ident(attname), EXISTS (SELECT 1 FROM pg_index WHERE indrelid = attrelid AND indisunique"
@@ -142,7 +143,9 @@ class Postgres(Database):
         if isinstance(error, errors.LockNotAvailable | errors.DeadlockDetected):
             return Unreachable(f"{self.name} is locked by another process. Work resumes when it is free.")
         kind = CannotWrite if isinstance(error, psycopg.OperationalError) else StoreError
-        return kind(f"{self.name} failed: {self.address.explain(error)}.")
+        fix = f" Connect as the owner of the database, or of its schema {SCHEMA}."
+        is_denied = isinstance(error, errors.InsufficientPrivilege)
+        return kind(f"{self.name} failed: {self.address.explain(error)}.{fix if is_denied else ''}")
 
     def _format(self) -> int:
         # From the catalogue itself, as its cache may be from before the wait for the lock.
@@ -153,6 +156,9 @@ class Postgres(Database):
     def _migrate(self) -> None:
         if self._format() == len(MIGRATIONS):
             return
+        # SQL_ASCII keeps any bytes.
+        if (encoding := self.one("SHOW server_encoding")[0]) not in ("UTF8", "SQL_ASCII"):
+            raise StoreError(f"{self.name} has the encoding {encoding}. Give one that was created with UTF8.")
         with self.long_transaction():
             found = self._format()
             if not self.one("SELECT 1 FROM pg_namespace WHERE nspname = ?", SCHEMA):

@@ -4,6 +4,7 @@ Every live monitor has a job at all times. A job that is taken from a worker get
 comes back from a freeze cannot finish its successor's.
 """
 
+from fable_loop.core.text import digest
 from fable_loop.store.database import Database
 from fable_loop.store.loops import encode
 
@@ -13,7 +14,8 @@ _INSERT = "INSERT INTO procrastinate_jobs (queue_name, task_name, priority, lock
 
 
 def queue_of(machine: str) -> str:
-    return f"on {machine}" if machine else ANY_MACHINE
+    """Procrastinate names a channel after it, and PostgreSQL allows those only 63 bytes."""
+    return f"on {digest(machine)}" if machine else ANY_MACHINE
 
 
 class Queue:

@@ -1,14 +1,18 @@
-"""Short-lived facts that all loops on the machine share: rate-limit pauses, recent replies, who is fetching."""
+"""Short-lived facts that all loops of a store share: rate-limit pauses, recent replies, who is fetching."""
 
 import json
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from fable_loop.core.durations import DAY
-from fable_loop.store.database import Database
+from fable_loop.store.database import Database, Unreachable
 
 # A longer wait binds only the loop that was told of it, or one absurd header would shut everyone out for years.
 LONGEST_PAUSE = DAY
+# Every look asks about a pause. Over a network, one answer serves the looks of this many seconds.
+_PAUSES_FRESH = 0.1
 
 
 class Shared:
@@ -17,6 +21,8 @@ class Shared:
     def __init__(self, database: Database, now: Callable[[], float]) -> None:
         self._database = database
         self.now = now
+        self._pauses: dict[str, float] = {}
+        self._pauses_read_at = -math.inf
 
     def get(self, key: str) -> Any:
         row = self._database.one("SELECT value FROM shared WHERE key = ? AND expires > ?", key, self.now())
@@ -36,12 +42,18 @@ class Shared:
     def pause(self, key: str, seconds: float) -> None:
         """A pause can be lengthened, never shortened."""
         if seconds <= LONGEST_PAUSE:
-            until = self.now() + seconds
-            self._set_if_ends_before(f"pause:{key}", until, until)
+            until, self._pauses_read_at = self.now() + seconds, -math.inf
+            # The reply must not be lost with it, as the loop that was told still has to wait.
+            with suppress(Unreachable):
+                self._set_if_ends_before(f"pause:{key}", until, until)
 
     def paused_for(self, key: str) -> float:
-        row = self._database.one("SELECT expires FROM shared WHERE key = ?", f"pause:{key}")
-        return max(0.0, float(row[0]) - self.now()) if row else 0.0
+        now, key, select = self.now(), f"pause:{key}", "SELECT key, expires FROM shared WHERE key"
+        if not self._database.machine:
+            self._pauses = dict(self._database.all(f"{select} = ?", key))
+        elif now > self._pauses_read_at + _PAUSES_FRESH:
+            self._pauses, self._pauses_read_at = dict(self._database.all(f"{select} LIKE 'pause:%'")), now
+        return max(0.0, self._pauses.get(key, now) - now)
 
     def _set_if_ends_before(self, key: str, expires: float, before: float) -> bool:
         return bool(

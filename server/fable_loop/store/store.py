@@ -10,9 +10,8 @@ from fable_loop.store.loops import Loops
 from fable_loop.store.monitors import Monitors
 from fable_loop.store.outbox import Outbox
 from fable_loop.store.shared import Shared
-from fable_loop.store.team_workers import TeamWorkers
+from fable_loop.store.team_workers import worker_lease_of
 from fable_loop.store.tokens import Tokens
-from fable_loop.store.worker_lease import WorkerLease
 
 
 class Store:
@@ -21,7 +20,7 @@ class Store:
         self.loops, self.history = Loops(database), History(database)
         self.monitors, self.outbox = Monitors(database), Outbox(database)
         self.leases = Leases(database, self.clock.wall)
-        self.worker_lease = (TeamWorkers if database.machine else WorkerLease)(database, self.clock.wall)
+        self.worker_lease = worker_lease_of(database, self.clock.wall)
         self.shared = Shared(database, self.clock.now)
         self.tokens = Tokens(database, self.clock.wall)
         self._random = random.Random(seed)

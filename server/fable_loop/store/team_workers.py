@@ -52,3 +52,7 @@ class TeamWorkers(WorkerLease):
             for owner, version, resident, beat, stop, machine, pid in rows
         )
         return max(holders, key=lambda holder: (holder.alive, not holder.must_stop), default=None)
+
+
+def worker_lease_of(database: Database, wall: Callable[[], float]) -> WorkerLease:
+    return (TeamWorkers if database.machine else WorkerLease)(database, wall)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from fable_loop.core.permit import DEFAULT_TOKEN
@@ -35,6 +36,11 @@ class Tokens:
             *(DEFAULT_TOKEN, DEFAULT_NAME, self._wall()),
         )
 
+    def share_default(self, file: Path, token: str) -> None:
+        """So that the servers of other machines accept it too, until one is started with another in that file."""
+        if machine := self._database.machine:
+            self._database.run("REPLACE INTO default_tokens VALUES (?, ?)", f"{machine}:{file}", _digest(token))
+
     def all(self) -> list[Token]:
         rows = self._database.all("SELECT person, name, created, revoked FROM tokens ORDER BY person")
         return [Token(*row) for row in rows]
@@ -45,6 +51,8 @@ class Tokens:
 
     def holder(self, token: str) -> int | None:
         row = self._database.one("SELECT person FROM tokens WHERE digest = ?", _digest(token))
+        if not row and self._database.machine:
+            row = self._database.one(f"SELECT {DEFAULT_TOKEN} FROM default_tokens WHERE digest = ?", _digest(token))
         return int(row[0]) if row else None
 
     def is_revoked(self, person: int) -> bool:

@@ -50,13 +50,13 @@ def revoke(name: str, /) -> None:
 
 
 def _people(service: "Service") -> "People":
-    from fable_loop.api.settings import token_path
+    from fable_loop.api.settings import bearer_token, token_path
 
     if store := service.paths.read_only_state:
         raise Refusal(f"The tokens are in {store}, which is read-only here.")
     # No server may have started since the store gained its list of tokens.
-    if token_path().exists():
-        service.people.add_default()
+    if (file := token_path()).exists():
+        service.people.add_default(file, bearer_token(file))
     return service.people
 
 

@@ -64,7 +64,7 @@ async def serve_http(host: str, port: int) -> None:
 async def _serve(service: Service, webhooks: Webhooks, host: str, port: int) -> None:
     hosts, token = user_config().http.hosts, bearer_token(token_path())
     service.secrets.remember(token)
-    accepts_default = service.people.add_default()
+    accepts_default = service.people.add_default(token_path(), token)
     app = http_app(service, token, hosts if host in _EVERY_ADDRESS else (host, *hosts))
     listener = _listen(host, port)
     async with serving_app(WithWebhooks(app, webhooks), listener, lifespan="on"):
