@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 import anyio
@@ -16,7 +16,9 @@ from fable_loop.config.paths import Paths
 from fable_loop.core.errors import FableLoopError
 from fable_loop.core.version import __version__
 from fable_loop.monitors.worker import Ending, Worker, work
+from fable_loop.probing.open_files import allow_open_files
 
+# Each look that hangs holds a socket or two pipes.
 _OPEN_FILES = 10_240
 _log = logging.getLogger("fable_loop.worker")
 
@@ -29,7 +31,7 @@ def run_worker(paths: Paths | None = None, *, resident: bool) -> int:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
 
-    _allow_more_open_files()
+    allow_open_files(_OPEN_FILES)
 
     def open_worker() -> AbstractAsyncContextManager[Worker]:
         store = open_store(paths)
@@ -45,17 +47,6 @@ def run_worker(paths: Paths | None = None, *, resident: bool) -> int:
         return 1
     _log.info("Process %d has stopped: %s.", os.getpid(), ending)
     return int(ending in (Ending.OUTRANKED, Ending.STORE_GONE))
-
-
-def _allow_more_open_files() -> None:
-    """Each look that hangs holds a socket or two pipes, and macOS allows a process only 256 unless it asks."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < _OPEN_FILES:
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))
 
 
 if __name__ == "__main__":

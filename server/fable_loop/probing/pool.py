@@ -9,15 +9,17 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import anyio
 import httpcore2
 import httpx2
 
-from fable_loop.core.addresses import is_loopback
+from fable_loop.core.addresses import is_loopback, port_of
 from fable_loop.core.observation import LookFailed, probe_error, retryable
 from fable_loop.core.transports import NOT_SENT
 from fable_loop.probing.connecting import judge_connect_error, resolve
+from fable_loop.probing.open_files import allow_open_files
 
 _IN_FLIGHT, _IDLE_SECONDS, _NEXT_ADDRESS_AFTER = 1000, 15.0, 0.25
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
@@ -142,7 +144,7 @@ def proxy_for(origin: httpx2.URL, environ: Mapping[str, str]) -> str | None:
     if _SYSTEM_SETTINGS and not any(proxies.values()):
         settings, rules, proxies = _SYSTEM_SETTINGS, [], getattr(urllib.request, f"getproxies_{_SYSTEM_SETTINGS}")()
     host, proxy = origin.raw_host.decode(), proxies.get(origin.scheme) or proxies.get("all")
-    port = origin.port or (443 if origin.scheme == "https" else 80)
+    port = port_of(urlsplit(str(origin)))
     if not proxy or is_loopback(host) or getattr(urllib.request, f"proxy_bypass_{settings}")(f"{host}:{port}", *rules):
         return None
     for entry in proxies.get("no", "").split(","):
@@ -167,11 +169,4 @@ def _system_trust() -> ssl.SSLContext:
 
 def _most_connections() -> int:
     """Sockets must leave file descriptors for the store. The usual soft limits are 256 and 1,024."""
-    if sys.platform == "win32":
-        return _IN_FLIGHT
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4 * _IN_FLIGHT)), hard))
-    return min(_IN_FLIGHT, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
+    return min(_IN_FLIGHT, allow_open_files(4 * _IN_FLIGHT) // 4)

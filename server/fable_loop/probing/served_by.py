@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import psutil
 
@@ -17,8 +16,6 @@ from fable_loop.core.observation import LookFailed, Observation
 from fable_loop.core.permit import Permit
 from fable_loop.core.targets.base import Target
 from fable_loop.core.targets.job import ServedBy
-from fable_loop.core.targets.local import TcpTarget
-from fable_loop.core.targets.plain import HttpTarget
 from fable_loop.probing import logfile, ports, process, process_tree
 from fable_loop.probing.base import Probe
 from fable_loop.probing.context import Context
@@ -55,7 +52,7 @@ class Served(Probe[Target, Any]):
 
     def __post_init__(self) -> None:
         vars(self)["memory_model"] = self.inner.memory_model
-        self._address = _local_address(self.target)
+        self._address = self.target.local_address
 
     def admit(self, admission: Admission) -> tuple[Target, Permit]:
         if self.definition.sample or self.definition.until == "gone":
@@ -209,10 +206,3 @@ class Served(Probe[Target, Any]):
 
 def _is_container_tool(process: psutil.Process) -> bool:
     return bool(_CONTAINER_TOOL.search(ports.name_of(process)))
-
-
-def _local_address(target: Target) -> tuple[str, int] | None:
-    if isinstance(target, HttpTarget) and target.is_local:
-        parts = urlsplit(target.url)
-        return target.host, parts.port or (443 if parts.scheme == "https" else 80)
-    return (target.host, target.port) if isinstance(target, TcpTarget) and target.is_local else None
