@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from fable_loop.core.addresses import host_of
 from fable_loop.core.model import Model, Text
 from fable_loop.core.targets.plain import Variables
 
@@ -46,10 +46,7 @@ class Grant(Model):
     @field_validator("host")
     @classmethod
     def _bare_host(cls, host: str) -> str:
-        host = host.strip().lower()
-        if host.count(":") > 1 and not {"[", "/"} & set(host):
-            return host
-        return (urlsplit(host if "//" in host else f"//{host}").hostname or host).rstrip(".")
+        return (host_of(host) or host).rstrip(".")
 
     @field_validator("cwd", "path")
     @classmethod

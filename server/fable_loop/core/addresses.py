@@ -3,7 +3,7 @@
 import ipaddress
 import socket
 from functools import lru_cache
-from urllib.parse import SplitResult
+from urllib.parse import SplitResult, urlsplit
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
@@ -16,7 +16,16 @@ def port_of(url: SplitResult) -> int:
     return url.port or (443 if url.scheme == "https" else 80)
 
 
-def _literal(host: str) -> Address | None:
+def host_of(written: str) -> str:
+    """The host alone, of a URL or of a host with or without its port. May raise ValueError."""
+    written = written.strip().lower()
+    if written.count(":") > 1 and not {"[", "/"} & set(written):
+        return written
+    return urlsplit(written if "//" in written else f"//{written}").hostname or ""
+
+
+def address_of(host: str) -> Address | None:
+    """None for a name."""
     try:
         address = ipaddress.ip_address(host.strip("[]"))
     except ValueError:
@@ -34,7 +43,7 @@ def _literal(host: str) -> Address | None:
 
 @lru_cache(maxsize=1024)
 def is_loopback(host: str) -> bool:
-    if address := _literal(host):
+    if address := address_of(host):
         return address.is_loopback or address.is_unspecified
     return f".{host.lower().rstrip('.')}".endswith(".localhost")
 
@@ -42,7 +51,7 @@ def is_loopback(host: str) -> bool:
 @lru_cache(maxsize=1024)
 def forbidden(host: str, *, public_only: bool = False) -> str | None:
     """Why this host may not be reached. A name passes here, and is checked again once it is an address."""
-    address = _literal(host)
+    address = address_of(host)
     if address and (address.is_link_local or any(address in network for network in _METADATA)):
         return f"{host} is a link-local or cloud metadata address, which is never probed"
     if public_only and (is_loopback(host) or (address and not address.is_global)):
