@@ -1,7 +1,6 @@
 """Whether a file, or those that a glob matches, exists, has changed, or says what the states ask for."""
 
 import json
-import math
 import os
 import stat
 from collections.abc import Awaitable, Callable
@@ -44,8 +43,8 @@ class FileMemory(LogMemory):
 async def until_it_differs(
     path: str, judge: Callable[[Look[M]], Awaitable[Observation]], last: Observation, memory: M, context: Context
 ) -> None:
-    """Return when a look would give another answer. Reading ahead on a copy, a chatty file costs the loop no polls."""
-    ahead = Look(context, memory.model_copy(deep=True), anyio.lowlevel.checkpoint, 0, math.inf, context.now())
+    """Return when a look would give another answer."""
+    ahead = Look.ahead(context, memory)
 
     async def differs() -> bool:
         try:

@@ -1,6 +1,5 @@
 """How a job ended, or what it has printed."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -150,10 +149,9 @@ class JobProbe(Probe[JobTarget, JobMemory]):
     async def news(self, memory: JobMemory, context: Context) -> None:
         watched = self._watched or WatchedJob.find(self.target.job, context)
         folder = watched.folder
-        # Reading ahead on a copy, so that a chatty job costs the loop no polls.
-        ahead = Look(context, memory.model_copy(deep=True), anyio.lowlevel.checkpoint, 0, math.inf, context.now())
+        ahead = Look.ahead(context, memory)
         signs = self._signs_seen
-        # But the loop itself must read each part before it is dropped.
+        # The loop itself must read each part before it is dropped.
         while self._status(watched)[0] == "running" and ahead.memory.part == memory.part:
             before, signs = signs, self._signs(folder)
             if signs != before and (await self._awaited(folder, ahead, final=False)).classification != self._last:

@@ -69,8 +69,7 @@ def read_end(path: str, permit: Permit, size: int) -> tuple[bytes, os.stat_resul
     """As UTF-8, whatever it was written in."""
     with opened(path, permit) as file:
         start = max(0, file.info.st_size - size)
-        data = file.read(start + start % 2, size)
-        return data if file.codec == "utf-8" else data.decode(file.codec, "replace").encode(), file.info
+        return file.read_as_utf8(start + start % 2, size), file.info
 
 
 async def ending_of(path: str, permit: Permit) -> str:
@@ -143,9 +142,7 @@ def _may_be_old(said: str, path: str, modified: float, context: Context) -> Refu
 
 def _read_whole(path: str, permit: Permit) -> tuple[bytes, os.stat_result, bool]:
     with opened(path, permit) as file:
-        data = file.read(0, MAX_BODY)
-        data = data if file.codec == "utf-8" else data.decode(file.codec, "replace").encode()
-        return data, file.info, file.was_written
+        return file.read_as_utf8(0, MAX_BODY), file.info, file.was_written
 
 
 def _version_with_content(info: os.stat_result, data: bytes) -> Mark:

@@ -101,6 +101,10 @@ class OpenFile:
         self.file.seek(start)
         return self.file.read(length)
 
+    def read_as_utf8(self, start: int, length: int) -> bytes:
+        data = self.read(start, length)
+        return data if self.codec == "utf-8" else data.decode(self.codec, "replace").encode()
+
     def before(self, offset: int, length: int) -> bytes:
         return self.read(max(0, offset - length), min(offset, length))
 

@@ -1,5 +1,6 @@
 """Everything that a probe may use. Whatever leaves this process is charged to the budget first."""
 
+import math
 import re
 import threading
 from collections.abc import Awaitable, Callable, Container, Sequence
@@ -44,6 +45,11 @@ class Look(Generic[M]):
     previous_at: float
     # What a program had printed when the look was cut short.
     partial_output: str = ""
+
+    @classmethod
+    def ahead(cls, context: Context, memory: M) -> "Look[M]":
+        """Between looks: it reads on a copy of the memory and spends nothing, so a chatty log costs no polls."""
+        return cls(context, memory.model_copy(deep=True), anyio.lowlevel.checkpoint, 0, math.inf, context.now())
 
     def now(self) -> float:
         return self.context.now()
