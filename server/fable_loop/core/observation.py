@@ -65,6 +65,9 @@ class Observation:
         vars(copy).update(vars(self), **fields)
         return copy
 
+    def noting(self, sentence: str) -> "Observation":
+        return self.changed(detail=f"{self.detail} {sentence}".strip())
+
 
 class LookFailed(Exception):
     """Ends a look early with this observation."""

@@ -95,7 +95,7 @@ class Context:
         if not (names := self.withheld) or seen.transport == NOT_SENT or target.names_its_secrets:
             return seen
         note = f"It looked WITHOUT its maker's {one_line(', '.join(names), 120)}. If it needs one, {_NAME_A_SOURCE}"
-        return seen.changed(detail=f"{seen.detail} {note}".strip())
+        return seen.noting(note)
 
     async def secret(self, name: str) -> str | None:
         """Its value, which is hidden from then on; None if it is unset or this loop may not have it."""

@@ -178,7 +178,7 @@ class HttpProbe(Subscriber[HttpTarget, HttpMemory]):
         if is_answer and ANY_OTHER in states.meanings and not states.reads_content:
             return None
         if status == 404 and not memory.has_answered:
-            return seen.changed(detail=f"{seen.detail} If it has yet to appear, add 404 to pending_codes.")
+            return seen.noting("If it has yet to appear, add 404 to pending_codes.")
         return Observation("pending", "not modified") if status == 304 else seen
 
     def _if_partial(self, reply: Reply) -> Observation | None:

@@ -86,7 +86,7 @@ class WatchedJob:
         else:
             note = f"A timeout ends only the wait: the job runs on until it exits, or {stop}."
             note += f" Its last line: {quote(line)}." if (line := self.last_line(context)) else ""
-        return seen.changed(detail=f"{seen.detail} {note}".strip(), running=True)
+        return seen.noting(note).changed(running=True)
 
     async def output(self) -> str:
         return await logfile.in_thread(self.folder.output, _DIAGNOSED)
@@ -137,14 +137,14 @@ class JobProbe(Probe[JobTarget, JobMemory]):
         if not (self.definition.states or self.definition.until):
             return verdict.changed(result=watched.last_line(look.context))
         if seen.classification == "pending" and look.memory.has_gap:
-            return verdict.changed(classification="unknown", detail=f"{verdict.detail} {_GAP}", stop="unknown_state")
+            return verdict.noting(_GAP).changed(classification="unknown", stop="unknown_state")
         if seen.stop:
             return seen
         if seen.classification in ("pending", "unknown") or self.definition.hold_for or self.definition.until:
             was_seen = seen.classification == "success"
             detail = f"{verdict.detail} {'So its success did not last' if was_seen else 'It never showed success'}."
             return verdict.changed(classification="terminal_failure", detail=detail)
-        return seen.changed(transport="ended", detail=f"{seen.detail} {verdict.detail}".strip())
+        return seen.noting(verdict.detail).changed(transport="ended")
 
     async def news(self, memory: JobMemory, context: Context) -> None:
         watched = self._watched or WatchedJob.find(self.target.job, context)
@@ -193,7 +193,7 @@ class JobProbe(Probe[JobTarget, JobMemory]):
         if memory.has_gap and seen.classification == "success" and states and states.failure:
             return Observation("unknown", seen.state, detail=_GAP, stop="unknown_state")
         if memory.has_gap and seen.classification == "pending":
-            seen = seen.changed(detail=f"{seen.detail} {_GAP}".strip())
+            seen = seen.noting(_GAP)
         return seen if states and states.progress else seen.changed(progress=f"{folder.output_end()} bytes")
 
 

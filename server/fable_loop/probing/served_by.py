@@ -154,7 +154,7 @@ class Served(Probe[Target, Any]):
         if death.classification != "terminal_failure" and not (self._address or self.definition.hold_for):
             seen = await self.inner.look(look)
             if seen.classification == "success":
-                return seen.changed(detail=f"{seen.detail} {death.detail}".strip())
+                return seen.noting(death.detail)
         detail = f"{death.detail} It ended before the wait did."
         if death.classification == "success" and self._address:
             detail += (

@@ -148,7 +148,7 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
         goes_on = not Verdict(seen).is_final
         spacing = 0.0 if confirming or not goes_on else min(longest, api.spacing * min(api.spent, 3))
         if api.at_reserve and goes_on:
-            seen = replace(seen, detail=f"{seen.detail} What is left of the API quota is kept for you.".strip())
+            seen = seen.noting("What is left of the API quota is kept for you.")
         return replace(
             seen,
             transport=seen.transport or api.transport,

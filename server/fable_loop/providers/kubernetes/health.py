@@ -128,7 +128,7 @@ class _Health:
         if shown := evaluate(self.kind.shows, self.item) or (self._phase and at(self.item, "status", "message")):
             source = {"message": shown}
         seen = _explained(verdict, self._phase or state or ("ready" if verdict == "success" else "not ready"), source)
-        return seen.changed(detail=f"{seen.detail} {self.kind.note}".strip()) if verdict == "success" else seen
+        return seen.noting(self.kind.note) if verdict == "success" else seen
 
 
 def _explained(verdict: Classification, state: str, source: Object) -> Observation:

@@ -162,7 +162,7 @@ async def _with_pods(kubectl: Kubectl, item: Object, seen: Observation) -> Obser
     memory, now = kubectl.look.memory, kubectl.look.now()
     pods = await _current_pods(kubectl, item)
     if pods is None:
-        return replace(seen, detail=f"{seen.detail} Its pods could not be listed, so crashes go unseen.".strip())
+        return seen.noting("Its pods could not be listed, so crashes go unseen.")
     trouble = worst_trouble(pods, now, may_retry=kind_of(item) == "Job")
     if not (trouble and trouble.severity == "may_heal"):
         memory.stuck_since = None
