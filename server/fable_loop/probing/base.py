@@ -26,7 +26,7 @@ class Probe(Generic[T, M]):
     definition: Definition
 
     target_model: ClassVar[type[Target]]
-    memory_model: ClassVar[type[Memory]] = Memory
+    memory_model = Memory
 
     @property
     def target(self) -> T:

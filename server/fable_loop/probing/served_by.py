@@ -51,7 +51,7 @@ class Served(Probe[Target, Any]):
     _was_open: bool = False
 
     def __post_init__(self) -> None:
-        vars(self)["memory_model"] = self.inner.memory_model
+        self.memory_model = self.inner.memory_model
         self._address = self.target.local_address
 
     def admit(self, admission: Admission) -> tuple[Target, Permit]:
