@@ -17,11 +17,11 @@ EXIT_0, MET, NEVER, FAILED = {"success": [0]}, "condition_met", "budget_exhauste
 
 @pytest.fixture
 def watch(tmp_path):
-    def run(line, script, states=None):
+    def run(line, script, states=None, **parts):
         argv = shlex.split(line)
         program(tmp_path / "bin" / argv[0]).write_text(f"#!/bin/sh\n{script}\n", "utf-8")
         budget = {"timeout": "10m", "max_polls": 4}
-        definition = {"probe": {"type": "command", "argv": argv}, "states": states, "budget": budget}
+        definition = {"probe": {"type": "command", "argv": argv}, "states": states, "budget": budget, **parts}
         environ = {"PATH": f"{tmp_path / 'bin'}{os.pathsep}{os.defpath}"}
         record, run.text = run_virtual(wait(definition, home=tmp_path / "home", environ=environ, vouched=True))
         return record["stop_reason"]
@@ -30,6 +30,7 @@ def watch(tmp_path):
 
 
 ROLLOUT = "kubectl rollout status deployment/web --watch=false"
+ALIAS = r";; flags: qr; QUERY: 1, ANSWER: 1\n\n;; ANSWER SECTION:\nwww.test. 5 IN CNAME app.test.\n"
 READERS = [
     (ROLLOUT, "echo 'Waiting for deployment \"web\" rollout to finish: 1 of 3 updated replicas are available'", NEVER),
     (ROLLOUT, "echo 'deployment \"web\" successfully rolled out'", MET),
@@ -70,10 +71,39 @@ def test_readers_exit_0_is_success_only_if_its_output_agrees(watch, line, script
         ("redis-cli ping", "echo 'NOAUTH Authentication required.'", "unknown_state"),
         ("systemctl is-active db web", "echo active; echo active", MET),
         ("systemctl is-active db", "echo failed; exit 3", FAILED),
+        ("systemctl is-active --quiet db", "exit 4", NEVER),
+        ("redis-cli ping", "echo 'BUSY Redis is busy running a script.'", NEVER),
+        ("dig +short www.test", "echo app.test.", NEVER),
+        ("dig +short www.test CNAME", "echo app.test.", MET),
+        ("dig +short www.test", "echo ';; communications error: timed out'; echo app.test.; echo 192.0.2.1", MET),
+        ("dig +short www.test", "echo ';; no servers could be reached'; exit 9", NEVER),
+        ("dig www.test", f"printf '{ALIAS}\\n;; AUTHORITY SECTION:\\ntest. 5 IN SOA a. b. 1 1 1 1 1\\n'", NEVER),
+        ("dig www.test", f"printf '{ALIAS}app.test. 5 IN A 192.0.2.1\\n'", MET),
+        ("sacct -j 5", "echo '5 fit OUT_OF_ME+ 0:125'; echo '5.extern extern COMPLETED 0:0'", FAILED),
+        ("sacct -j 5", "echo '5 fit COMPLETED 0:0'; echo '5.extern extern CANCELLED 0:0'", MET),
+        ("sacct -j 5 -n -X -o state", "echo ' COMPLETED '; echo '   RUNNING '", NEVER),
+        ("sacct -j 5 -n", "true", NEVER),
     ],
 )
 def test_reader_with_one_obvious_use_needs_no_states(watch, line, script, expected):
     assert watch(line, script) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "script", "expected"),
+    [
+        ("docker ps -f name=db", "echo 'CONTAINER ID   IMAGE'", MET),
+        ("docker ps -q -f name=db", "echo 0123abcd", NEVER),
+        ("kubectl get pods -l app=web", "echo 'No resources found' >&2", MET),
+        ("kubectl get deploy web -o jsonpath={.status.readyReplicas}", "true", NEVER),
+        ("squeue -j 5", "echo '   JOBID PARTITION ST'", MET),
+        ("squeue -j 5", "echo '   JOBID PARTITION ST'; echo '   5 main R'", NEVER),
+        ("squeue -j 5", "echo 'slurm_load_jobs error: Invalid job id specified' >&2; exit 1", MET),
+        ("podman inspect db", "echo 'Error: stat /run/1: no such file or directory' >&2; exit 125", "probe_error"),
+    ],
+)
+def test_gone_is_an_empty_list_or_the_targets_own_absence(watch, line, script, expected):
+    assert watch(line, script, until="gone") == expected
 
 
 def test_any_other_command_still_needs_states(watch):

@@ -47,7 +47,7 @@ OLD, FRESH = stack("UPDATE_COMPLETE", DAY), stack("UPDATE_COMPLETE", -30)
 
 @pytest.mark.parametrize("status", ["UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE"])
 def test_ending_from_long_before_the_wait_is_no_verdict(watch, status):
-    assert watch(stack(status, DAY)) == ("probe_error", 3)
+    assert watch(stack(status, DAY)) == ("unknown_state", 3)
     assert "probe.since" in watch.text
 
 
@@ -72,7 +72,7 @@ def test_ending_of_this_run_counts(watch, replies, since, expected):
     [
         (release("Upgrade complete", 20), MET),
         (release("Rollback to 1", 20), "terminal_failure"),
-        (release("Upgrade complete", DAY), "probe_error"),
+        (release("Upgrade complete", DAY), "unknown_state"),
     ],
 )
 def test_helm_release_is_dated_too(watch, reply, expected):

@@ -189,6 +189,11 @@ VALUES = {
         lambda value: docker(value, "healthy"),
         {"pending": "created restarting", FAILED: "exited dead", "cancelled": "removing", "blocked": "paused"},
     ),
+    "podman state": (
+        "docker-health",
+        lambda value: [{"State": {"Status": value, "Healthcheck": {"Status": "healthy"}}}],
+        {"success": "running", "pending": "configured initialized stopping", FAILED: "stopped"},
+    ),
 }
 
 

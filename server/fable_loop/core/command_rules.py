@@ -24,7 +24,7 @@ _TROUBLES: dict[Trouble, str] = {
         r"|(?:HTTP|error:?|status|code:?) 40[137]\b|auth(?:entication|orization) ?(?:failed|required|error)"
         r"|(?:token|session|credentials?|login)\b.{0,60}\b(?:expired|invalid)|expired ?token|invalid.?(?:client)?token"
         r"|must be logged in|not logged in|(?:auth|az|sso) login|please log ?in|log ?in required"
-        r"|unable to locate credentials|provide credentials|getting credentials|permission denied"
+        r"|unable to locate credentials|provide credentials|getting credentials|permission.denied"
     ),
     "certificate": r"x509:|certificate (?:verify failed|has expired|signed by unknown)|ssl certificate problem",
     "network": (
@@ -35,8 +35,8 @@ _TROUBLES: dict[Trouble, str] = {
         r"|(?:HTTP|error:|status) 50[234]|service.?unavailable|bad gateway"
     ),
     "not_found": (
-        r"\(NotFound\)|NotFound(?:Exception)?\b|not found|no such (?:object|container|image|volume|network|file)"
-        r"|does not exist|(?:HTTP|error:|status) 404|NoSuch[A-Z]"
+        r"\(NotFound\)|NotFound(?:Exception)?\b|not[ _]found|no such (?:object|container|image|volume|network|file)"
+        r"|does not exist|(?:HTTP|error:|status) 404|NoSuch[A-Z]|invalid job id|cannot find (?:service|execution)"
     ),
 }
 _PATTERNS = {trouble: re.compile(words, re.IGNORECASE | re.MULTILINE) for trouble, words in _TROUBLES.items()}

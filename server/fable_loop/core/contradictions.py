@@ -28,7 +28,14 @@ _WORDS: dict[Classification, re.Pattern[str]] = {
 # Prose of any length that begins so tells of a failure.
 _TELLS_FAILURE = re.compile(r"\s*(?:(?:\w*(?:error|exception)|failed|fatal): |traceback \()", re.IGNORECASE)
 _DENIES_FAILURE = re.compile(
-    r"\b(?:no|0|zero|without) (?:errors?|failures?|failed)\b(?: \w+)?|\b(?:errors|failures|failed) ?[:=] ?0\b",
+    r"\b(?:no|0|zero|without) (?:errors?|failures?|failed)\b(?: \w+)?|\b(?:errors|failures|failed) ?[:=] ?0\b"
+    r"|\berror.free\b",
+    re.IGNORECASE,
+)
+# What a job made may have errors as its subject: "Error budgets", but not "Error in row 3" or "Error reading it".
+_ABOUT_ERRORS = re.compile(
+    r"errors? (?:handl|track|report|(?!(?:in|on|at|from|with|wh\w+|after|code|\w+ing|\w+ed)\b)[a-z]).*(?<!failed)"
+    r"|.*(?:\bof|about|common|handle|handling) (?:errors|failures)",
     re.IGNORECASE,
 )
 _REFUSAL = re.compile(
@@ -39,7 +46,7 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 # Where the errors would be written, if there were any.
-_PLACE = re.compile(r"(?:https?:/)?/\S+|[\w/-]+\.(?:csv|jsonl?|log|txt|err|xml|html)")
+_PLACE = re.compile(r"(?:\w+:/)?/\S+|[\w/-]+\.(?:csv|jsonl?|log|txt|err|xml|html|pdf|md|zip|xlsx|parquet)")
 # A server says these of itself, where a job would say that it has failed. It may yet recover.
 _UNWELL = re.compile(r"error|fail|down|unhealthy|starting|initiali[sz]ing|notready")
 _JOB = r"(?:job|task|step|operation|run|runtime|execution|build|provisioning|processing|export|import|request)"
@@ -47,12 +54,17 @@ _STATE = re.compile(r".*(?:status|state|phase)|conclusion|outcome|result|verdict
 _JOB_STATE = re.compile(rf"{_JOB}?(?:status|state|phase)|conclusion")
 _PART_STATE = re.compile(rf"(?!(?:{_JOB}|result|final|overall|exit)(?:status|state|phase)).+(?:status|state|phase)")
 _JOB_PART = re.compile(rf"{_JOB}s?|{_JOB_STATE.pattern}")
-_PAST = re.compile(r"last|prev|prior|old|desired|expected|target")
+# Its past, and what it was asked to do.
+_NOT_ITS_STATE = re.compile(r"last|prev|prior|old|desired|expected|target|(?:input|config|option|setting|param)s?$")
+_OVER = re.compile(r"done|completed?|finished|succeeded")
 _ERROR = re.compile(
     r"(?:err|error|exception|fault|failure)(?:message|msg|code|type|result|reason|description|details?)?"
     r"|fail(?:ed)?reason|traceback|stacktrace"
 )
-_NO_ERROR = re.compile(r"0*|200|none|null|nil|false|ok|success|noerror|na")
+_NO_ERROR = re.compile(
+    r"0*|200|none|null|nil|undefined|false|ok|allgood|noerror|na|notapplicable|(?:error|failure).*(?:none|unspecified)"
+    r"|(?:the)?(?:operation|request)?(?:completed)?(?:success(?:ful(?:ly)?)?|succeeded)"
+)
 _FLAGS: dict[tuple[str, bool], Classification] = {
     **{(name, False): "pending" for name in ("done", "finished", "complete", "completed", "ready")},
     **{(name, False): "terminal_failure" for name in ("ok", "success", "succeeded", "successful")},
@@ -79,7 +91,9 @@ def in_job(states: States, document: Any) -> Objection | None:
     if isinstance(document, list) and len(document) > 1:
         return _in_list(states, document)
     root = document[0] if isinstance(document, list) and document else document
-    return _worst(list(_within(states, root, "", _DEEPEST, is_job=True)) or list(_hints(states, root)))
+    found = list(_within(states, root, "", _DEEPEST, is_job=True)) or list(_hints(states, root))
+    is_over = any(_JOB_STATE.fullmatch(_plain(each.path)) and _OVER.fullmatch(_plain(each.value)) for each in found)
+    return _worst([each for each in found if not (is_over and _is_aside(each))])
 
 
 def beside_value(states: States, holders: Any) -> Objection | None:
@@ -92,7 +106,9 @@ def beside_value(states: States, holders: Any) -> Objection | None:
 
 def beside_code(states: States, document: Any) -> Objection | None:
     """For a good status or exit code, which may be a job's or a server's."""
-    found = _of_itself(states, document)
+    # A reply that holds data as well has answered, or is itself a page of errors.
+    has_data = isinstance(document, dict) and any(map(document.get, ("data", "total", "count", "page")))
+    found = [each for each in _of_itself(states, document) if not (has_data and each.path == "errors")]
     ended = [each for each in found if each.meaning in ("terminal_failure", "cancelled") and _tells_ending(each)]
     unwell = [each for each in found if each.meaning == "terminal_failure" or _UNWELL.fullmatch(_plain(each.value))]
     return _worst(ended or [each._replace(meaning="pending") for each in unwell if each.meaning != "success"])
@@ -114,6 +130,15 @@ def _meaning_of_message(states: States, value: object) -> Classification | None:
     """A reply that turns us away says nothing of the job."""
     is_refusal = isinstance(value, str) and len(value) <= 200 and _REFUSAL.search(value)
     return meaning_of_word(states, value) or ("unknown" if is_refusal else None)
+
+
+def _is_aside(found: Objection) -> bool:
+    """A job that is over may have made an order that is pending, have skipped a step, and keep its last phase."""
+    head = _plain(found.path.partition(".")[0])
+    if found.meaning == "unknown":
+        return head == "phase" or (_plain(found.value) == "skipped" and not _JOB_STATE.fullmatch(head))
+    is_own = _JOB_PART.fullmatch(head) or head in ("data", "result", "outcome") or (head, False) in _FLAGS
+    return found.meaning == "pending" and not is_own
 
 
 def _in_list(states: States, items: list[Any]) -> Objection | None:
@@ -161,7 +186,7 @@ def _within(states: States, holder: Any, path: str, depth: int, *, is_job: bool)
     is_going = any(_FLAGS.get((key, False)) == "pending" for key, value in holder.items() if value is False)
     for key, value in list(holder.items())[:_MOST_FIELDS]:
         name, where = _plain(key), f"{path}.{key[:200]}".lstrip(".")
-        if value is None or _PAST.match(name) or states.tests(key):
+        if value is None or _NOT_ITS_STATE.match(name) or states.tests(key):
             continue
         if means := _field_meaning(states, name, value, is_job=is_job):
             yield Objection("pending" if is_going and value is False else means, where, value)
@@ -180,22 +205,28 @@ def _below(states: States, name: str, value: Any, path: str, depth: int, *, is_j
 def _field_meaning(states: States, name: str, value: Any, *, is_job: bool) -> Classification | None:
     if isinstance(value, bool) and (flag := _FLAGS.get((re.sub("^(?:is|has)", "", name), value))):
         return flag
-    if name in ("exitcode", "exitstatus", "returncode") and _is_count(value):
+    if name in ("exitcode", "exitstatus", "returncode") and re.fullmatch(r"-?[0-9]{1,15}", str(value)):
         return "terminal_failure" if int(value) else None
     if _is_error(name, value):
         return "terminal_failure"
-    if not _STATE.fullmatch(name):
+    if not _STATE.fullmatch(name) or (name == "result" and _ABOUT_ERRORS.fullmatch(str(value)[:200])):
         return None
     return _state_meaning(states, value, "unknown" if is_job and _JOB_STATE.fullmatch(name) else None)
 
 
 def _is_error(name: str, value: Any) -> bool:
-    """A count of errors, as of bad rows or of requests since a server started, is no verdict."""
     if name == "errors":
-        return not all(map(_is_count, value.values() if isinstance(value, dict) else [value])) and _says_something(
-            value
-        )
-    return bool(_ERROR.fullmatch(name)) and _says_something(value)
+        items = _objects(list(value.values()) if isinstance(value, dict) else value)
+        return not all(map(_is_finding, items)) and _says_something(value)
+    is_measure = isinstance(value, float) and not value.is_integer()
+    return bool(_ERROR.fullmatch(name)) and not is_measure and _says_something(value)
+
+
+def _is_finding(item: Any) -> bool:
+    """A count or rate of errors, a warning or a bad row is what the work found, and no verdict on the work."""
+    if isinstance(item, dict):
+        return "row" in item or _plain(item.get("severity") or item.get("level")) in ("warning", "warn", "info")
+    return bool(re.fullmatch(r"-?[\d.]+%?", str(item)))
 
 
 def _state_meaning(states: States, value: Any, unlisted: Classification | None) -> Classification | None:
@@ -208,15 +239,14 @@ def _state_meaning(states: States, value: Any, unlisted: Classification | None) 
 
 
 def _says_something(value: Any, depth: int = _DEEPEST) -> bool:
+    # Not a code of 0, which many exceptions have.
+    if isinstance(value, dict) and _plain(value.get("code", "")) in ("none", "ok", "noerror", "success"):
+        return False
     if isinstance(value, dict | list):
         items = [item for key, item in value.items() if key != "object"] if isinstance(value, dict) else value
         return not depth or any(_says_something(item, depth - 1) for item in items)
     text = _DENIES_FAILURE.sub("", str(value)[:200])
     return not (_NO_ERROR.fullmatch(_plain(text)) or _PLACE.fullmatch(text))
-
-
-def _is_count(value: Any) -> bool:
-    return bool(re.fullmatch(r"-?[0-9]{1,15}", str(value))) if isinstance(value, int | str) else False
 
 
 def _objects(value: Any) -> list[Any]:

@@ -182,5 +182,5 @@ class Definition(Model):
         if states and states.has_words_without_field and not (has_codes_and_words or states.preset):
             raise ValueError(
                 "without states.field or states.pattern the observed value is the status or exit code, "
-                "which can never equal a word: add one of them"
+                r'which can never equal a word: add "field" for JSON, or "pattern": "\\w+" for a bare word'
             )

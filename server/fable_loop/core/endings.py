@@ -53,5 +53,5 @@ def unless_old(definition: Definition, state: LoopState, seen: Observation, now:
     left = began + min(_PATIENCE, definition.budget.timeout / 2) - now
     if left > 0:
         return old.changed(look_again_in=left)
-    advice = 'No new run has begun. Set probe.since to "now" to wait for one, or "start" to accept this result.'
-    return old.changed(classification="unknown", detail=f"{old.detail} {advice}", stop="probe_error")
+    advice = 'No newer run has shown. If it is the run you mean, set probe.since to "start"; to await the next, "now".'
+    return old.changed(classification="unknown", detail=f"{old.detail} {advice}", stop="unknown_state")

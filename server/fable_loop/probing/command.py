@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from operator import methodcaller
 
 from fable_loop.admission.policy import Admission
 from fable_loop.admission.reader_states import Reading, is_partial, reading_of
@@ -107,7 +108,12 @@ class CommandProbe(Probe[CommandTarget, CommandMemory]):
             return Observation("unknown", "command not found", detail=detail, failure=digest(line))
         if reading and reading.fails and reading.fails in done.errors:
             return Observation("terminal_failure", "failed", detail=f"It said {done.said}.")
-        if not reading or seen.classification != "success" or done.code != 0:
+        if not reading or done.code != 0:
+            return seen
+        if reading.lists and self.definition.until == "gone" and not (states.reads_content or done.truncated):
+            listed = await read_content(Content(done.stdout, errors="replace"), methodcaller("match", reading.lists))
+            return seen if listed else Observation("success", "gone", absent=True)
+        if seen.classification != "success":
             return seen
         if is_partial(done.stdout):
             return unknown("Some of what it was asked for was not found, so its answer is partial.")

@@ -60,7 +60,9 @@ class ErrorExit:
         return Observation("pending", str(self.done.code), detail=detail, absent=True, failure=failure)
 
     def _gone(self) -> Observation | None:
-        if self.until == "gone" and (self.trouble == "not_found" if self.reader else says_gone(self.done, self.argv)):
+        # No reader is asked about a file, so one that is missing is its own.
+        not_found = self.trouble == "not_found" and "no such file" not in self.done.errors.lower()
+        if self.until == "gone" and (not_found if self.reader else says_gone(self.done, self.argv)):
             return Observation("success", "gone", absent=True)
         return None
 

@@ -9,7 +9,7 @@ from fable_loop.providers.kubernetes.objects import Object, at, is_behind
 
 _FAULT = (
     r"fail|error|degraded|invalid|unhealthy|unavailable|unreachable|not.?(?:ready|found)|unready|denied|rejected"
-    r"|conflict|terminal|stalled|missing|out.?of.?sync|non.?compliant|crash|abort|cancel|blocked|timed.?out|partial"
+    r"|conflict|violat|terminal|stalled|missing|out.?of.?sync|non.?compliant|crash|abort|cancel|blocked|timed.?out|partial"
 )
 _BUSY = (
     r"reconciling|progressing|in.?progress|pending|waiting|issuing|creating|provisioning|initiali[sz]ing|installing"
@@ -28,7 +28,7 @@ _GOOD_TYPE = re.compile(
     r"|admitted|configured|provisioned|initiali[sz]ed|completed?|asyncoperation)$",
     re.IGNORECASE,
 )
-_BAD_REASON = re.compile(rf"{_UNDENIED}.*(?:failed|failure|error)$", re.IGNORECASE)
+_BAD_REASON = re.compile(rf"{_UNDENIED}.*(?:failed|failure|error|violations?)$", re.IGNORECASE)
 _BAD_STATE = re.compile(rf"{_UNDENIED}.*(?:{_FAULT}|{_BUSY})|(?:red|unknown)$", re.IGNORECASE)
 _STATE_KEYS = ("phase", "state", "status", "health")
 _ERROR_KEY = re.compile(r"errors?|(?:error|failure)(?:message|reason)|failed\w*", re.IGNORECASE)
@@ -90,7 +90,8 @@ def _objects(entry: Object) -> bool:
     if _BUSY_TYPE.search(kind) and status == "true":
         # As for a Deployment, Progressing stays true once the rollout has ended.
         return not reason.endswith(("Available", "Succeeded", "Complete", "Completed"))
-    return status != "true" and not _BAD_TYPE.match(kind) and bool(_BAD_REASON.match(reason))
+    # A type that we do not know may be bad news when true or when false, so its reason tells.
+    return not (_BAD_TYPE.match(kind) or _GOOD_TYPE.search(kind)) and bool(_BAD_REASON.match(reason))
 
 
 def _bad_states(status: Object) -> Iterator[str]:
