@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fable_loop.core.observation import Observation, retryable
+from tests.benchmarks.pacing import quantiles, score
 from tests.core.paced import HISTORIES, LOCAL, REMOTE, RUNNING, defined, gap_around, gaps, watch
 from tests.fakes.job import fake_job
 from tests.support.clients import connected
@@ -121,7 +122,16 @@ def test_looks_are_sparse_early_and_dense_when_an_ending_is_likely(usual, pacing
 
 def test_a_job_with_two_usual_lengths_is_watched_at_both():
     looks, _ = watch(defined("1h"), (290, 300, 305, 310, 880, 890, 900, 905, 920, 930))
-    assert gap_around(600, looks) == pytest.approx(28) and max(gap_around(age, looks) for age in (300, 900)) < 10
+    assert gap_around(600, looks) == pytest.approx(80 / 3) and max(gap_around(age, looks) for age in (300, 900)) < 10
+
+
+@pytest.mark.parametrize(("usual", "timeout"), [(45, 200), (200, 1200), (900, 3600)])
+def test_a_misleading_history_costs_at_most_half_as_much_delay_again_as_none(usual, timeout):
+    past = [usual * took / 600 for took in TEN_MINUTE_RUNS]
+    misled, unaided = watch(defined(timeout), past)[0], watch(defined(timeout))[0]
+    for step in range(50):
+        endings = quantiles(usual * 0.02 * 1.1**step, 0.1)
+        assert score(misled, endings)[1] <= 1.5 * score(unaided, endings)[1]
 
 
 @quick

@@ -16,7 +16,9 @@ SPARSEST = 30.0
 # A forge charges nothing for an unchanged reply.
 _CI_INTERVAL = 4.6
 # No gap is longer than this many steady ones, which bounds the delay that a misleading history can cause.
-_MOST_STRETCH = 1.4
+_MOST_STRETCH = 4 / 3
+# The first looks are not put off: so early, one longer gap is too large a share of the wait to average out.
+_UNSTRETCHED_LOOKS = 3
 _JITTER = 0.25
 _LOOKS_PER_TIMEOUT = 120
 # One more look is made when it brings the answer this many seconds sooner, on average.
@@ -125,7 +127,8 @@ def _learned(definition: Definition, likely: Forecast, state: LoopState, now: fl
     if now < likely.end:
         # On this machine the steady pace is so quick that the delay hardly matters once the job is under way.
         under_way = (now - likely.began) / 2 if definition.probe.is_local else 0.0
-        return min(wait, SPARSEST, max(_MOST_STRETCH * steady, under_way))
+        stretch = _MOST_STRETCH if state.polls > _UNSTRETCHED_LOOKS else 1.0
+        return min(wait, SPARSEST, max(stretch * steady, under_way))
     return min(wait, steady, max(scale, _OVERDUE_STRETCH * state.elapsed(now) / state.polls))
 
 
