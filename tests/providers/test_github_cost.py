@@ -39,8 +39,9 @@ async def test_a_ten_minute_wait_costs_30_of_the_quota_and_600_characters(hub, w
     assert hub.quota_used <= 30 and len(hub.requests) <= 200 and len(ended.text) <= 600
 
 
+@pytest.mark.parametrize("apart", [1.7, 33])
 @github
-async def test_ten_waiters_cost_at_most_twice_one(hub, wait):
+async def test_ten_waiters_cost_at_most_twice_one(hub, wait, apart):
     async def join(delay):
         await asyncio.sleep(delay)
         return await wait(pr=7)
@@ -50,9 +51,9 @@ async def test_ten_waiters_cost_at_most_twice_one(hub, wait):
         await type(wait)(alone, wait.folder / "alone")(pr=7)
     hub.began += hub.now
     ten_minutes_six_jobs(hub)
-    endings = await asyncio.gather(*(join(number * 1.7) for number in range(10)))
+    endings = await asyncio.gather(*(join(number * apart) for number in range(10)))
     assert {ended.reason for ended in endings} == {"condition_met"}
-    assert len(hub.requests) <= 2 * len(alone.requests)
+    assert len(hub.requests) <= 2 * len(alone.requests) and hub.quota_used <= 2 * alone.quota_used
 
 
 @pytest.mark.parametrize("conclusion", ["success", "failure"])

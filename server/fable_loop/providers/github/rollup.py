@@ -23,6 +23,7 @@ _QUERY = """query($owner: String!, $name: String!, $sha: GitObjectID!, $after: S
       ... on StatusContext { context state description targetUrl %(required)s } } } } } } } }"""
 _OF_A_PULL = {"number": ", $number: Int!", "required": "isRequired(pullRequestNumber: $number)"}
 _PASSING = {word.upper() for word in shapes.PASSING}
+_REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND")
 _MOST_PAGES, _RETRIES, _SECONDS_A_PAGE = 30, 2, 10
 
 
@@ -93,6 +94,12 @@ class _Page(Shape):
 
 
 async def ask(reader: RepositoryReader) -> Rollup:
+    memory = reader.memory
+    rollup = await reader.api.shared(f"{memory.repo} {memory.sha} {memory.pr}", Rollup, lambda: _ask(reader))
+    return rollup.model_copy(update={"at": reader.api.look.now()})
+
+
+async def _ask(reader: RepositoryReader) -> Rollup:
     """An outage is retried twice. After that, and after a refusal, the verdict does without."""
     commit, pages = reader.memory.commit, list[_Page]()
     try:
@@ -117,7 +124,7 @@ async def _read(reader: RepositoryReader, pages: list[_Page]) -> bool:
         match answer.data:
             case {"repository": {"object": {"statusCheckRollup": found}}}:
                 page = shapes.read(found or {}, _Page)
-            case None if answer.errors:
+            case None if not all(map(_is_refusal, answer.errors or ())):
                 # A query that fails at the server, or is over its quota, is still answered with HTTP 200.
                 raise LookFailed(retryable("GitHub's summary of the checks could not be read.", "GraphQL error"))
             case _:
@@ -128,6 +135,11 @@ async def _read(reader: RepositoryReader, pages: list[_Page]) -> bool:
             return not answer.errors
         variables["after"] = info.cursor
     return False
+
+
+def _is_refusal(error: dict[str, object]) -> bool:
+    """Of the token, or of a field that this server lacks. Asking again changes neither."""
+    return error.get("type") in _REFUSALS or ("locations" in error and "extensions" in error)
 
 
 def _summary(pages: Sequence[_Page], is_whole: bool, now: float) -> Rollup:
