@@ -249,17 +249,15 @@ async def test_a_server_is_left_running_once_it_listens_and_its_port_is_refused_
     ran = await run_command(home, "start", "--port", port, "--timeout", "30s", "--", sys.executable, "-c", LISTEN, port)
     assert ran.code == 0, ran.out
     socket.create_connection(("127.0.0.1", port)).close()
-    other = await run_command(
-        home, "start", "--url", f"http://localhost:{port}", "--timeout", "30s", "--", "sleep", "60"
-    )
+    other = await run_command(home, "start", "--url", f"localhost:{port}", "--timeout", "30s", "--", "sleep", "60")
     assert other.code == 2 and "already held by process" in other.err
     idle = await start(home, "sleep 60")
     async with connected(home) as agent:
         assert (await agent.wait(on_port(port, job=job_id_in(ran.out))))[0]["outcome"] == "success"
         assert (await agent.wait(on(job_id_in(ran.out), until="ready")))[0]["outcome"] == "success"
         assert (await agent.wait(on_port(port, pid=supervisor_of(job_id_in(ran.out)).pid)))[0]["outcome"] == "success"
-        for served_by in ({"job": idle}, {"pid": supervisor_of(idle).pid}):
-            record, text = await agent.wait(on_port(port, **served_by))
+        for served_by in (idle, {"pid": supervisor_of(idle).pid}):
+            record, text = await agent.wait(on_port(port) | {"served_by": served_by})
             assert record["outcome"] == "failure" and f"Port {port} is held by process" in text
 
 

@@ -45,6 +45,21 @@ def append(path, text):
     return act
 
 
+@pytest.mark.parametrize(
+    ("name", "line", "outcome"),
+    [
+        ("dev.log", 'app.listen(80, () => console.log("state: ready"))', "incomplete"),
+        ("dev.log", '    print(f"The state: ready on {port}")', "incomplete"),
+        ("dev.log", "> tsc && echo state: ready || echo state: crashed", "incomplete"),
+        ("dev.log", 'echo server {"msg": "state: ready"}', "success"),
+        ("bundle.js", 'console.log("state: ready")', "success"),
+    ],
+)
+async def test_code_that_a_log_quotes_has_not_printed_its_words(tmp_path, name, line, outcome):
+    definition = loop({"type": "file", "path": name}, states=LOG_STATES)
+    assert (await watch_while(tmp_path, definition, append(tmp_path / name, f"{line}\n")))["outcome"] == outcome
+
+
 async def test_a_commands_json_is_read_by_field(tmp_path):
     probe = in_turn("""print('{"s": "busy"}')""", """print('{"s": "OK"}')""")
     states = {"field": "s", "success": ["ok"], "pending": ["busy"]}

@@ -53,6 +53,11 @@ class ServedBy(Model):
     # When the process started, as in a process target.
     born: SkipJsonSchema[tuple[float, float] | None] = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_id(cls, given: object) -> object:
+        return {"job": given} if isinstance(given, str) else given
+
     @model_validator(mode="after")
     def _one_server(self) -> Self:
         if bool(self.job) == bool(self.pid) or (self.job and self.log):

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from fable_loop.api import jobs
 from fable_loop.api.sandbox import current_sandbox, network_note
-from fable_loop.core.addresses import is_loopback, port_of
+from fable_loop.core.addresses import host_of, is_loopback, port_of
 from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import Refusal
 from fable_loop.fronts.cli import waking
@@ -120,8 +120,8 @@ def stop(job_id: str, /, *, as_json: AsJson = False) -> None:
 def _local_port(port: int | None, url: str | None) -> int:
     """The port that must be free, or 0. A value that is not valid is refused with the definition."""
     try:
-        if url and is_loopback((parts := urlsplit(url.strip())).hostname or ""):
-            return port_of(parts)
+        if url and is_loopback(host_of(url)):
+            return port_of(urlsplit(url.strip() if "//" in url else f"//{url.strip()}"))
     except ValueError:
         return 0
     return port if port and 0 < port < 2**16 else 0
