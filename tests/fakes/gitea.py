@@ -31,13 +31,18 @@ class FakeGitea(FakeForge):
     def status(self, context, state, **more):
         self.statuses.append({"id": next(self.ids), "context": context, "status": state, **more})
 
+    def review(self, state, body=""):
+        self.reviews.append({**self.reviews[0], "id": next(self.ids), "state": state, "body": body})
+
     async def answer(self, request):
         if request.path == "/api/v1/settings/api":
             return {"max_response_items": self.page_size}
         path = request.path.removeprefix("/api/v1/repos/o/r").strip("/")
         if path not in self.replies:
             raise Refuse(404, "not found")
+        start = (int(request.query.get("page", 1)) - 1) * self.page_size
+        if path.endswith("/reviews"):
+            return [each for each in self.reviews[start : start + self.page_size] if each["state"] != "PENDING"]
         if not path.endswith("/status"):
             return self.replies[path]
-        start = (int(request.query["page"]) - 1) * self.page_size
         return {"state": "success", "statuses": self.statuses[start : start + self.page_size] or None}

@@ -21,7 +21,7 @@ class ReviewedGitHub(FakeGitHub):
         self.needs_approval = self.must_resolve = self.draft = False
         # In place of the state that the rest implies.
         self.merge_state = None
-        self.removal = None
+        self.removal = self.disabling = None
 
     def open(self, end=0, conclusion="success", log=""):
         """Pushes a commit with one job, and opens the pull request if this is the first."""
@@ -104,7 +104,11 @@ class ReviewedGitHub(FakeGitHub):
             {"isResolved": root in self.resolved, "comments": graph.connection([{"fullDatabaseId": str(root)}])}
             for root in self._roots()
         ]
-        removals = [{"__typename": "RemovedFromMergeQueueEvent", **self.removal}] if self.removal else []
+        events = {
+            "REMOVED_FROM_MERGE_QUEUE_EVENT": self.removal
+            and {"__typename": "RemovedFromMergeQueueEvent", **self.removal},
+            "AUTO_MERGE_DISABLED_EVENT": self.disabling and {"__typename": "AutoMergeDisabledEvent", **self.disabling},
+        }
         return {
             **super().pull_node(pull),
             "headRefOid": body["head"]["sha"],
@@ -115,7 +119,7 @@ class ReviewedGitHub(FakeGitHub):
             "reviewDecision": self._decision(),
             "baseRef": {"refUpdateRule": {"requiresConversationResolution": self.must_resolve}},
             "latestOpinionatedReviews": lambda **_: {"nodes": opinions},
-            "timelineItems": lambda **_: {"nodes": removals},
+            "timelineItems": lambda **given: {"nodes": [*filter(None, map(events.get, given["itemTypes"]))]},
             "reviewThreads": graph.connection(threads),
         }
 
@@ -125,7 +129,7 @@ class ReviewedGitLab(gitlab.FakeGitLab):
         super().__init__()
         self.discussions, self.reviewers = [], {}
         self.status, self.approvals_left, self.train = "mergeable", 0, None
-        self.roles = {OWN: 30, "alice": 40, "reporter": 20, "project_77_bot_1f": 30}
+        self.roles = {OWN: 30, "alice": 40, "reporter": 20, "project_77_bot_1f": 30, "coverage": 30}
         self._people = [OWN]
 
     def open(self, end=0, status="success", log=""):
@@ -160,6 +164,9 @@ class ReviewedGitLab(gitlab.FakeGitLab):
             if not (role := self.roles.get(self._people[int(found[1]) - 1])):
                 raise Refuse(404, "404 Not found")
             return {"access_level": role}
+        if found := re.search(r"/users/(\d+)$", path):
+            name = self._people[int(found[1]) - 1]
+            return {**self.user(name), "bot": name == "coverage"}
         return self.user(OWN) if path == "/api/v4/user" else await super().answer(request)
 
     def _request_body(self, request):

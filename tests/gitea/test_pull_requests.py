@@ -63,3 +63,16 @@ async def test_a_branch_that_must_be_up_to_date_is_ready_only_once_it_is(repo, a
     await repo.git("rebase", "main")
     await repo.status(await repo.push(), "test", "success")
     assert (await ask("wait_for_pr", pr=number))[0] == "condition_met"
+
+
+async def test_someone_elses_unsent_review_hides_no_later_page(repo, ask):
+    number = await green_pull(repo)
+    reviewer = await repo.collaborator()
+    token = {"GITEA_TOKEN": await new_token(repo.url, reviewer, *SCOPES)}
+    await repo.review(number, "root", "PENDING", "Not sent")
+    for _ in range(4):
+        await repo.review(number, reviewer, "APPROVED")
+    await repo.review(number, reviewer, "REQUEST_CHANGES", "On second thought")
+    assert len(await repo.api("GET", f"pulls/{number}/reviews?page=1", user=reviewer)) == 4
+    reason, text = await ask("wait_for_pr", token)
+    assert reason == "needs_attention" and "On second thought" in text and "Not sent" not in text

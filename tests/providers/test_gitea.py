@@ -89,6 +89,40 @@ async def test_a_moment_of_working_out_whether_it_merges_is_no_conflict(tea, wai
     assert (await wait(pr=1, until="ready")).reason == "condition_met"
 
 
+@on_gitea
+async def test_feedback_and_a_conflict_are_one_answer(tea, wait):
+    tea.pull["mergeable"] = False
+    tea.review("COMMENT", "Why?")
+    assert (await wait(pr=1, until="ready")).record["final_state"] == "1 comment, merge conflict"
+
+
+@on_gitea
+async def test_the_time_to_work_out_whether_it_merges_starts_again_with_a_push(tea, wait):
+    tea.pull["mergeable"], new = False, "b" * 40
+    tea.replies[f"commits/{new}/status"] = {}
+    tea.at(20, lambda: tea.pull["head"].update(sha=new))
+    tea.at(45, lambda: tea.pull.update(mergeable=True))
+    assert (await wait(pr=1, until="ready")).reason == "condition_met"
+
+
+@on_gitea
+async def test_a_page_that_an_unsent_review_left_short_is_not_the_last(tea, wait):
+    tea.page_size = 2
+    tea.review("PENDING")
+    tea.review("REQUEST_CHANGES", "No.")
+    assert "> No." in (await wait(pr=1, until="ready")).text
+    tea.review("APPROVED")
+    assert (await wait(pr=1, until="ready")).reason == "condition_met"
+
+
+@on_gitea
+async def test_one_whose_role_cannot_be_read_is_not_taken_for_an_outsider(tea, wait):
+    tea.replies["issues/1/comments"] = [{"id": 1, "user": {"id": 9, "login": "bob"}, "body": "Wait."}]
+    assert (await wait(pr=1, until="ready")).reason == "unknown_state"
+    tea.replies["assignees"] = []
+    assert (await wait(pr=1, until="ready")).reason == "condition_met"
+
+
 @pytest.mark.parametrize(
     ("change", "is_ready"),
     [({}, True), ({"official": False}, False), ({"dismissed": True}, False), ({"stale": True}, False)],

@@ -6,7 +6,7 @@ import re
 import graphql
 import pytest
 
-from fable_loop.providers.github.readiness import QUERY
+from fable_loop.providers.github.readiness import AUTO_MERGE_QUERY, QUERY
 from fable_loop.providers.pulls.feedback import visible
 from tests.fakes import github_graphql
 from tests.fakes.github import NEVER, Job
@@ -25,10 +25,11 @@ def ready(wait, after=None, until="ready", timeout="5m", **more):
     return wait(pr=7, reviews=True, until=until, timeout=timeout, **earlier, **more)
 
 
-def test_the_query_is_valid_by_githubs_schema():
+@pytest.mark.parametrize("query", [QUERY, AUTO_MERGE_QUERY], ids=["readiness", "auto-merge"])
+def test_the_query_is_valid_by_githubs_schema(query):
     if not github_graphql.SCHEMA_FILE.exists():
         pytest.skip("GitHub's GraphQL schema is not at hand")
-    assert not graphql.validate(github_graphql._schema(), graphql.parse(QUERY))
+    assert not graphql.validate(github_graphql._schema(), graphql.parse(query))
 
 
 @github
@@ -269,22 +270,33 @@ async def test_only_a_new_ejection_wakes_and_a_merge_is_none(hub, wait):
     assert (await ready(wait, first, "merged")).record["final_state"] == "merged"
 
 
+@github
+async def test_a_wait_for_the_merge_is_told_once_why_auto_merge_was_turned_off(hub, wait):
+    pull = hub.open()
+    hub.disabling = {"id": "old", "reason": "Manually disabled by user"}
+    hub.at(40, lambda: hub.disabling.update(id="new", reason="Base branch was modified"))
+    first = await ready(wait, until="merged")
+    assert first.reason == "needs_attention" and 'Auto-merge was turned off: "Base branch was modified"' in first.text
+    hub.at(200, pull.merge)
+    assert (await ready(wait, first, "merged")).record["final_state"] == "merged"
+
+
 @pytest.mark.parametrize(
-    ("path", "status", "body"),
+    ("path", "status", "body", "reason"),
     [
-        ("graphql", 502, None),
-        ("graphql", 403, None),
-        ("graphql", 200, {"data": None, "errors": [{"message": "Something went wrong"}]}),
-        ("issues/7/comments", 403, None),
-        ("pulls/7/reviews", 500, None),
+        ("graphql", 502, None, "condition_met"),
+        ("graphql", 200, {"data": None, "errors": [{"type": "FORBIDDEN"}]}, "unknown_state"),
+        ("graphql", 200, {"data": None, "errors": [{"message": "Something went wrong"}]}, "condition_met"),
+        ("issues/7/comments", 403, None, "probe_error"),
+        ("pulls/7/reviews", 500, None, "condition_met"),
     ],
 )
 @github
-async def test_what_could_not_be_read_is_never_ready_and_an_outage_is_outlasted(hub, wait, path, status, body):
+async def test_what_could_not_be_read_is_never_ready_and_an_outage_is_outlasted(hub, wait, path, status, body, reason):
     hub.open()
     hub.fail(path, status, body, end=40)
     ended = await ready(wait)
-    assert ended.record["outcome"] == "error" if status == 403 else ended.reason == "condition_met" and ended.at > 40
+    assert ended.reason == reason and (ended.at > 40) == (reason == "condition_met")
 
 
 @github

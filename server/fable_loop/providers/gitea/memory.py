@@ -16,4 +16,5 @@ class GiteaMemory(ForgeMemory):
     run_id: int = 0
     # The most items that the server puts on a page; 0 if it does not say.
     page_size: int | None = None
-    unmergeable_since: float | None = None
+    # By head.
+    unmergeable_since: dict[str, float] = {}

@@ -1,22 +1,24 @@
 """Reading a pull request's reviews from Gitea. No field says whether it may merge, so its rules are applied here."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated, cast
 from urllib.parse import quote as escape
 
+from fable_loop.providers.forge.judge import LAG
 from fable_loop.providers.forge.probe import Reader
 from fable_loop.providers.forge.replies import Shape
 from fable_loop.providers.forge.snapshot import Pull, epoch
 from fable_loop.providers.gitea import GiteaProbe
 from fable_loop.providers.gitea.reader import GiteaReader
-from fable_loop.providers.gitea.shapes import ACTIONS_USER, Moment, OrEmpty, PullRequest, User
+from fable_loop.providers.gitea.shapes import ACTIONS_USER, Branch, Moment, OrEmpty, PullRequest, User
 from fable_loop.providers.pulls.probe import PullProbe, ReviewReader
+from fable_loop.providers.pulls.resting import Resting
 from fable_loop.providers.pulls.review import BEHIND, CONFLICT, Author, Remark, Review
 
 _APPROVED, _REJECTED, _ASKED = "APPROVED", "REQUEST_CHANGES", "REQUEST_REVIEW"
-# Only a review's comments show that a thread was resolved or edited, and each review costs a request.
-_THREADS_REST = 60.0
 _RULES_UNSEEN = "Only an admin can read whether stale approvals, open review requests or an old base bar the merge."
 
 
@@ -73,8 +75,11 @@ _Comments = cast(type[list[_Comment]], Annotated[list[_Comment], OrEmpty])
 class GiteaReviews(ReviewReader):
     _own_id: int | None = None
     _writers: set[int] = field(default_factory=set)
-    # By review: when they were read, how many it counted then, and its comments.
-    _threads: dict[int, tuple[float, int, list[_Comment]]] = field(default_factory=dict)
+    _assignees: Resting[list[User] | None] = field(default_factory=Resting)
+    _roles_unread: bool = False
+    _rules: Resting[_Rules | None] = field(default_factory=Resting)
+    # By review, as each costs a request.
+    _threads: dict[int, Resting[list[_Comment]]] = field(default_factory=lambda: defaultdict(Resting))
 
     async def read(self, reader: Reader, *, fully: bool) -> Review:
         tea, api = cast(GiteaReader, reader), reader.api
@@ -89,30 +94,31 @@ class GiteaReviews(ReviewReader):
         threads = [await self._comments_of(review, tea, fully=fully) for review in reviews]
         if reviews or comments:
             await self._learn_people(tea, reviews, fully=fully)
-        remarks = [*map(self._of_review, reviews, threads), *self._of_threads(threads)]
+        standing = _standing(reviews)
+        remarks = [*map(partial(self._of_review, standing), reviews, threads), *self._of_threads(threads)]
         remarks += (self._remark(comment) for comment in comments)
-        standing = [
-            review for review in _standing(reviews) if review.state == _ASKED or self._author(review.user).trusted
-        ]
-        return replace(await _readiness(tea, request, pull, standing, fully=fully), remarks=tuple(remarks))
+        standing = [review for review in standing if review.state == _ASKED or self._author(review.user).trusted]
+        base = await tea.branch(pull.base, lazily=not fully)
+        rules = await self._rules.get(partial(_rules_of, tea, pull.base, base), api.look.now(), fully=fully)
+        review = _readiness(request, pull, standing, base, rules)
+        return replace(review, remarks=tuple(remarks), roles_unread=self._roles_unread)
 
     async def _comments_of(self, review: _Review, tea: GiteaReader, *, fully: bool) -> list[_Comment]:
-        at, count, comments = self._threads.get(review.id, (0.0, 0, []))
-        now = tea.api.look.now()
-        if count != review.comments_count or (count and (fully or now - at >= _THREADS_REST)):
-            comments = await tea.api.private(
-                f"{tea.root}/pulls/{tea.memory.pr}/reviews/{review.id}/comments", _Comments
-            )
-            self._threads[review.id] = now, review.comments_count, comments
+        if not (count := review.comments_count):
+            return []
+        read = partial(tea.api.private, f"{tea.root}/pulls/{tea.memory.pr}/reviews/{review.id}/comments", _Comments)
+        comments = await self._threads[review.id].get(read, tea.api.look.now(), fully=fully, about=count)
         return sorted(comments, key=lambda comment: comment.id)
 
     async def _learn_people(self, tea: GiteaReader, reviews: Sequence[_Review], *, fully: bool) -> None:
         """Only an admin may ask for someone's permission, but those who can be assigned are those who can write."""
         api, writers = tea.api, None
         if await api.has_token():
-            writers = await api.maybe(f"{tea.root}/assignees", list[User], lazily=not fully)
+            read = partial(api.maybe, f"{tea.root}/assignees", list[User])
+            writers = await self._assignees.get(read, api.look.now(), fully=fully)
             if self._own_id is None:
                 self._own_id = own.id if (own := await api.maybe("/user", User)) else 0
+        self._roles_unread = writers is None
         # A request for a review is official whoever is asked.
         official = (review.user for review in reviews if review.official and review.state != _ASKED)
         self._writers |= {user.id for user in (*(writers or ()), *official) if user}
@@ -121,20 +127,21 @@ class GiteaReviews(ReviewReader):
         if not user:
             return Author("ghost")
         is_own, is_actions = bool(self._own_id) and user.id == self._own_id, user.id == ACTIONS_USER
-        is_bot = is_actions or user.login.lower().endswith(("-bot", "_bot", ".bot"))
-        return Author(user.login, is_own or is_actions or user.id in self._writers, is_bot, is_own)
+        return Author(user.login, is_own or is_actions or user.id in self._writers, is_actions, is_own)
 
     def _remark(self, comment: _Comment) -> Remark:
         author, at = self._author(comment.user), epoch(comment.created_at)
         return Remark("comment", str(comment.id), author, comment.body, comment.html_url, at)
 
-    def _of_review(self, review: _Review, comments: Sequence[_Comment]) -> Remark:
-        text = "" if review.dismissed else review.body
+    def _of_review(self, standing: Sequence[_Review], review: _Review, comments: Sequence[_Comment]) -> Remark:
+        has_approved = any((each.by, each.state) == (review.by, _APPROVED) for each in standing)
+        is_withdrawn = review.dismissed or (review.state == _REJECTED and has_approved)
+        text = "" if is_withdrawn else review.body
         said = Remark(
             "review", str(review.id), self._author(review.user), text, review.html_url, epoch(review.submitted_at)
         )
         said = replace(said, resolved=bool(comments) and {each.line for each in comments} == _resolved(comments))
-        if review.dismissed or review.state not in (_APPROVED, _REJECTED):
+        if is_withdrawn or review.state not in (_APPROVED, _REJECTED):
             return said
         return replace(said, opinion="approved" if review.state == _APPROVED else "requested changes")
 
@@ -167,14 +174,16 @@ def _standing(reviews: Sequence[_Review]) -> list[_Review]:
     return [review for review in (*opinions.values(), *asked) if not review.dismissed]
 
 
-async def _readiness(
-    tea: GiteaReader, request: PullRequest, pull: Pull, standing: Sequence[_Review], *, fully: bool
+async def _rules_of(tea: GiteaReader, name: str, base: Branch | None) -> _Rules | None:
+    if not (base and base.protected):
+        return _Rules()
+    path = f"{tea.root}/branch_protections/{escape(base.effective_branch_protection_name or name, safe='')}"
+    return await tea.api.maybe(path, _Rules) if await tea.api.has_token() else None
+
+
+def _readiness(
+    request: PullRequest, pull: Pull, standing: Sequence[_Review], base: Branch | None, rules: _Rules | None
 ) -> Review:
-    base = await tea.branch(pull.base, lazily=not fully)
-    rules: _Rules | None = _Rules()
-    if base and base.protected:
-        path = f"{tea.root}/branch_protections/{escape(base.effective_branch_protection_name or pull.base, safe='')}"
-        rules = await tea.api.maybe(path, _Rules, lazily=not fully) if await tea.api.has_token() else None
     known = rules or _Rules()
     approvals, objections, asked = (
         [each for each in standing if each.state == it] for it in (_APPROVED, _REJECTED, _ASKED)
@@ -188,6 +197,7 @@ async def _readiness(
         draft=request.draft,
         faults=(CONFLICT,) if pull.conflicts else (BEHIND,) if is_behind and known.block_on_outdated_branch else (),
         computing=pull.conflicts is None,
+        computing_takes=LAG,
         unread="" if base else "Its base branch could not be read.",
         needs_approval=len(granted) < (base.required_approvals if base else 0)
         or (is_awaited and known.block_on_official_review_requests),

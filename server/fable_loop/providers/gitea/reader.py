@@ -103,8 +103,9 @@ class GiteaReader(Reader):
         """`mergeable` is also false for a draft, and while Gitea works it out."""
         memory, now = self.memory, self.api.look.now()
         is_doubtful = request.state == "open" and not (request.mergeable or request.draft)
-        since = memory.unmergeable_since = (memory.unmergeable_since or now) if is_doubtful else None
-        conflicts = False if since is None else now - since >= LAG or None
+        since = memory.unmergeable_since.get(request.head.sha, now)
+        memory.unmergeable_since = {request.head.sha: since} if is_doubtful else {}
+        conflicts = is_doubtful and (now - since >= LAG or None)
         auto_merge = until_merged and await self._will_merge()
         return replace(units.as_pull(request), conflicts=conflicts, auto_merge=auto_merge)
 
@@ -140,7 +141,8 @@ class GiteaReader(Reader):
             if not page or page == before:
                 return
             yield (before := page)
-            if len(page) < self.memory.page_size:
+            # Other people's unsent reviews are dropped after paging, so a page can be short and not the last.
+            if len(page) < self.memory.page_size / 2:
                 return
 
     async def _statuses(self, sha: str) -> list[Status]:

@@ -14,8 +14,9 @@ from fable_loop.providers.pulls.review import Author, Remark
 CODEX = "chatgpt-codex-connector"
 # Anyone can register a lookalike, so these count only for an account of the type "Bot".
 REVIEW_BOTS = frozenset(
-    f"{CODEX} claude coderabbitai copilot copilot-pull-request-reviewer cubic-dev-ai cursor devin-ai-integration "
-    "ellipsis-dev gemini-code-assist github-advanced-security greptile-apps sourcery-ai".split()
+    f"{CODEX} claude codeant-ai coderabbitai copilot copilot-pull-request-reviewer cubic-dev-ai cursor "
+    "devin-ai-integration ellipsis-dev gemini-code-assist github-actions github-advanced-security greptile-apps "
+    "qodo-code-review qodo-merge-pro sourcery-ai".split()
 )
 _OPINIONS: dict[str, Literal["approved", "requested changes"]] = {
     "APPROVED": "approved",

@@ -1,12 +1,12 @@
 """From GitHub's accounts of whether a pull request merges to one review. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fable_loop.core.text import quote
 from fable_loop.providers.forge.snapshot import Pull
 from fable_loop.providers.github.conversation import is_review_bot
-from fable_loop.providers.github.readiness import Readiness
+from fable_loop.providers.github.readiness import Readiness, Removal
 from fable_loop.providers.github.shapes import Parameters, PullRequest
 from fable_loop.providers.pulls.review import BEHIND, CONFLICT, Ejection, Remark, Review
 
@@ -28,7 +28,7 @@ class Accounts:
     rules: Sequence[Parameters] = ()
     # Being blocked hides that it must be updated.
     is_behind: bool = False
-    has_token: bool = True
+    is_refused: bool = False
 
     @property
     def states(self) -> set[str]:
@@ -57,11 +57,11 @@ class Accounts:
             unread=self._unread(),
             needs_approval=self._needs_approval(),
             asked=self._asked(),
-            objectors=self._holding("CHANGES_REQUESTED", "requested changes"),
-            approvers=self._holding("APPROVED", "approved"),
+            objectors=(graph and graph.holding("CHANGES_REQUESTED")) or self._holding("requested changes"),
+            approvers=graph.holding("APPROVED") if graph else self._holding("approved"),
             must_resolve=self._must_resolve(),
             queued=bool(graph and graph.queue),
-            ejection=self._ejection(),
+            ejections=tuple(self._ejections()),
             bots=tuple(each.login for each in rest.requested_reviewers or () if each and is_review_bot(each)),
             caveat="" if graph else _NO_GRAPHQL,
         )
@@ -70,9 +70,7 @@ class Accounts:
         people = (each.login for each in self.rest.requested_reviewers or () if each and each.type != "Bot")
         return (*people, *(team.slug or team.name or "a team" for team in self.rest.requested_teams or ()))
 
-    def _holding(self, state: str, opinion: str) -> tuple[str, ...]:
-        if self.graph:
-            return self.graph.holding(state)
+    def _holding(self, opinion: str) -> tuple[str, ...]:
         last = {each.author.name: each.opinion for each in self.remarks if each.opinion and each.author.trusted}
         return tuple(name for name in last if last[name] == opinion)
 
@@ -96,20 +94,23 @@ class Accounts:
         by_threads = self._must_resolve() and not all(thread.is_resolved for thread in graph.threads)
         return approvals < max(wanted, default=0) or (bool(self._asked()) and not by_threads)
 
-    def _ejection(self) -> Ejection | None:
-        graph = self.graph
-        if graph and graph.queue == "UNMERGEABLE":
-            return Ejection(graph.head, "unmergeable")
-        if not (graph and graph.removal and graph.removal.id) or graph.queue:
-            return None
+    def _ejections(self) -> Iterator[Ejection]:
+        if not (graph := self.graph):
+            return
+        removal, disabling = graph.removal or Removal(), graph.disabling
         # A merge also removes it from the queue, a moment before it shows as merged.
-        is_merge = graph.removal.reason.strip().lower() in ("merge", "merged")
-        return None if is_merge else Ejection(graph.removal.id, graph.removal.reason)
+        is_on_its_way = bool(graph.queue) or removal.reason.strip().lower() in ("merge", "merged")
+        if graph.queue == "UNMERGEABLE":
+            yield Ejection(graph.head, "unmergeable")
+        if removal.id:
+            yield Ejection(removal.id, removal.reason, is_undone=is_on_its_way)
+        if disabling:
+            yield Ejection(disabling.id, disabling.reason, is_from_queue=False, is_undone=is_on_its_way)
 
     def _unread(self) -> str:
         if strange := self.states - _KNOWN:
             return f"No verdict follows from the merge state {quote(min(strange), 40)}."
         has_threads = any(remark.kind == "thread" for remark in self.remarks)
-        if not self.graph and (self.has_token or has_threads):
+        if not self.graph and (self.is_refused or has_threads):
             return "It may be ready, but only a token that may read pull requests through GraphQL can tell."
         return ""

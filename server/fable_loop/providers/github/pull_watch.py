@@ -27,16 +27,17 @@ class PullWatch:
     _tips_at: float = 0.0
 
     async def read(
-        self, hub: RepositoryReader, *, urgent: bool, is_in_doubt: bool = False
+        self, hub: RepositoryReader, *, urgent: bool, is_in_doubt: bool, was_commented_on: bool
     ) -> tuple[Pull, shapes.PullRequest]:
         api, last, pull = hub.api, self._last, cast(Pull, hub.memory.pull)
         if last and not urgent and self._wasted and not await self._is_due(hub, pull, last, is_in_doubt):
             return pull, last
-        spent, pull = api.spent, await hub.read_pull(pull, urgent=True)
-        self._last = await api.get(f"{hub.root}/pulls/{pull.number}", shapes.PullRequest)
-        self._read_at = api.look.now()
-        if not urgent:
-            self._wasted = self._wasted + (self._last == last) if api.spent > spent else 0
+        pull, path = await hub.read_pull(pull, urgent=True), f"{hub.root}/pulls/{pull.number}"
+        self._last, self._read_at = await api.get(path, shapes.PullRequest), api.look.now()
+        # A comment changes its ETag in a quiet repository too. Where there are no ETags, no read is cheaper.
+        if not (urgent or was_commented_on):
+            is_costly = api.session.pages[api.session.endpoint.api + path].costly
+            self._wasted = self._wasted + (self._last == last) if is_costly else 0
         return pull, self._last
 
     def expire(self) -> None:

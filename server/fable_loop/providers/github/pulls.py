@@ -8,8 +8,9 @@ from functools import partial
 from typing import cast
 from urllib.parse import quote as escape
 
+from fable_loop.core.observation import LookFailed
 from fable_loop.providers.forge.api import Api
-from fable_loop.providers.forge.judge import QUIET
+from fable_loop.providers.forge.judge import LAG, QUIET
 from fable_loop.providers.forge.probe import Reader
 from fable_loop.providers.forge.replies import Denied, Shape
 from fable_loop.providers.forge.snapshot import Pull, epoch
@@ -45,6 +46,9 @@ class GitHubReviews(ReviewReader):
     _pull: PullWatch = field(default_factory=PullWatch)
     _conversation: Conversation = field(default_factory=Conversation)
     _graph: Readiness | None = None
+    _is_refused: bool = False
+    _failing_since: float | None = None
+    _retry_in: float = 0.0
     # What had been read when GraphQL was last asked, and when.
     _asked_at: float = 0.0
     _asked_about: object = None
@@ -55,20 +59,24 @@ class GitHubReviews(ReviewReader):
 
     async def read(self, reader: Reader, *, fully: bool) -> Review:
         hub = cast(RepositoryReader, reader)
-        pull, rest = await self._pull.read(hub, urgent=fully, is_in_doubt=self._is_in_doubt)
+        before, self._conversation = self._conversation, await self._lists(hub)
+        pull, rest = await self._pull.read(
+            hub,
+            urgent=fully or before.opinions() != self._conversation.opinions(),
+            is_in_doubt=self._is_in_doubt,
+            was_commented_on=before != self._conversation,
+        )
         if pull.state != "open":
             return Review(pull)
-        before, self._conversation = self._conversation, await self._lists(hub)
-        if before.opinions() != self._conversation.opinions():
-            pull, rest = await self._pull.read(hub, urgent=True)
         await self._ask_if_due(hub, rest, fully=fully)
         remarks = await self._remarks(hub, rest)
-        has_token = await hub.api.has_token()
-        review = Accounts(pull, rest, self._graph, remarks, self._rules or (), self._is_behind, has_token).review()
+        rules = self._rules or ()
+        review = Accounts(pull, rest, self._graph, remarks, rules, self._is_behind, self._is_refused).review()
         # With feedback to tell, no verdict depends on it.
         if (fully and not hub.memory.review.burst) or self._codex_at_work:
             self._codex_at_work = await self._is_codex_at_work(hub)
         waits_for = "a new thread to be listed" if self._has_unlisted_thread() else ""
+        waits_for = "GitHub's GraphQL to answer" if self._failing_since else waits_for
         return replace(review, bots=(*review.bots, *[CODEX] * self._codex_at_work), waits_for=waits_for)
 
     @property
@@ -94,7 +102,7 @@ class GitHubReviews(ReviewReader):
         is_due = fully or api.look.now() >= self._asked_at + self._interval(hub, rest)
         if about == self._asked_about and (self._asked_in is api or not is_due):
             return
-        self._graph = graph = await readiness.ask(hub)
+        self._graph = graph = await self._ask(hub)
         accounts = Accounts(cast(Pull, hub.memory.pull), rest, graph, ())
         self._is_behind = "blocked" in accounts.states and await self._is_behind_unseen(hub, rest.base.ref)
         if graph and graph.removal and graph.removal.commit.isalnum():
@@ -103,7 +111,28 @@ class GitHubReviews(ReviewReader):
             self._pull.expire()
         self._asked_about, self._asked_in, self._asked_at = about, api, api.look.now()
 
+    async def _ask(self, hub: RepositoryReader) -> Readiness | None:
+        """Once an outage has lasted, what was last heard stands in, so that other news is still told."""
+        now, graph = hub.api.look.now(), None
+        try:
+            if (graph := await readiness.ask(hub)) and self.until_merged:
+                graph = graph.model_copy(update={"disabling": await readiness.last_disabling(hub)})
+            self._is_refused = False
+        except readiness.Refused:
+            self._is_refused = True
+        except LookFailed as failed:
+            self._failing_since = self._failing_since or now
+            if failed.observation.classification != "retryable_error" or now - self._failing_since < LAG:
+                raise
+            hub.api.setback = failed.observation.transport
+            self._retry_in = max(LAG, failed.observation.wait_at_least)
+            return self._graph
+        self._failing_since = None
+        return graph
+
     def _interval(self, hub: RepositoryReader, rest: shapes.PullRequest) -> float:
+        if self._failing_since:
+            return self._retry_in
         graph = self._graph
         states = Accounts(cast(Pull, hub.memory.pull), rest, graph, ()).states
         if ("unknown" in states and rest.mergeable is not None) or self._has_unlisted_thread():
@@ -126,6 +155,9 @@ class GitHubReviews(ReviewReader):
         return bool(compared and compared.status in ("behind", "diverged"))
 
     def _has_unlisted_thread(self) -> bool:
+        # GraphQL shows the threads of the token's own unsent review, which REST may never list.
+        if any(review.state == "PENDING" for review in self._conversation.reviews):
+            return False
         listed, threads = {each.id for each in self._conversation.inline}, self._graph.threads if self._graph else ()
         return any(not thread.is_resolved and thread.first_comment not in listed for thread in threads)
 
@@ -138,16 +170,19 @@ class GitHubReviews(ReviewReader):
         author_of = partial(self._author, own=self._login or (rest.user.login if rest.user else ""))
         threads = self._graph.threads if self._graph else ()
         resolved = conversation.threads_of({thread.first_comment or 0 for thread in threads if thread.is_resolved})
+        if self._failing_since and not self._graph:
+            # Any may be resolved, so none is told until that is known.
+            resolved = {comment.thread for comment in conversation.inline}
         await self._learn_writers(hub, conversation.remarks(author_of, resolved))
         return conversation.remarks(author_of, resolved)
 
     async def _learn_writers(self, hub: RepositoryReader, remarks: Sequence[Remark]) -> None:
         """A private member of the organisation shows as a mere contributor."""
         # GraphQL names a bot without its suffix, and that name can be a person's.
-        namesakes = {bot_name(remark.author.name) for remark in remarks if remark.author.is_bot}
+        namesakes = {bot_name(remark.author.name) for remark in remarks if remark.author.is_app}
         opinions = self._graph.opinions if self._graph else ()
         self._writers |= {each.login: True for each in opinions if each.login.lower() not in namesakes}
-        for author in (remark.author for remark in remarks if remark.text and may_matter(remark)):
+        for author in (remark.author for remark in remarks if (remark.text or remark.opinion) and may_matter(remark)):
             if not (author.trusted or author.is_bot or author.name in self._writers) and await hub.api.has_token():
                 path = f"{hub.root}/collaborators/{escape(author.name, safe='')}/permission"
                 found = await hub.api.maybe(path, _Permission)
@@ -157,9 +192,9 @@ class GitHubReviews(ReviewReader):
         login, user = written.login, written.user
         if not (user and login):
             return Author("ghost")
-        is_bot = user.type == "Bot" or login.endswith("[bot]")
+        is_app = user.type == "Bot" or login.endswith("[bot]")
         is_insider = written.author_association in _INSIDERS or self._writers.get(login) or login == self._login
-        return Author(login, bool(is_insider) or is_review_bot(user), is_bot, is_own=login == own)
+        return Author(login, bool(is_insider) or is_review_bot(user), is_app, is_own=login == own)
 
     async def _is_codex_at_work(self, hub: RepositoryReader) -> bool:
         """It shows only by a reaction, on the pull request or on the comment that called it."""

@@ -19,6 +19,12 @@ QUERY = """query($owner: String!, $name: String!, $number: Int!, $after: String)
       ... on RemovedFromMergeQueueEvent { id reason beforeCommit { oid } } } }
     reviewThreads(first: 100, after: $after) { pageInfo { hasNextPage endCursor }
       nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } } } } } }"""
+# The last thing that set it on its way to a merge, or took it off.
+AUTO_MERGE_QUERY = """query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    timelineItems(last: 1, itemTypes: [AUTO_MERGE_DISABLED_EVENT, AUTO_MERGE_ENABLED_EVENT, AUTO_REBASE_ENABLED_EVENT,
+      AUTO_SQUASH_ENABLED_EVENT, ADDED_TO_MERGE_QUEUE_EVENT]) { nodes {
+      __typename ... on AutoMergeDisabledEvent { id reason } } } } } }"""
 _MOST_PAGES = 30
 _REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND", "undefinedField")
 
@@ -57,13 +63,19 @@ class Readiness(Shape):
     threads: list[Thread] = Field(validation_alias=AliasPath("reviewThreads", "nodes"))
     has_more: bool = _at("reviewThreads", "pageInfo", "hasNextPage", default=False)
     cursor: str | None = _at("reviewThreads", "pageInfo", "endCursor")
+    # From a query of its own, as only a wait for the merge needs it.
+    disabling: Removal | None = None
 
     def holding(self, opinion: str) -> tuple[str, ...]:
         return tuple(each.login or "ghost" for each in self.opinions if each.state == opinion)
 
 
+class Refused(Exception):
+    """GraphQL is there, but will not tell this token everything."""
+
+
 async def ask(reader: RepositoryReader) -> Readiness | None:
-    """None without a token, or with one that is refused. Any other trouble fails the look."""
+    """None without a token, or where there is no GraphQL."""
     threads, cursor = list[Thread](), None
     for _ in range(_MOST_PAGES):
         answer = await reader.graphql(QUERY, {"number": reader.memory.pr, "after": cursor})
@@ -76,9 +88,18 @@ async def ask(reader: RepositoryReader) -> Readiness | None:
         match answer.data:
             case {"repository": {"pullRequest": dict(found)}} if not errors:
                 page = shapes.read(found, Readiness)
-            case _:
+            case None if not errors:
                 return None
+            case _:
+                raise Refused
         threads, cursor = threads + page.threads, page.cursor
         if not page.has_more:
             return page.model_copy(update={"threads": threads})
+    raise Refused
+
+
+async def last_disabling(reader: RepositoryReader) -> Removal | None:
+    match (await reader.graphql(AUTO_MERGE_QUERY, {"number": reader.memory.pr})).data:
+        case {"repository": {"pullRequest": {"timelineItems": {"nodes": [*_, dict(last)]}}}}:
+            return shapes.read(last, Removal) if last.get("__typename") == "AutoMergeDisabledEvent" else None
     return None

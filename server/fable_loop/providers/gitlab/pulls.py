@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import cast
 
 from fable_loop.core.text import quote
 from fable_loop.providers.forge.memory import Name
 from fable_loop.providers.forge.probe import Reader
-from fable_loop.providers.forge.replies import Shape
+from fable_loop.providers.forge.replies import Denied, Shape
 from fable_loop.providers.forge.snapshot import epoch
 from fable_loop.providers.gitlab import GitLabProbe
 from fable_loop.providers.gitlab.reader import GitLabReader
 from fable_loop.providers.gitlab.units import MergeRequest, User
 from fable_loop.providers.pulls.probe import PullProbe, ReviewReader
+from fable_loop.providers.pulls.resting import Resting
 from fable_loop.providers.pulls.review import BEHIND, CONFLICT, Author, Ejection, Remark, Review
 
 # Values of `detailed_merge_status`, which names only the first check that fails.
@@ -50,14 +52,25 @@ _KNOWN = {
     "requested_changes",
     "draft_status",
 }
-# Servers before 15.6 have only `merge_status`.
-_OLD_STATUSES = {"can_be_merged": "mergeable", "cannot_be_merged": "conflict", "cannot_be_merged_recheck": "checking"}
+# Earlier names, and the values of `merge_status`, which is all that servers before 15.6 have.
+_OLD_STATUSES = {
+    "blocked_status": "merge_request_blocked",
+    "broken_status": "conflict",
+    "external_status_checks": "status_checks_must_pass",
+    "policies_denied": "security_policy_violations",
+    "can_be_merged": "mergeable",
+    "cannot_be_merged": "conflict",
+    "cannot_be_merged_recheck": "checking",
+}
 _DEVELOPER = 30
 # GitLab reserves this name for its own reviewer.
 _DUO = "GitLabDuo"
-_BOT = re.compile(r"(?i)(?:project|group)_\d+_bot.*|service_account_.*|.*[-_.\[]bot\]?|coderabbit(?:ai)?|gitlabduo")
+_APP = re.compile(r"(?i)(?:project|group)_\d+_bot.*|service_account_.*|.*\[bot\]|coderabbit(?:ai)?|gitlabduo")
 # Anchored, since other system notes repeat titles and commit messages.
-_EJECTED = re.compile(r"(?s)[\w ]{0,60}from the merge train because (.*)")
+_ABOUT_MERGING = re.compile(
+    r"(?s)(?:\w+ )?(?:(?P<off>removed|aborted|cancell?ed)|added|started|enabled) [\w \[]{0,40}?"
+    r"(?:(?P<train>(?:the|a) \[?merge train)|automatic (?:merge|add))(?:.*? because (?P<reason>.*))?"
+)
 
 
 class _Position(Shape):
@@ -115,12 +128,20 @@ class _Car(Shape):
     status: Name = ""
 
 
+@dataclass(frozen=True)
+class _Standing:
+    approvals: _Approvals
+    reviewers: list[_Party]
+    is_on_train: bool
+
+
 @dataclass
 class GitLabReviews(ReviewReader):
     _user: User | None = None
-    _developers: dict[int, bool] = field(default_factory=dict)
-    _has_reviewer_states: bool = True
-    _train_due: float = 0.0
+    # By id: the developers, as their profiles have them, and None for anyone else.
+    _developers: dict[int, User | None] = field(default_factory=dict)
+    _roles_unread: bool = False
+    _standing: Resting[_Standing] = field(default_factory=Resting)
 
     async def read(self, reader: Reader, *, fully: bool) -> Review:
         lab, api = cast(GitLabReader, reader), reader.api
@@ -128,58 +149,58 @@ class GitLabReviews(ReviewReader):
         request = await api.get(path, MergeRequest)
         if request.as_pull().state != "open":
             return Review(request.as_pull())
-        discussions = await api.private_list(
-            f"{path}/discussions", _Discussion, afresh=bool(lab.memory.review.unconfirmed)
-        )
+        afresh = bool(lab.memory.review.unconfirmed)
+        discussions = await api.private_list(f"{path}/discussions", _Discussion, afresh=afresh)
         notes = [note for discussion in discussions for note in discussion.notes]
-        approvals = await api.maybe(f"{path}/approvals", _Approvals) or _Approvals()
-        reviewers = await self._reviewers(lab, path) if request.reviewers or fully else []
+        # An approval, a request for changes and a move of the train each leave a system note.
+        read, about = partial(_read_standing, lab, path), (request, len(notes))
+        standing = await self._standing.get(read, api.look.now(), fully=fully, about=about)
+        reviewers = standing.reviewers
         objectors = [each.user for each in reviewers if each.state == "requested_changes"]
         await self._learn_roles(lab, [*(note.author for note in notes if note.author and not note.system), *objectors])
         objectors = [user for user in objectors if self._author(user).trusted]
         remarks = [*self._objections(request, objectors, notes)]
         remarks += (remark for discussion in discussions for remark in self._remarks(discussion, request.web_url))
-        queued = await self._is_on_train(lab, fully=fully)
+        ejections = () if standing.is_on_train else _ejections(notes)
         return replace(
-            _readiness(request, approvals),
+            _readiness(request, standing.approvals),
             remarks=tuple(remarks),
             objectors=tuple(user.username for user in objectors),
-            queued=queued,
-            ejection=None if queued else _ejection(notes),
+            roles_unread=self._roles_unread,
+            queued=standing.is_on_train,
+            ejections=tuple(each for each in ejections if each.is_from_queue or self.until_merged),
             bots=tuple(_DUO for each in reviewers if (each.user.username, each.state) == (_DUO, "review_started")),
         )
-
-    async def _reviewers(self, lab: GitLabReader, path: str) -> list[_Party]:
-        found = (
-            await lab.api.maybe(f"{path}/reviewers?per_page=100", list[_Party]) if self._has_reviewer_states else None
-        )
-        self._has_reviewer_states = found is not None
-        return found or []
-
-    async def _is_on_train(self, lab: GitLabReader, *, fully: bool) -> bool:
-        now = lab.api.look.now()
-        if not fully and now < self._train_due:
-            return False
-        car = await lab.api.maybe(f"{lab.root}/merge_trains/merge_requests/{lab.memory.pr}", _Car)
-        is_on_train = bool(car and car.status in ("idle", "fresh", "stale", "merging"))
-        self._train_due = 0.0 if is_on_train else now + 60
-        return is_on_train
 
     async def _learn_roles(self, lab: GitLabReader, users: Sequence[User]) -> None:
         api = lab.api
         if users and not self._user:
             self._user = (await api.maybe("/user", User) if await api.has_token() else None) or User()
         for user in users:
-            if user.id not in self._developers and await api.has_token():
-                member = await api.maybe(f"{lab.root}/members/all/{user.id}", _Member)
-                self._developers[user.id] = bool(member and member.access_level >= _DEVELOPER)
+            if user.id not in self._developers:
+                self._developers[user.id] = await self._as_developer(lab, user)
+
+    async def _as_developer(self, lab: GitLabReader, user: User) -> User | None:
+        if not await lab.api.has_token():
+            self._roles_unread = True
+            return None
+        try:
+            member = await lab.api.get(f"{lab.root}/members/all/{user.id}", _Member)
+        except Denied as denied:
+            self._roles_unread |= denied.status != 404
+            return None
+        if member.access_level < _DEVELOPER:
+            return None
+        # Only a profile says whether it is a bot.
+        return await lab.api.optional(f"/users/{user.id}", User) or user
 
     def _author(self, user: User | None) -> Author:
         if not user:
             return Author("ghost")
         is_own = bool(self._user and self._user.id and self._user.id == user.id)
-        trusted = is_own or self._developers.get(user.id, False) or user.username == _DUO
-        return Author(user.username, trusted, user.bot or bool(_BOT.fullmatch(user.username)), is_own)
+        developer = self._developers.get(user.id)
+        is_app = user.bot or (developer or user).bot or bool(_APP.fullmatch(user.username))
+        return Author(user.username, is_own or bool(developer) or user.username == _DUO, is_app, is_own)
 
     def _remarks(self, discussion: _Discussion, link: str) -> Iterator[Remark]:
         notes = [note for note in discussion.notes if not note.system]
@@ -210,8 +231,17 @@ class GitLabReviews(ReviewReader):
             yield Remark("review", f"{author.name} {last}", author, "", request.web_url, opinion="requested changes")
 
 
+async def _read_standing(lab: GitLabReader, path: str) -> _Standing:
+    approvals = await lab.api.maybe(f"{path}/approvals", _Approvals)
+    reviewers = await lab.api.maybe(f"{path}/reviewers?per_page=100", list[_Party])
+    car = await lab.api.maybe(f"{lab.root}/merge_trains/merge_requests/{lab.memory.pr}", _Car)
+    is_on_train = bool(car and car.status in ("idle", "fresh", "stale", "merging"))
+    return _Standing(approvals or _Approvals(), reviewers or [], is_on_train)
+
+
 def _readiness(request: MergeRequest, approvals: _Approvals) -> Review:
-    status = request.detailed_merge_status or _OLD_STATUSES.get(request.merge_status, request.merge_status)
+    status = request.detailed_merge_status or request.merge_status
+    status = _OLD_STATUSES.get(status, status)
     has_conflicts = request.has_conflicts and status not in (*_COMPUTING, "need_rebase", "commits_status")
     approvers = tuple(each.user.username for each in approvals.approved_by or ())
     people = (user.username for user in request.reviewers or approvals.suggested_approvers or ())
@@ -231,9 +261,11 @@ def _readiness(request: MergeRequest, approvals: _Approvals) -> Review:
     )
 
 
-def _ejection(notes: Sequence[_Note]) -> Ejection | None:
-    found = {note.id: said[1] for note in notes if note.system and (said := _EJECTED.match(note.body))}
-    return Ejection(str(max(found)), found[max(found)]) if found else None
+def _ejections(notes: Sequence[_Note]) -> Iterator[Ejection]:
+    """By the last word on the merge train or auto-merge, since joining again undoes a removal."""
+    found = {note.id: said for note in notes if note.system and (said := _ABOUT_MERGING.match(note.body))}
+    if found and (last := found[max(found)])["off"]:
+        yield Ejection(str(max(found)), last["reason"] or "", is_from_queue=bool(last["train"]))
 
 
 class GitLabPullProbe(PullProbe, GitLabProbe):

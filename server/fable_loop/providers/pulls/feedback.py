@@ -114,5 +114,5 @@ def _is_excuse(remark: Remark) -> bool:
 def _quotable(remark: Remark, their_words: str) -> Remark:
     """A reply may begin by quoting an outsider."""
     lines = visible(remark.text).split("\n")
-    kept = (line for line in lines if not (line.startswith(">") and line.lstrip("> ").strip() in their_words))
+    kept = (line for line in lines if not (line.lstrip().startswith(">") and line.lstrip("> ").strip() in their_words))
     return replace(remark, shown="\n".join(kept))

@@ -17,6 +17,7 @@ _SECOND_READ = 1.0
 # Beside red CI, the log needs room too.
 _ROOM, _ROOM_BESIDE_A_LOG = 3700, 2200
 _NOTES, _NOTES_IF_READY = 700, 380
+_ROLES_UNREAD = "Only a token that may list the project's members can tell whether its comments are feedback."
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,9 @@ class Case:
     # Seconds until a burst of comments counts as over.
     burst_left: float
 
-
-def ejection_key(ejection: Ejection) -> str:
-    return digest(f"ejection {ejection.id}")
+    @property
+    def new_ejections(self) -> list[Ejection]:
+        return [each for each in self.review.ejections if not each.is_undone and each.key not in self.told]
 
 
 def judge(case: Case) -> Ruling:
@@ -73,8 +74,9 @@ def _unsettled(case: Case) -> Ruling | None:
     if case.feedback.news and case.burst_left > 0:
         return _pending(case, "feedback is coming in", case.burst_left)
     # Just after a push, the forge may still give the old head's answer, or none.
-    if age is not None and age < QUIET and (_new_faults(case) or review.computing):
-        return _pending(case, "checking whether it merges", QUIET - age)
+    patience = review.computing_takes if review.computing else QUIET if _new_faults(case) else 0.0
+    if age is not None and age < patience:
+        return _pending(case, "checking whether it merges", patience - age)
     return None
 
 
@@ -89,7 +91,7 @@ def _needs_attention(case: Case) -> Ruling | None:
     if not (causes := _causes(case)):
         return None
     seen = Observation("blocked", ", ".join(causes), stop="needs_attention")
-    return _telling(case, seen, _ROOM_BESIDE_A_LOG if _new_ejection(case) else _ROOM)
+    return _telling(case, seen, _ROOM_BESIDE_A_LOG if case.new_ejections else _ROOM)
 
 
 def _no_ci_verdict(case: Case) -> Ruling | None:
@@ -101,8 +103,6 @@ def _no_ci_verdict(case: Case) -> Ruling | None:
 
 def _outstanding(case: Case) -> Ruling | None:
     review, ci, bots = case.review, case.ci.observation, case.bots
-    # Nobody approves a draft unasked.
-    lacks_approval = review.objectors or (review.needs_approval and (review.asked or not review.draft))
     awaited = {
         "a fix": review.faults,
         f"CI ({ci.state})": not (_ci_is_done(case) or CONFLICT in review.faults),
@@ -110,7 +110,7 @@ def _outstanding(case: Case) -> Ruling | None:
         "the forge to work out whether it merges": review.computing,
         "the merge queue": review.queued,
         review.waits_for: review.waits_for,
-        "an approval": lacks_approval,
+        "an approval": _lacks_approval(review),
     }
     if not (names := [name for name, is_awaited in awaited.items() if is_awaited]):
         return None
@@ -131,9 +131,10 @@ def _blocked(case: Case) -> Ruling | None:
 
 
 def _unread(case: Case) -> Ruling | None:
-    if not case.review.unread:
+    may_miss_feedback = case.review.roles_unread and case.feedback.withheld
+    if not (unread := case.review.unread or (_ROLES_UNREAD if may_miss_feedback else "")):
         return None
-    detail = f"{case.review.unread} {_summary(case)}"
+    detail = f"{unread} {_summary(case)}"
     return Ruling(Observation("unknown", "readiness is not known", detail=detail))
 
 
@@ -160,7 +161,8 @@ def _causes(case: Case) -> list[str]:
         count(len(news), "comment"): news,
         "merge conflict": CONFLICT in faults,
         "it must be updated": set(faults) - {CONFLICT},
-        "ejected from the merge queue": _new_ejection(case),
+        "ejected from the merge queue": any(each.is_from_queue for each in case.new_ejections),
+        "auto-merge turned off": not all(each.is_from_queue for each in case.new_ejections),
     }
     return [name for name, applies in causes.items() if applies]
 
@@ -174,9 +176,14 @@ def _new_faults(case: Case) -> list[str]:
     return [fault for fault in faults if _fault_key(case, fault) not in case.told]
 
 
-def _new_ejection(case: Case) -> Ejection | None:
-    ejection = case.review.ejection
-    return ejection if ejection and ejection_key(ejection) not in case.told else None
+def _lacks_approval(review: Review) -> bool:
+    # Nobody approves a draft unasked.
+    return bool(review.objectors or (review.needs_approval and (review.asked or not review.draft)))
+
+
+def _ci_key(case: Case) -> str:
+    """For an ending that no check is to blame for, such as there being none."""
+    return _fault_key(case, case.ci.observation.state)
 
 
 def _ci_is_done(case: Case) -> bool:
@@ -191,19 +198,20 @@ def _has_ci_news(case: Case) -> bool:
         return False
     if ci.culprits:
         return any(fingerprint(unit) not in case.told for unit in ci.culprits)
+    if _ci_key(case) in case.told and _lacks_approval(case.review):
+        return False
     # A conflict keeps CI from running, and is told for itself.
     return CONFLICT not in case.review.faults and not (case.review.pull.conflicts and case.review.computing)
 
 
 def _telling(case: Case, seen: Observation, room: int) -> Ruling:
-    news, ejection = case.feedback.news, _new_ejection(case)
-    summary = _summary(case)
+    news, summary = case.feedback.news, _summary(case)
     detail = f"{summary}\n{quoting.fitted(news, max(room - len(summary), 900))}" if news else summary
     tells = (
         *(remark.key for remark in news),
         *(_fault_key(case, fault) for fault in _new_faults(case)),
-        *(map(fingerprint, case.ci.culprits) if case.ci.is_final else ()),
-        *([ejection_key(ejection)] if ejection else ()),
+        *([*map(fingerprint, case.ci.culprits)] or [_ci_key(case)] if case.ci.is_final else ()),
+        *(each.key for each in case.new_ejections),
     )
     return Ruling(seen.changed(detail=detail, output=quoting.in_full(news)), tells)
 
@@ -218,7 +226,7 @@ def _summary(case: Case) -> str:
     ci = case.ci.observation
     if ci.classification == "success":
         about_ci = "CI has passed so far."
-    elif case.ci.is_final and not (_has_ci_news(case) or _ci_is_done(case)):
+    elif case.ci.is_final and case.ci.culprits and not _has_ci_news(case):
         about_ci = write([note("CI is still held up, as was told, by", titles(case.ci.culprits))], _NOTES)
     else:
         about_ci = f"CI: {ci.state}. {ci.detail}"
@@ -228,10 +236,12 @@ def _summary(case: Case) -> str:
 def _notes(case: Case) -> list[Note]:
     review, bots, withheld = case.review, case.bots, case.feedback.withheld
     approval: Note = ("An approval is needed from" if review.asked else "An approval is needed.", review.asked)
-    outside = f"Not quoted, as from outside the project: {count(len(withheld), 'comment')}"
+    whose = "their authors' roles are not known" if review.roles_unread else "from outside the project"
+    outside = f"Not quoted, as {whose}: {count(len(withheld), 'comment')}"
     return [
         *((fault, ()) for fault in review.faults if case.head_age is not None),
-        (_about_ejection(case), ()),
+        ("Whether it has a conflict is not known yet." if review.computing else "", ()),
+        *((_about_ejection(case, each), ()) for each in review.ejections if not each.is_undone),
         ("It is a draft: mark it ready for review." if review.draft else "", ()),
         note("Changes are requested by", review.objectors),
         approval if review.needs_approval else note("Asked to review", review.asked),
@@ -244,11 +254,10 @@ def _notes(case: Case) -> list[Note]:
     ]
 
 
-def _about_ejection(case: Case) -> str:
-    if not (ejection := case.review.ejection):
-        return ""
-    when = "It was" if _new_ejection(case) else "Before this wait, it was"
-    return f"{when} removed from the merge queue: {quote(visible(ejection.reason) or 'no reason given')}."
+def _about_ejection(case: Case, ejection: Ejection) -> str:
+    what = "It was removed from the merge queue" if ejection.is_from_queue else "Auto-merge was turned off"
+    when = "" if ejection in case.new_ejections else " before this wait"
+    return f"{what}{when}: {quote(visible(ejection.reason) or 'no reason given')}."
 
 
 def _about_threads(case: Case) -> list[Note]:

@@ -20,7 +20,8 @@ from fable_loop.providers.forge.probe import MOST_CULPRITS, ForgeProbe, NoSuchCo
 from fable_loop.providers.forge.snapshot import Snapshot
 from fable_loop.providers.pulls import bots
 from fable_loop.providers.pulls.feedback import Feedback, own_answers, sort_out
-from fable_loop.providers.pulls.judge import Bots, Case, Ruling, ejection_key, judge
+from fable_loop.providers.pulls.judge import Bots, Case, Ruling, judge
+from fable_loop.providers.pulls.resting import is_rested
 from fable_loop.providers.pulls.review import Review
 
 # A burst of comments is over after this much quiet, or at the latest this long after its first.
@@ -47,6 +48,9 @@ class PullProbe(ForgeProbe):
     review_reader: ClassVar[type[ReviewReader]]
     # The last that CI was judged on.
     _snapshot = Snapshot()
+    # Its verdict while that is a pass, and when it was read.
+    _green: Verdict | None = None
+    _green_at = 0.0
 
     def continuing(self, find: FindEarlier) -> CiTarget:
         target = self.target
@@ -133,8 +137,7 @@ class PullProbe(ForgeProbe):
         if settled := judge_pull(review.pull, until_merged=True):
             memory.commit.culprits, memory.commit.link = [], review.pull.link
             return Ruling(settled)
-        self._snapshot = Snapshot()
-        ci = await self._judge(reader, fully=fully)
+        ci = await self._ci(reader, review, fully=fully)
         now = reader.api.look.now()
         is_first = self._note_head(review, memory, now)
         told = {*(self.target.told or ()), *kept.told}
@@ -142,7 +145,6 @@ class PullProbe(ForgeProbe):
         self._reviews.has_untold_resolved = any(
             remark.kind == "thread" and remark.resolved and remark.key not in told for remark in review.remarks
         )
-        kept.ejected = bool(review.ejection and ejection_key(review.ejection) not in told)
         memory.commit.result = ci.result
         memory.commit.culprits = [
             replace(unit, jobs=(), usual=()) for unit in ci.culprits[:MOST_CULPRITS] if ci.is_final
@@ -157,7 +159,20 @@ class PullProbe(ForgeProbe):
             head_age=now - kept.head_since if review.pull.head == memory.sha else None,
             burst_left=_burst_left(feedback, reader, is_first=is_first),
         )
+        kept.ejected = any(each.is_from_queue for each in case.new_ejections)
         return judge(case)
+
+    async def _ci(self, reader: Reader, review: Review, *, fully: bool) -> Verdict:
+        memory, now = reader.memory, reader.api.look.now()
+        may_differ = fully or self.heard.was_told or memory.review.bots or review.pull.head != memory.sha
+        timeline = memory.commit.timeline
+        if self._green and timeline and not (may_differ or is_rested(self._green_at, timeline.change, now)):
+            return self._green
+        self._snapshot, self._green = Snapshot(), None
+        ci = await self._judge(reader, fully=fully)
+        if ci.observation.classification == "success":
+            self._green, self._green_at = ci, now
+        return ci
 
     def _note_head(self, review: Review, memory: ForgeMemory, now: float) -> bool:
         """Whether this is the first read, whose own answers and old ejection are no news."""
@@ -165,7 +180,7 @@ class PullProbe(ForgeProbe):
         if is_first:
             known = self.target.told
             kept.told += [key for key in own_answers(review.remarks) if key not in (known or ())]
-            kept.told += [ejection_key(review.ejection)] if review.ejection and known is None else []
+            kept.told += [each.key for each in review.ejections if known is None or each.is_undone]
         if kept.head != review.pull.head:
             kept.head, kept.head_since, kept.bots, kept.unconfirmed = review.pull.head, now, {}, ""
         return is_first
