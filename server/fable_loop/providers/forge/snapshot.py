@@ -26,7 +26,7 @@ class Unit:
     began: float | None = None
     ended: float | None = None
     app: int | None = None
-    # A job's workflow, and whether the job may fail without failing it. None if that is not commit.
+    # A job's workflow, and whether the job may fail without failing it. None if that is not known.
     parent: str = ""
     may_fail: bool | None = None
     # Cancelled to make way for newer work.
@@ -107,7 +107,7 @@ class Pull:
     conflicts: bool | None = None
     auto_merge: bool = False
     link: str = ""
-    # The repository that holds its branch, if commit.
+    # The repository that holds its branch, if known.
     source: str = ""
     # The commit that merging it would make.
     trial: str = ""
