@@ -1,6 +1,5 @@
 """What one reply from a forge says. No I/O."""
 
-import re
 from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
@@ -9,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from fable_loop.core.http_rules import Reply, judge_error, time_at
 from fable_loop.core.observation import LookFailed, probe_error, unknown
+from fable_loop.core.pagination import linked_page
 from fable_loop.core.text import quote
 
-_NEXT = re.compile(r'<([^>]+)>\s*;\s*rel="next"')
 _REFUSALS = (400, 403, 404, 405, 409, 410, 415, 422, 501)
 
 
@@ -61,8 +60,8 @@ def next_page(reply: Reply) -> str:
     if (number := reply.headers.get("x-next-page", "")).isdecimal():
         parts = urlsplit(reply.url)
         return parts._replace(query=urlencode({**dict(parse_qsl(parts.query)), "page": number})).geturl()
-    following = _NEXT.search(reply.headers.get("link", ""))
-    return urljoin(reply.url, following[1]) if following else ""
+    following = linked_page(reply.headers.get("link", ""))
+    return urljoin(reply.url, following) if following else ""
 
 
 def skew_of(reply: Reply, now: float) -> float:
