@@ -61,3 +61,9 @@ def show_duration(seconds: float) -> str:
 
 def show_instant(epoch: float) -> str:
     return datetime.fromtimestamp(epoch, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_instant(written: str) -> float:
+    """ISO 8601, in UTC unless it has a zone. May raise ValueError."""
+    moment = datetime.fromisoformat(written)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

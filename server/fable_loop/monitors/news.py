@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
 
-from fable_loop.core.durations import show_duration, show_instant
+from fable_loop.core.durations import parse_instant, show_duration, show_instant
 from fable_loop.core.monitor_state import Condition, Kind, Monitor, Plan
 from fable_loop.core.record import Record
 from fable_loop.core.text import count, one_line, quote
 from fable_loop.core.transports import REFUSED
-from fable_loop.render.result import HEADLINES, headline
+from fable_loop.render.result import HEADLINES, headline, split_headline
 from fable_loop.store.loops import Json
 
 _TITLES: dict[Kind | Condition, str] = {
@@ -34,7 +33,14 @@ _SAID: dict[Kind, str] = {
     "exhausted": "The monitor has spent its budget, and nothing is watching this now.",
     "broken": "The worker cannot run this monitor, so the target's state is not known. It keeps trying.",
 }
-_LEVELS = {"SUCCESS": "success", "RECOVERED": "success", "OK": "success", "CHANGED": "info", "FAILED": "failure"}
+_LEVELS = {
+    split_headline(HEADLINES["condition_met"])[0]: "success",
+    split_headline(HEADLINES["terminal_failure"])[0]: "failure",
+    _TITLES["recovered"]: "success",
+    _TITLES["passing"]: "success",
+    _TITLES["changed"]: "info",
+    _TITLES["failing"]: "failure",
+}
 _EXCERPT_LINES, _GROUPED_LINES = 6, 4
 _PLAIN_LINK = re.compile(r"https?://[\w.:\[\]-]+(?:/[\w./%?=&#:+-]*)?", re.ASCII)
 # Look-alikes that no chat service takes for a mention, a tag, markup or an escape.
@@ -69,19 +75,11 @@ def event_of(event_id: str, kind: Kind, monitor: Monitor, record: Record | None,
     return event
 
 
-def _headline(record: Record) -> tuple[str, str]:
-    title, _, text = headline(record).partition(": ")
-    return title, text[:1].upper() + text[1:]
-
-
 def _ending(plan: Plan, record: Record) -> Json:
-    title, text = _headline(record)
+    title, text = split_headline(headline(record))
     if record["stop_reason"] != "deadline":
         return {"title": title, "text": text}
-    gaps = [
-        (since := datetime.fromisoformat(gap["from"]).timestamp(), since + gap["seconds"])
-        for gap in record.get("gaps", ())
-    ]
+    gaps = [(since := parse_instant(gap["from"]), since + gap["seconds"]) for gap in record.get("gaps", ())]
     return {"title": _TITLES["expired"], "text": f"{text} {_SAID['expired']}{_unwatched(plan, gaps)}"}
 
 
@@ -89,10 +87,10 @@ def _result(condition: Condition, record: Record) -> str:
     if condition == "passing" and record["outcome"] != "success":
         return "It has not changed."
     if condition == "unseen":
-        return HEADLINES["probe_error"].partition(": ")[2].capitalize()
+        return split_headline(HEADLINES["probe_error"])[1]
     if condition == "unmet" and record.get("last_transport") == REFUSED:
         return "Nothing is listening there."
-    return _headline(record)[1]
+    return split_headline(headline(record))[1]
 
 
 def _unwatched(plan: Plan, gaps: list[tuple[float, float]]) -> str:

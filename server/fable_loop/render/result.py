@@ -88,6 +88,12 @@ def headline(record: Record) -> str:
     return f"{HEADLINES[reason]} {_when_time_ran_out(record)}" if reason in _OUT_OF_BUDGET else HEADLINES[reason]
 
 
+def split_headline(line: str) -> tuple[str, str]:
+    """Its words in capitals, and the rest as a sentence."""
+    title, _, rest = line.partition(": ")
+    return title, rest[:1].upper() + rest[1:]
+
+
 def _when_time_ran_out(record: Record) -> str:
     if "sample" in record:
         why = "The sample was cut short by its budget, so it has no verdict."

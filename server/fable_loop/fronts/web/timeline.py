@@ -1,10 +1,9 @@
 """Where a loop's polls, gaps and budget are drawn, and how long things really took. Positions are percentages."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from decimal import Decimal
 
-from fable_loop.core.durations import show_duration
+from fable_loop.core.durations import parse_instant, show_duration
 from fable_loop.render.result import Record
 
 # For each kind of poll, a sign and words, so that colour is never the only difference.
@@ -66,7 +65,7 @@ def kind_of(poll: Record) -> str:
 
 def timeline_of(record: Record, polls: list[Record]) -> Timeline:
     """`polls` are stored iterations. The axis runs from the first of them to now, or to the stop."""
-    start = _instant(record["started_at"]) if polls[0]["n"] == 1 else polls[0]["at"]
+    start = parse_instant(record["started_at"]) if polls[0]["n"] == 1 else polls[0]["at"]
     span = max(_end(record) - start, polls[-1]["at"] - start, 0.01)
 
     def x(at: float) -> float:
@@ -84,7 +83,7 @@ def timeline_of(record: Record, polls: list[Record]) -> Timeline:
 def rows_of(record: Record, runs: list[Record]) -> list[Row]:
     rows, gaps = [], _gaps(record)
     for run in runs:
-        start, end = _instant(run["at"]), _instant(run["until"]) if run["until"] else _end(record)
+        start, end = parse_instant(run["at"]), parse_instant(run["until"]) if run["until"] else _end(record)
         inside = [gap for gap in gaps if start <= gap.start + gap.seconds / 2 < end]
         rows.append(Row(run, max(0.0, end - start - sum(gap.seconds for gap in inside)), inside))
     return rows
@@ -104,15 +103,11 @@ def meters_of(record: Record) -> list[Meter]:
 def _gaps(record: Record) -> list[Gap]:
     """With the one that is going on. Time after the loop's end is no part of any."""
     end = _end(record)
-    spans = [(_instant(gap["from"]), _instant(gap["to"]), gap["cause"]) for gap in record.get("gaps", ())]
+    spans = [(parse_instant(gap["from"]), parse_instant(gap["to"]), gap["cause"]) for gap in record.get("gaps", ())]
     if record["status"] in UNWATCHED:
-        spans.append((_instant(record["updated_at"]), end, "nothing is running it"))
+        spans.append((parse_instant(record["updated_at"]), end, "nothing is running it"))
     return [Gap(start, min(stop, end) - start, cause) for start, stop, cause in spans if start < end]
 
 
 def _end(record: Record) -> float:
-    return _instant(record["started_at"]) + float(record["elapsed_seconds"])
-
-
-def _instant(written: str) -> float:
-    return datetime.fromisoformat(written).timestamp()
+    return parse_instant(record["started_at"]) + float(record["elapsed_seconds"])

@@ -71,8 +71,7 @@ def ending(reason: str, outcome: str) -> str:
 
 def verdict(loop: Record) -> str:
     """The headline without its first word, which the badge has."""
-    sentence = result.headline(loop).partition(": ")[2]
-    return sentence[:1].upper() + sentence[1:]
+    return result.split_headline(result.headline(loop))[1]
 
 
 def findings(loop: Record) -> list[tuple[bool, list[str]]]:
