@@ -1,9 +1,7 @@
 """Telling the ending of the awaited run from one that was there long before the wait. No I/O."""
 
-from datetime import UTC, datetime
-
 from fable_loop.core.definition import Definition
-from fable_loop.core.durations import show_duration
+from fable_loop.core.durations import parse_instant, show_duration
 from fable_loop.core.observation import Observation
 from fable_loop.core.state import LoopState
 
@@ -22,8 +20,7 @@ def instant_of(value: object) -> float | None:
         return max(filter(None, map(instant_of, value)), default=None)
     try:
         if isinstance(value, str) and not value.replace(".", "", 1).isdecimal():
-            moment = datetime.fromisoformat(value)
-            number = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            number = parse_instant(value)
         else:
             number = float(str(value))
     except ValueError:
