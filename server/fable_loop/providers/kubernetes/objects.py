@@ -2,9 +2,9 @@
 
 import json
 import re
-from datetime import datetime
 from typing import Any
 
+from fable_loop.core.durations import parse_instant
 from fable_loop.core.text import digest, quote
 
 Object = dict[str, Any]
@@ -78,7 +78,7 @@ def why(entry: Object) -> str:
 
 
 def instant(timestamp: str | None) -> float | None:
-    return datetime.fromisoformat(timestamp).timestamp() if timestamp else None
+    return parse_instant(timestamp) if timestamp else None
 
 
 def is_owned_by(item: Object, owner: Object) -> bool:
