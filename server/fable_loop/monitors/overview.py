@@ -8,6 +8,7 @@ from fable_loop.core.durations import show_instant
 from fable_loop.core.errors import StoreError
 from fable_loop.core.monitor_state import Monitor
 from fable_loop.core.permit import LOCAL
+from fable_loop.core.state import LoopState
 from fable_loop.monitors.launch import STARTING, ensure_worker, launch_claims, log_path
 from fable_loop.store.loops import Json
 from fable_loop.store.store import Store
@@ -46,15 +47,8 @@ def summary_of(store: Store, monitor: Monitor) -> Json:
     plan, state, now = monitor.plan, monitor.state, store.clock.wall()
     loop = store.loops.get(state.loop) if state.loop and not state.stop_reason else None
     due_at = loop.state.due_at if loop else state.due_at
-    is_blind = loop and (loop.state.errors_in_row or loop.state.unknown_in_row)
     optional = {
-        "condition": "unseen"
-        if is_blind
-        else "flapping"
-        if state.is_flapping
-        else state.latest
-        if plan.repeat
-        else None,
+        "condition": _condition(monitor, loop.state if loop else None),
         "state": loop and loop.state.value,
         "next_look_in_seconds": None if state.stop_reason or due_at >= plan.expires_at else max(0, round(due_at - now)),
         "machine": plan.machine or None,
@@ -72,6 +66,14 @@ def summary_of(store: Store, monitor: Monitor) -> Json:
         "expires_in_seconds": max(0, round(plan.expires_at - now)),
         **{key: value for key, value in optional.items() if value is not None},
     }
+
+
+def _condition(monitor: Monitor, loop: LoopState | None) -> str | None:
+    if loop and (loop.errors_in_row or loop.unknown_in_row):
+        return "unseen"
+    if monitor.state.is_flapping:
+        return "flapping"
+    return monitor.state.latest if monitor.plan.repeat else None
 
 
 def worker_health(store: Store, paths: Paths, *, person: int, machine: str | None = None) -> Json:
