@@ -17,7 +17,7 @@ from fable_loop.config.paths import Paths
 from fable_loop.install import codex_thread
 from fable_loop.install.hooks import MODULE
 from fable_loop.render.news import seen_ending
-from fable_loop.store.conversations import Conversation, Window
+from fable_loop.store.conversations import ClientProcess, Conversation
 from tests.support.clients import connected, environment, eventually, loop_id_in, over_stdio, run_command
 
 CLAUDE, CODEX = (Implementation(name=name, version="1") for name in ("claude-code", "codex-mcp-client"))
@@ -53,7 +53,7 @@ class Claude:
 
     async def waiting_hook(self):
         hook = self.hook("stop")
-        await eventually(lambda: Window(Paths.under(self.home), os.getpid()).showing()[1] == str(hook.pid))
+        await eventually(lambda: ClientProcess(Paths.under(self.home), os.getpid()).showing()[1] == str(hook.pid))
         return hook
 
     async def shell(self, *words):
@@ -194,7 +194,7 @@ async def test_the_members_of_an_awaited_group_are_told_of_by_the_group_alone(tm
 @pytest.mark.parametrize("has_hooks", [True, False])
 async def test_a_paid_loop_goes_on_only_while_a_hook_will_tell_of_it(tmp_path, has_hooks):
     if has_hooks:
-        Window(Paths.under(tmp_path), os.getppid()).show("first")
+        ClientProcess(Paths.under(tmp_path), os.getppid()).show("first")
     async with connected(tmp_path, client_info=CLAUDE) as agent:
         await agent.call("define_loop", paid_wait())
         await asyncio.sleep(600)

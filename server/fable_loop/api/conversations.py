@@ -9,8 +9,8 @@ from pathlib import Path
 
 from fable_loop.config.paths import Paths
 from fable_loop.store.conversations import KEY as KEY
+from fable_loop.store.conversations import ClientProcess
 from fable_loop.store.conversations import Conversation as Conversation
-from fable_loop.store.conversations import Window
 
 CLAUDE_SESSION, CLAUDE_PID, CLAUDE_ATTENDED = "CLAUDE_CODE_SESSION_ID", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ATTENDED"
 # A process's start time is known only to about this.
@@ -28,10 +28,12 @@ def conversation(key: str) -> Conversation:
     return Conversation(Paths.of_user(), Path.cwd(), key)
 
 
-def claude_window() -> Window | None:
+def claude_process() -> ClientProcess | None:
     """That of the Claude Code that ran this hook or command, if a person is there."""
     pid = os.environ.get(CLAUDE_PID, "")
-    return Window(Paths.of_user(), int(pid)) if os.environ.get(CLAUDE_ATTENDED) == "1" and pid.isdecimal() else None
+    return (
+        ClientProcess(Paths.of_user(), int(pid)) if os.environ.get(CLAUDE_ATTENDED) == "1" and pid.isdecimal() else None
+    )
 
 
 def caller_of_command() -> Caller | None:
@@ -40,8 +42,8 @@ def caller_of_command() -> Caller | None:
     if KEY.fullmatch(thread) and os.environ.get(CLAUDE_ATTENDED) != "0":
         return Caller(thread, conversation(thread).has_watcher())
     if KEY.fullmatch(session):
-        window = claude_window()
-        return Caller(session, window is not None and window.showing()[0] == session)
+        client = claude_process()
+        return Caller(session, client is not None and client.showing()[0] == session)
     return None
 
 
@@ -52,6 +54,6 @@ def caller_of_claude_server(paths: Paths, environ: Mapping[str, str]) -> Caller 
     with suppress(psutil.Error):
         # A server is not told its client's pid. One that it inherits is of a Claude Code further out.
         for parent in takewhile(lambda each: str(each.pid) != environ.get(CLAUDE_PID), psutil.Process().parents()):
-            if key := Window(paths, parent.pid).showing(parent.create_time() - _CLOCK_SLACK)[0]:
+            if key := ClientProcess(paths, parent.pid).showing(parent.create_time() - _CLOCK_SLACK)[0]:
                 return Caller(key, is_woken=True)
     return Caller(key) if KEY.fullmatch(key := environ.get(CLAUDE_SESSION, "")) else None

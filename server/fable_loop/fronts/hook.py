@@ -34,23 +34,23 @@ def _shell(command: str) -> int:
 
 
 def _session(event: str, key: str) -> int:
-    from fable_loop.api.conversations import KEY, claude_window, conversation
+    from fable_loop.api.conversations import KEY, claude_process, conversation
 
-    if not (window := claude_window()) or not KEY.fullmatch(key):
+    if not (client := claude_process()) or not KEY.fullmatch(key):
         return 0
     if event == "start":
         # Compaction starts the same session again, and its hook must wait on.
-        shown, waiting = window.showing()
-        window.show(key, waiting if shown == key else "")
+        shown, waiting = client.showing()
+        client.show(key, waiting if shown == key else "")
         return 0
     # Every stop starts a hook. The one before sees this, and leaves.
-    window.show(key, me := str(os.getpid()))
+    client.show(key, me := str(os.getpid()))
     if not conversation(key).awaited():
         return 0
     import anyio
     import psutil
 
-    text = anyio.run(_next_news, key, lambda: window.showing() == (key, me) and psutil.pid_exists(window.pid))
+    text = anyio.run(_next_news, key, lambda: client.showing() == (key, me) and psutil.pid_exists(client.pid))
     sys.stderr.buffer.write(text.encode(errors="replace"))
     return _WAKE if text else 0
 

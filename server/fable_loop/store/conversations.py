@@ -88,8 +88,8 @@ class Conversation:
 
 
 @dataclass(frozen=True)
-class Window:
-    """A client process in which our hooks run, with a person in front of it. It shows one conversation at a time."""
+class ClientProcess:
+    """One in which our hooks run, with a person in front of it. It shows one conversation at a time."""
 
     paths: Paths
     pid: int
@@ -110,7 +110,7 @@ class Window:
 
     @property
     def _file(self) -> Path:
-        return _root(self.paths) / f"window.{self.pid}"
+        return _root(self.paths) / f"client.{self.pid}"
 
 
 def _root(paths: Paths) -> Path:
