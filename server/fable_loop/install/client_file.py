@@ -38,6 +38,10 @@ def read_config(path: Path) -> Iterator[tuple[str, bool]]:
         raise Refusal(f"{path} is not valid, and was left as it is: {error}. Mend that first.") from None
 
 
+def cannot_edit(path: Path) -> Refusal:
+    return Refusal(f"{path} is laid out in a way that cannot be edited safely: make the change by hand.")
+
+
 def write_config(path: Path, text: str, *, has_bom: bool) -> None:
     mode = path.stat().st_mode if path.exists() else None
     write_private(path, "\ufeff" * has_bom + text)
@@ -62,7 +66,7 @@ class ClientFile:
         path = self.place.file
         text = next((draft for draft in self._drafts(entry) if self._changes_only(draft, entry)), None)
         if text is None:
-            raise Refusal(f"{path} is laid out in a way that cannot be edited safely: make the change by hand.")
+            raise cannot_edit(path)
         write_config(path, text, has_bom=self.has_bom)
 
     def _drafts(self, entry: Entry | None) -> Iterator[str]:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fable_loop.core.errors import Refusal
 from fable_loop.install import jsonc
-from fable_loop.install.client_file import read_config, write_config
+from fable_loop.install.client_file import cannot_edit, read_config, write_config
 
 Json = dict[str, Any]
 # For each event, its groups of hooks.
@@ -68,7 +67,7 @@ class HookFile:
             else:
                 text = jsonc.without(text, ["hooks", event] if events else ["hooks"])
         if {"hooks": {}, **jsonc.loads(text)} != {**self.settings, "hooks": events}:
-            raise Refusal(f"{self.path} is laid out in a way that cannot be edited safely: make the change by hand.")
+            raise cannot_edit(self.path)
         write_config(self.path, text, has_bom=self.has_bom)
 
 
