@@ -141,7 +141,8 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
         except LookFailed as failed:
             seen = failed.observation
         finally:
-            vars(look.memory).update(look.memory.model_validate(api.hidden(look.memory.model_dump())))
+            for name, value in look.memory.model_validate(api.hidden(look.memory.model_dump())):
+                setattr(look.memory, name, value)
         # A verdict that only awaits confirmation is worth the few requests that it takes, and so is a short wait.
         confirming = seen.look_again_in is not None and seen.look_again_in <= QUIET
         longest = min(self.definition.budget.timeout / 4, (look.deadline - look.now()) * 0.9)
