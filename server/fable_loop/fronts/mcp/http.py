@@ -5,7 +5,6 @@ import socket
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from urllib.parse import urlsplit
 
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
@@ -19,7 +18,7 @@ from fable_loop.api.service import Service
 from fable_loop.api.settings import bearer_token, config_path, token_path, user_config
 from fable_loop.api.webhooks import Webhooks, open_webhooks
 from fable_loop.api.wiring import open_service
-from fable_loop.core.addresses import is_loopback
+from fable_loop.core.addresses import host_of, is_loopback
 from fable_loop.core.errors import Refusal, StoreError
 from fable_loop.core.permit import DEFAULT_TOKEN
 from fable_loop.core.text import quote
@@ -110,11 +109,8 @@ def _authenticate(request: Request, service: Service, default_token: str) -> Res
 
 def _bare(written: str) -> str:
     """A host's name, from the name itself or from a URL."""
-    host = written.strip()
-    if host.count(":") > 1 and not {"[", "/"} & set(host):
-        return host
     with suppress(ValueError):
-        if (name := urlsplit(host if "//" in host else f"//{host}").hostname) and "*" not in name:
+        if (name := host_of(written)) and "*" not in name:
             return name
     raise Refusal(f"http.hosts must list whole host names, not {quote(written, 80)}.")
 
