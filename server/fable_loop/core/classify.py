@@ -71,7 +71,7 @@ def _classify_value(definition: Definition, states: States, content: Content, co
         return _classify_until(states, value)
     seen = _explained(states, value, "The state" if states.preset else quote(states.field, 80))
     if seen.classification == "unknown":
-        return replace(seen, detail=f"{seen.detail} {fields_of(content.document)}")
+        return seen.noting(fields_of(content.document))
     return seen
 
 
@@ -169,7 +169,7 @@ def _with_extras(definition: Definition, states: States, content: Content, seen:
         seen = with_progress(seen, states.progress, progress)
     elif states.progress and not states.preset and seen.classification == "pending":
         note = f"progress {quote(states.progress, 80)} found nothing, so only the state can be seen to move."
-        seen = replace(seen, detail=f"{seen.detail} {note}".strip())
+        seen = seen.noting(note)
     if states.wait_hint and (hint := content.pick(states.wait_hint, by_pattern=by_pattern)) is not None:
         seen = replace(seen, wait_at_least=_seconds(hint))
     if states.ended_at:
