@@ -14,9 +14,10 @@ from fable_loop.core.cron import read_timezone
 from fable_loop.core.errors import Refusal
 from fable_loop.core.events import Halt
 from fable_loop.core.grouping import Standing, decider
+from fable_loop.core.ids import plain_id
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.monitor_state import Monitor, MonitorState, Plan
-from fable_loop.core.permit import LOCAL, Permit
+from fable_loop.core.permit import Permit, may_see
 from fable_loop.core.text import count, quote
 from fable_loop.monitors import alerts
 from fable_loop.monitors.channels import add_channel, try_channel
@@ -98,8 +99,8 @@ class MonitorService:
         return record_of(self._store, self._paths, self._find(monitor_id), person=self._person)
 
     def _find(self, monitor_id: str) -> Monitor:
-        monitor = self._store.monitors.get(monitor_id.strip().lower())
-        if not monitor or self._person not in (LOCAL, monitor.plan.person):
+        monitor = self._store.monitors.get(plain_id(monitor_id))
+        if not monitor or not may_see(self._person, monitor.plan.person):
             raise Refusal(f"There is no monitor {quote(monitor_id, 60)}. list_loops shows the live and recent ones.")
         return monitor
 

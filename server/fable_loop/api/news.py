@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from fable_loop.core.errors import FableLoopError, Refusal
-from fable_loop.core.ids import id_pattern
-from fable_loop.core.jobs import is_job
+from fable_loop.core.ids import id_pattern, is_job, plain_id
 from fable_loop.render import news as words
 from fable_loop.render.result import result
 from fable_loop.store.conversations import Conversation
@@ -59,7 +58,7 @@ class News:
     @contextmanager
     def waiting_on(self, loop_id: str) -> Iterator[None]:
         """While a call waits on a loop, that call is what tells of it, and of the jobs and loops that it watches."""
-        awaited, loop_id = self.conversation.awaited(), loop_id.strip().lower()
+        awaited, loop_id = self.conversation.awaited(), plain_id(loop_id)
         names = filter(_LOOP_OR_JOB.fullmatch, {loop_id, *self._watched_by(loop_id)}) if awaited else ()
         held = [name for name in names if self.conversation.take(name)]
         told: set[str] = set()

@@ -1,7 +1,7 @@
 """The record of whatever an id names: a loop, a monitor or a job."""
 
-from fable_loop.api.service import Service, is_monitor
-from fable_loop.core.jobs import is_job
+from fable_loop.api.service import Service
+from fable_loop.core.ids import is_job, is_monitor
 from fable_loop.core.record import Record
 from fable_loop.render.calls import CallStyle, tool_call
 from fable_loop.render.job import job_text

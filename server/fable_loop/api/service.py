@@ -34,10 +34,11 @@ from fable_loop.core.durations import show_duration
 from fable_loop.core.enforce import enforce
 from fable_loop.core.errors import Refusal
 from fable_loop.core.events import Halt
-from fable_loop.core.jobs import JOB_ID, is_job
+from fable_loop.core.ids import is_job, is_monitor, plain_id
+from fable_loop.core.jobs import JOB_ID
 from fable_loop.core.model import fold
 from fable_loop.core.monitor_request import MonitorRequest
-from fable_loop.core.permit import LOCAL, Permit
+from fable_loop.core.permit import Permit, may_see
 from fable_loop.core.record import Record
 from fable_loop.core.search import read_query
 from fable_loop.core.targets.ci import CiChoice
@@ -76,10 +77,6 @@ def _without_run(given: object) -> object:
     return (
         {key: given[key] for key in given if fold(key) not in ("run", "wait")} if isinstance(given, Mapping) else given
     )
-
-
-def is_monitor(some_id: str) -> bool:
-    return some_id.strip().lower().startswith("monitor_")
 
 
 @dataclass(frozen=True)
@@ -177,8 +174,8 @@ class Service:
     def find(self, loop_id: str) -> StoredLoop:
         if is_job(loop_id):
             raise Refusal(not_a_loop(self._jobs().find(loop_id)[1].id))
-        loop = self._store.loops.get(loop_id.strip().lower())
-        if not loop or self.person not in (LOCAL, loop.permit.person):
+        loop = self._store.loops.get(plain_id(loop_id))
+        if not loop or not may_see(self.person, loop.permit.person):
             raise Refusal(f"There is no loop {quote(loop_id, 60)}. list_loops shows the live and recent ones.")
         return loop
 

@@ -13,10 +13,6 @@ OUTCOMES = {"running": "running", "succeeded": "success", "failed": "failure", "
 LOST = "Its supervisor was killed, or its sandbox closed, or the machine restarted, so its exit status is not known."
 
 
-def is_job(some_id: str) -> bool:
-    return some_id.strip().lower().startswith("job_")
-
-
 @dataclass(frozen=True)
 class Job:
     id: str

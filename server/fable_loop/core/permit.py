@@ -8,6 +8,10 @@ from typing import Any
 LOCAL, DEFAULT_TOKEN = 0, 1
 
 
+def may_see(person: int, owner: int) -> bool:
+    return person in (LOCAL, owner)
+
+
 @dataclass(frozen=True)
 class Permit:
     # How read-only was established, for the record.

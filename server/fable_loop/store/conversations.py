@@ -16,7 +16,7 @@ from pathlib import Path
 from fable_loop.config.files import write_private
 from fable_loop.config.paths import Paths
 from fable_loop.core.durations import DAY
-from fable_loop.core.ids import id_pattern
+from fable_loop.core.ids import id_pattern, plain_id
 from fable_loop.core.jobs import JOB_ID
 from fable_loop.store.job_folder import Jobs, is_ours, take_lock
 
@@ -62,7 +62,7 @@ class Conversation:
 
     def forget(self, written_id: str) -> None:
         """The agent ends it itself, so that is no news. What it wrote names a file only if it is awaited."""
-        if (name := written_id.strip().lower()) in self.awaited():
+        if (name := plain_id(written_id)) in self.awaited():
             self.take(name)
 
     @contextmanager

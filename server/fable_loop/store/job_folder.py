@@ -19,6 +19,7 @@ from typing import TypeVar
 from fable_loop.config.paths import Paths
 from fable_loop.config.sandbox import WORKSPACE_STATE
 from fable_loop.core.errors import Refusal
+from fable_loop.core.ids import plain_id
 from fable_loop.core.jobs import JOB_ID, Ending, Job, Status
 from fable_loop.core.text import quote
 
@@ -171,7 +172,7 @@ class Jobs:
         return cls(paths.read_only_state or paths.state, project)
 
     def find(self, job_id: str) -> tuple[JobFolder, Job]:
-        name = job_id.strip().lower()
+        name = plain_id(job_id)
         for root in self.roots() if JOB_ID.fullmatch(name) else ():
             if not (root / name).is_symlink() and (job := (folder := JobFolder(root / name)).job()):
                 return folder, job

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, WithJsonSchema, field_validator, mod
 from fable_loop.core.definition import Definition
 from fable_loop.core.durations import LONGEST
 from fable_loop.core.errors import Refusal
-from fable_loop.core.jobs import is_job
+from fable_loop.core.ids import is_job, plain_id
 from fable_loop.core.model import fold
 from fable_loop.core.targets.base import Target
 
@@ -101,7 +101,7 @@ def _checked(number: int, member: object, context: object) -> Member:
     if isinstance(member, str) and is_job(member):
         member = {"type": "job", "job": member}
     if isinstance(member, str):
-        return member.strip().lower()
+        return plain_id(member)
     if not isinstance(member, dict):
         raise ValueError(f"member {number} must be a loop's id or a definition")
     if _part(member, "budget"):

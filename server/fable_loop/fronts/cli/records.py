@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from fable_loop.api import records
-from fable_loop.api.service import Service, is_monitor
+from fable_loop.api.service import Service
+from fable_loop.core.ids import is_monitor
 from fable_loop.fronts.cli import waking
 from fable_loop.fronts.cli.common import AsJson, print_as, print_json, with_service
 from fable_loop.fronts.cli.waiting import show

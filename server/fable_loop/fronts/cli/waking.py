@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from fable_loop.api.conversations import caller_of_command, conversation
+from fable_loop.core.ids import plain_id
 from fable_loop.fronts.cli.common import with_service
 from fable_loop.render import news as words
 
@@ -44,7 +45,7 @@ def read(service: "Service", some_id: str) -> None:
     """Call it before the record is shown, so that nothing that happens meanwhile is lost."""
     if caller := caller_of_command():
         news = service.news(caller.key)
-        news.take(item for item in news.unread() if item.id == some_id.strip().lower())
+        news.take(item for item in news.unread() if item.id == plain_id(some_id))
 
 
 def reading(make_text: Callable[[], str]) -> str:

@@ -9,9 +9,10 @@ from mcp.server import ServerRequestContext
 from mcp_types import CallToolRequestParams
 
 from fable_loop.api import records
-from fable_loop.api.service import Asker, NeedsGrant, Service, is_monitor, target_model
+from fable_loop.api.service import Asker, NeedsGrant, Service, target_model
 from fable_loop.api.watching import watch
 from fable_loop.core.errors import Refusal
+from fable_loop.core.ids import is_monitor
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.text import count, quote
 from fable_loop.fronts.mcp import arguments

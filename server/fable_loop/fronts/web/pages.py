@@ -7,10 +7,11 @@ from urllib.parse import urlencode
 
 import jinja2
 
-from fable_loop.api.service import Service, is_monitor
+from fable_loop.api.service import Service
 from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import Refusal
-from fable_loop.core.jobs import LOST, is_job
+from fable_loop.core.ids import is_job, is_monitor
+from fable_loop.core.jobs import LOST
 from fable_loop.core.stops import EXIT_CODES
 from fable_loop.core.text import count
 from fable_loop.fronts.web import timeline, words
