@@ -71,12 +71,12 @@ async def test_what_one_token_makes_does_not_exist_for_another(home):
                     listing = await each.call("list_loops") + str(await each.client.list_resources())
                     assert not re.search(r"(loop|monitor)_[0-9a-f]{12}", listing)
             async with open_service(home) as local:
-                await eventually(lambda: local.peek()["events"])
-                assert loop_id in str(local.peek()["loops"])
+                await eventually(lambda: local.viewer().listing()["events"])
+                assert loop_id in str(local.viewer().listing()["loops"])
                 await agent.call("list_loops")
-                assert [event["monitor_id"] for event in local.peek()["events"]] == [monitor_id]
+                assert [event["monitor_id"] for event in local.viewer().listing()["events"]] == [monitor_id]
                 assert monitor_id in await maker.call("list_loops")
-                assert not local.peek()["events"]
+                assert not local.viewer().listing()["events"]
 
             assert monitor_id_in(await maker.call("create_monitor", watch)) == monitor_id
             assert monitor_id not in await agent.call("create_monitor", watch)

@@ -44,7 +44,6 @@ from fable_loop.core.search import read_query
 from fable_loop.core.targets.ci import CiChoice
 from fable_loop.core.text import quote
 from fable_loop.diagnosis.paging import piece_of
-from fable_loop.monitors.overview import overview
 from fable_loop.probing.context import Environment
 from fable_loop.probing.earlier import earlier_loop
 from fable_loop.providers.group import with_presets
@@ -254,19 +253,8 @@ class Service:
     def viewer(self) -> Viewer:
         return Viewer(self, self._store, self._jobs())
 
-    def peek(self) -> Json:
-        """As `list_loops`, but news stays unread. This machine's user also sees what was made over HTTP."""
-        seen = self._listing(person=self.person)
-        for person in [] if self.remote else self._store.tokens.people():
-            seen |= {key: seen[key] + value for key, value in self._listing(person=person).items() if key != "worker"}
-        return seen
-
     def own_loops(self) -> list[Json]:
         return list(list_loops(self._store.database, self._store.clock.wall(), person=self.person)["loops"])
-
-    def _listing(self, *, person: int) -> Json:
-        monitors = overview(self._store, self.paths, person=person, mark_read=False)
-        return list_loops(self._store.database, self._store.clock.wall(), person=person) | monitors
 
     def read_log(self, loop_id: str, job: str | None, search: str | None, lines: str | int | None) -> Json:
         if is_job(loop_id):

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 from fable_loop.api import history, jobs
 from fable_loop.core.durations import show_instant
 from fable_loop.core.errors import Refusal
+from fable_loop.core.permit import LOCAL
 from fable_loop.core.search import Query, read_query
 from fable_loop.core.text import strip_controls
+from fable_loop.monitors.overview import overview
 from fable_loop.runtime.records import decider_of, folded
 from fable_loop.store.job_folder import Jobs
-from fable_loop.store.listing import status_of
+from fable_loop.store.listing import list_loops, status_of
 from fable_loop.store.loops import Json
 from fable_loop.store.store import Store
 
@@ -27,9 +29,20 @@ class Viewer:
     def now(self) -> float:
         return self._store.clock.wall()
 
+    def listing(self) -> Json:
+        """As `list_loops`, with every person's."""
+        seen = self._listing_of(LOCAL)
+        for person in self._store.tokens.people():
+            seen |= {key: seen[key] + value for key, value in self._listing_of(person).items() if key != "worker"}
+        return seen
+
+    def _listing_of(self, person: int) -> Json:
+        monitors = overview(self._store, self._service.paths, person=person, mark_read=False)
+        return list_loops(self._store.database, self.now(), person=person) | monitors
+
     def current(self) -> Json:
         """Monitors, unread news, the worker, and the loops and jobs that have not ended."""
-        seen = self._service.peek()
+        seen = self.listing()
         return seen | {
             "loops": [loop for loop in seen["loops"] if loop["status"] != "stopped"],
             "jobs": [job for job in jobs.listing(self._jobs) if job["status"] == "running"],
