@@ -1,5 +1,6 @@
 """A loop's definition: what to look at, what it means, and how much may be spent."""
 
+import math
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self, cast
@@ -8,7 +9,7 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, WithJsonSchema, fiel
 from pydantic.json_schema import SkipJsonSchema
 
 from fable_loop.core.durations import HOUR, parse_duration, show_duration
-from fable_loop.core.model import Count, Duration, Folded, Model, Text, fold
+from fable_loop.core.model import Count, Duration, Folded, Model, Text, fold, part_of
 from fable_loop.core.states import Expression, Pattern, States, is_word
 from fable_loop.core.targets.base import Target
 from fable_loop.core.targets.job import ServedBy
@@ -46,6 +47,11 @@ class Budget(Model):
             return self.max_requests
         affordable = int(self.max_cost.scaleb(18)) // int(self.cost_per_request.scaleb(18))
         return min(affordable, self.max_requests or affordable)
+
+    @property
+    def most_looks(self) -> float:
+        """If each takes one request. Infinite without a limit."""
+        return min(self.max_polls or math.inf, self.request_limit or math.inf)
 
 
 class Pacing(Model):
@@ -112,14 +118,14 @@ class Definition(Model):
         if not isinstance(probe, dict):
             return probe
         rest = {key: value for key, value in probe.items() if fold(key) != "type"}
-        kind = next((fold(value) for key, value in probe.items() if fold(key) == "type"), None)
+        kind = fold(part_of(probe, "type"))
         model_of = cast(TargetModels, parsing.context)
         return model_of(kind).model_validate({"type": kind, **rest}, context=model_of)
 
     @model_validator(mode="before")
     @classmethod
     def _has_time_limit(cls, given: Any) -> Any:
-        if isinstance(given, dict) and not any(fold(key) == "budget" and given[key] for key in given):
+        if isinstance(given, dict) and not part_of(given, "budget"):
             raise ValueError('no loop starts without a time limit: add "budget": {"timeout": "10m"}')
         return given
 

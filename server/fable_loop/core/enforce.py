@@ -63,8 +63,7 @@ def _pacing(definition: Definition) -> Pacing:
 
 
 def _even_spread(definition: Definition) -> float:
-    budget = definition.budget
-    return budget.timeout / min(budget.max_polls or math.inf, budget.request_limit or math.inf)
+    return definition.budget.timeout / definition.budget.most_looks
 
 
 def _enough_polls(definition: Definition) -> int:

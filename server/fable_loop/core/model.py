@@ -36,6 +36,11 @@ def fold(word: object) -> object:
     return word.strip().lower() if isinstance(word, str) else word
 
 
+def part_of(table: object, name: str) -> object:
+    """Of what has not been parsed yet, so that a key may have any spelling."""
+    return next((table[key] for key in table if fold(key) == name), None) if isinstance(table, dict) else None
+
+
 def as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 

@@ -121,8 +121,7 @@ def next_loop(plan: Plan, state: MonitorState, now: float) -> Definition | None:
 
 
 def _slowest(definition: Definition, seconds: float) -> float:
-    pacing, budget = definition.pacing, definition.budget
-    spread = seconds / min(budget.max_polls or math.inf, budget.request_limit or math.inf)
+    pacing, spread = definition.pacing, seconds / definition.budget.most_looks
     return pacing.max_interval or max(SLOWEST, pacing.interval or spread)
 
 

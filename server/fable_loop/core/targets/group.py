@@ -9,7 +9,7 @@ from fable_loop.core.definition import Definition
 from fable_loop.core.durations import LONGEST
 from fable_loop.core.errors import Refusal
 from fable_loop.core.ids import is_job, plain_id
-from fable_loop.core.model import fold
+from fable_loop.core.model import part_of
 from fable_loop.core.targets.base import Target
 
 MOST_MEMBERS, DEEPEST = 50, 3
@@ -42,7 +42,7 @@ class GroupTarget(Target):
     def _not_too_deep(cls, given: Any) -> Any:
         level = [given]
         for _ in range(DEEPEST + 1):
-            lists = (_part(_part(each, "probe") or each, "of") for each in level)
+            lists = (part_of(part_of(each, "probe") or each, "of") for each in level)
             level = [member for members in lists if isinstance(members, list | tuple) for member in members]
         if level:
             raise ValueError(f"all and first nest at most {DEEPEST} deep")
@@ -93,10 +93,6 @@ def with_members(group: Definition, members: Sequence[str | Definition]) -> Defi
     return group.changed(probe=group.probe.changed(of=tuple(of)))
 
 
-def _part(table: object, name: str) -> object:
-    return next((table[key] for key in table if fold(key) == name), None) if isinstance(table, dict) else None
-
-
 def _checked(number: int, member: object, context: object) -> Member:
     if isinstance(member, str) and is_job(member):
         member = {"type": "job", "job": member}
@@ -104,10 +100,10 @@ def _checked(number: int, member: object, context: object) -> Member:
         return plain_id(member)
     if not isinstance(member, dict):
         raise ValueError(f"member {number} must be a loop's id or a definition")
-    if _part(member, "budget"):
+    if part_of(member, "budget"):
         raise ValueError(f"member {number} has a budget, but one budget covers them all: remove it")
     # A bare probe has one meaning.
-    member = {"probe": member} if _part(member, "type") else member
+    member = {"probe": member} if part_of(member, "type") else member
     try:
         definition = Definition.parse({**member, "budget": {"timeout": LONGEST}}, context)
     except Refusal as refusal:
