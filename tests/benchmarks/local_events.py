@@ -46,6 +46,12 @@ def file_with_content(path):
 
 
 @contextmanager
+def file_renamed_into_place(path):
+    draft = path.with_suffix(".part")
+    yield {"probe": {"type": "file", "path": str(path)}}, lambda: (append(draft, "row\n"), draft.rename(path))
+
+
+@contextmanager
 def process_exit(_):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
         yield {"probe": {"type": "process", "pid": process.pid}, "until": "gone"}, process.stdin.close
@@ -84,7 +90,7 @@ async def measure(case, mode):
 
 def main():
     rows = []
-    cases = (log_line, status_file, empty_marker, file_with_content, process_exit)
+    cases = (log_line, status_file, empty_marker, file_renamed_into_place, file_with_content, process_exit)
     # Polling goes first, before the watcher's thread has started.
     for case, mode in [
         (log_line, polling_alone),
@@ -97,4 +103,4 @@ def main():
             [name, against(statistics.median(delays), 100, " ms"), f"{percentile(delays, 1):.0f} ms", f"{idle:.2%}"]
         )
     table(["event", "median delay", "longest", "CPU while idle"], rows)
-    print("A file with content must be still for a second before it counts as finished.")
+    print("A file that is written in place must be still for a second before it counts as finished.")

@@ -16,6 +16,7 @@ import pytest
 from fable_loop.core.errors import Refusal
 from fable_loop.core.permit import Permit
 from fable_loop.core.text import digest
+from fable_loop.probing import presence
 from fable_loop.providers.registry import read_definition
 from fable_loop.render.result import result
 from tests.probing.test_local import append, loop, watch_while
@@ -328,3 +329,22 @@ async def test_a_place_stored_by_the_first_release_still_holds(tmp_path, states)
         assert (await service.run(loop_id, 5))["outcome"] == "running"
         path.write_text(old * 2 if states is BUILD else old)
         assert (await service.run(loop_id))["outcome"] == "success"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells that a file is open")
+@pytest.mark.real_time
+@pytest.mark.parametrize("is_renamed", [True, False])
+async def test_a_file_needs_no_time_to_settle_only_if_it_was_renamed_into_place(tmp_path, monkeypatch, is_renamed):
+    monkeypatch.setattr(presence, "SETTLED", 600.0)
+    path, scratch = tmp_path / "out.csv", tmp_path / "scratch"
+    async with open_service(tmp_path / "home", project=tmp_path) as service:
+        loop_id = await service.define(on_file("out.csv", None, timeout="1h", pacing={"interval": "10m"}))
+        await service.run(loop_id, 1)
+        scratch.write_text("row\n")
+        if is_renamed:
+            scratch.rename(path)
+        else:
+            scratch.unlink()
+            path.write_text("row\n")
+        record = await service.run(loop_id, 20 if is_renamed else 0.5)
+    assert record["outcome"] == ("success" if is_renamed else "running")

@@ -25,6 +25,7 @@ from fable_loop.probing.context import Context
 from fable_loop.probing.logfile import ABSENT, UNWRITTEN, LogMemory, in_thread, version_of
 from fable_loop.probing.logplace import Mark, Place
 from fable_loop.probing.look import Look, M
+from fable_loop.probing.renames import RENAMED
 from fable_loop.probing.watching import file_changed
 
 MOST_MATCHES, MOST_MATCHES_READ = 10_000, 100
@@ -105,6 +106,8 @@ class FileProbe(Probe[FileTarget, FileMemory]):
         return self._last
 
     async def news(self, memory: FileMemory, context: Context) -> None:
+        if not (self.definition.states or self.definition.until):
+            await in_thread(RENAMED.watch, os.path.dirname(self.target.path))
         await until_it_differs(self.target.path, self._judge, self._last, memory, context)
 
     async def _judge(self, look: Look[FileMemory]) -> Observation:

@@ -14,6 +14,7 @@ from fable_loop.core.permit import Permit
 from fable_loop.core.text import quote
 from fable_loop.probing.logfile import SETTLED
 from fable_loop.probing.logplace import opened
+from fable_loop.probing.renames import RENAMED
 
 # A stalled download keeps its file open. So does a server its log, so that cannot be waited out.
 _SETTLED_THOUGH_OPEN = 10.0
@@ -28,12 +29,13 @@ def stillness_needed(files: dict[str, os.stat_result], permit: Permit) -> float:
     if True in writers:
         return _SETTLED_THOUGH_OPEN
     # Asked again, as a writer may have come and gone meanwhile.
-    return 0.0 if None not in writers and all(_looks_finished(os.stat(path)) for path in regular) else SETTLED
+    return 0.0 if None not in writers and all(map(_looks_finished, regular)) else SETTLED
 
 
-def _looks_finished(info: os.stat_result) -> bool:
+def _looks_finished(path: str) -> bool:
     """An empty marker, or a file that was renamed or given its time after the last write."""
-    return not info.st_size or info.st_ctime_ns > info.st_mtime_ns
+    info = os.stat(path)
+    return not info.st_size or info.st_ctime_ns > info.st_mtime_ns or path in RENAMED
 
 
 def _has_writer(path: str, permit: Permit) -> bool | None:
