@@ -3,13 +3,20 @@
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import pairwise
 
 OVERRIDE = "# keep-polling"
 _LONGEST, _DEEPEST = 20_000, 3
 _HERE_DOCUMENT = re.compile(r"(?<!<)<<-?\s*\\?(['\"]?)(\w+)\1([^\n]*)\n.*?^\s*\2$", re.DOTALL | re.MULTILINE)
 _TOKEN = re.compile(r"""#[^\n]*|([;&|()`\n])|((?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|()`'"\\])+)""", re.DOTALL)
 # Words that can stand before a command, with their options and numbers.
-_LEADING = re.compile(r"do|then|else|if|elif|[{!]|time|timeout|env|nohup|nice|command|exec|\w+=.*|-.*|[\d.]+[smhd]?")
+_LEADING = re.compile(
+    r"do|then|else|if|elif|[{!]|time|timeout|env|nohup|nice|command|exec|sudo|xargs|\w+=.*|-.*|[\d.]+[smhd]?"
+)
+_COUNT = re.compile(r"\{\d+\.\.\S+\}|\d+")
+_LEAVES = {"break", "exit", "return"}
+_ONLY_COUNTS = {"for", "seq", "sleep", "echo", "printf", "date"}
+_WATCHES_CI = re.compile(r"gh run watch |gh pr checks .*--watch\b|glab ci status .*(?<= )(?:--live|-l) ")
 _FOR_CI = 'call wait_for_ci {"timeout": "20m"}, or run `fable-loop ci --timeout 20m`'
 _FOR_OTHERS = (
     'call define_loop with a probe (http, tcp, file, process, job, command or kubernetes), a budget and "run": true, '
@@ -46,16 +53,14 @@ def _commands(line: str, depth: int) -> Iterator[Words]:
 
 
 def _script_of(words: Words, depth: int) -> list[Words]:
-    if depth and len(words) > 2 and words[0] in ("sh", "bash", "zsh", "dash") and re.fullmatch(r"-\w*c", words[1]):
-        return list(_commands(shlex.split(words[2])[0], depth - 1))
-    return []
+    is_shell = depth and words[0] in ("sh", "bash", "zsh", "dash")
+    script = next((word for flag, word in pairwise(words) if is_shell and re.fullmatch(r"-\w*c", flag)), None)
+    return list(_commands(shlex.split(script)[0], depth - 1)) if script else []
 
 
 def _watches_ci(words: Words) -> bool:
-    said = f" {' '.join(words[1:])} "
-    if words[0] == "gh" and not {"--help", "-h"} & set(words):
-        return " run watch " in said or (" pr checks " in said and "--watch" in words)
-    return words[0] == "glab" and " ci status " in said and bool({"--live", "-l"} & set(words))
+    said = re.sub(r" (?:-R|--repo)[ =]?\S+", "", " ".join(words)) + " "
+    return bool(_WATCHES_CI.match(said)) and not {"--help", "-h"} & set(words)
 
 
 def _sleeps_in_a_loop(commands: list[Words]) -> bool:
@@ -73,7 +78,12 @@ def _polls(loop: list[Words]) -> bool:
     programs = [words[0] for words in loop]
     if "sleep" not in programs:
         return False
-    if programs[0] == "for":
-        counts = programs[1] == "seq" or len(loop[0]) == 1 or bool(re.fullmatch(r"\{\d+\.\.\d+\}|\d+", loop[0][-1]))
-        return counts and bool({"break", "exit", "return", "gh", "glab", "curl", "kubectl"} & set(programs))
-    return programs[1] != "read"
+    if programs[0] != "for":
+        return programs[1] != "read"
+    head = loop[0]
+    counts = programs[1] == "seq" or len(head) == 1 or bool(_COUNT.fullmatch(head[-1]))
+    # A command that is given the counter does something new each time.
+    counter = re.compile(rf"\$\{{?{re.escape(''.join(head[1:2]))}\b")
+    is_work = any(words[0] not in _ONLY_COUNTS and head[1:] and counter.search(" ".join(words)) for words in loop)
+    repeats = any(program not in _ONLY_COUNTS and program.isidentifier() for program in programs) and not is_work
+    return counts and (repeats or not _LEAVES.isdisjoint(programs))
