@@ -42,7 +42,9 @@ STANDARD = {
         ("github", HUB_SECRET, {"x-hub-signature-256": f"sha256={HUB_DIGEST}"}, HUB_BODY),
         ("gitea", HUB_SECRET, {"x-gitea-signature": HUB_DIGEST}, HUB_BODY),
         ("gitea", HUB_SECRET, {"x-gitea-signature": HUB_DIGEST}, b"payload=Hello%2C+World%21"),
+        ("gitea", HUB_SECRET, {"x-forgejo-signature": HUB_DIGEST}, HUB_BODY),
         ("standard", STANDARD_SECRET, STANDARD, STANDARD_BODY),
+        ("standard", STANDARD_SECRET, {k.replace("webhook", "svix"): v for k, v in STANDARD.items()}, STANDARD_BODY),
         ("gitlab", STANDARD_SECRET, STANDARD, STANDARD_BODY),
     ],
 )

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import pytest
 
 from fable_loop.api.webhooks import BadSignature
-from fable_loop.core.topics import Repository, topics_of_event
+from fable_loop.core.topics import Repository, topics_of_event, topics_of_url
 from fable_loop.probing import event_watcher
 from tests.fakes.github import FakeGitHub, Job
 from tests.fakes.job import fake_job
@@ -219,6 +219,10 @@ PROJECT, REPOSITORY = {"project": {"path_with_namespace": LAB.name}}, {"reposito
         ("gitea", {"run": {"commit_sha": "a", **REPOSITORY}}, [TEA.checks(), TEA.commit("a")]),
         ("gitea", {"pull_request": {"number": 7}, "review": None, **REPOSITORY}, [TEA.pull(7)]),
         ("gitea", {"pull_request": {"number": 7}, "review": {"type": "x"}, **REPOSITORY}, [TEA.reviews(7)]),
+        *(
+            ("standard", {"type": "job.done", "data": data}, [*topics_of_url("https://host/7").news])
+            for data in ({"jobID": 7}, {"job": {"uuid": "7"}}, {"id": "batches/7", "paid": True})
+        ),
         ("github", {"zen": "A ping.", **REPOSITORY}, []),
         *((kind, odd, []) for kind in ("github", "gitlab", "standard") for odd in (None, [], {"sha": {}, "data": 1})),
     ],

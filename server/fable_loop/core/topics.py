@@ -1,5 +1,6 @@
 """What a webhook's event is about. An event and a loop meet on a topic, and nothing else of a payload is kept."""
 
+import re
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -10,7 +11,8 @@ _COMMITS = ("workflow_run.head_sha", "workflow_job.head_sha", "check_run.head_sh
 _COMMITS_TOO = ("run.commit_sha", "sha", "deployment.sha")
 _UNDER_WAY = ("queued", "in_progress", "created", "pending", "preparing", "running", "waiting_for_resource")
 _PASSED = ("success", "skipped")
-_MOST_IDS = 20
+_ID_NAME = re.compile(r"(?:^|_)(?:uu)?id$|I[Dd]$")
+_MOST_IDS, _DEEPEST_ID = 20, 3
 
 
 @dataclass(frozen=True)
@@ -115,10 +117,13 @@ def _of_push(repository: Repository, payload: object) -> list[str]:
 
 
 def _of_ids(payload: object) -> list[str]:
-    """Senders put the job's id at the top or in `data`, as `id`, `job_id` or `jobId`."""
-    parts = [part for part in (payload, _part(payload, "data")) if isinstance(part, dict)]
-    ids = [_at(part, name) for part in parts for name in part if name == "id" or name.endswith(("_id", "Id"))]
-    return [_id_topic(each) for each in ids if each][:_MOST_IDS]
+    """The outermost first. A job's id may be `id`, `data.job_id` or `data.job.uuid`, or end a name: batches/7."""
+    ids, parts = list[str](), [payload]
+    for _ in range(_DEEPEST_ID):
+        fields = [field for part in parts if isinstance(part, dict) for field in part.items()]
+        ids += [str(value) for name, value in fields if _ID_NAME.search(name) and isinstance(value, str | int)]
+        parts = [value for _, value in fields]
+    return [_id_topic(each.rpartition("/")[2]) for each in ids if each][:_MOST_IDS]
 
 
 def _id_topic(word: str) -> str:

@@ -45,11 +45,13 @@ def _github(delivery: Delivery, secret: str) -> bool:
 def _gitea(delivery: Delivery, secret: str) -> bool:
     # Unlike GitHub, it signs the JSON and not the form around it.
     signature = hmac.digest(secret.encode(), delivery.payload, "sha256").hex()
-    return _is(delivery.headers.get("x-gitea-signature"), signature)
+    return any(_is(delivery.headers.get(f"x-{forge}-signature"), signature) for forge in ("gitea", "forgejo"))
 
 
 def _standard(delivery: Delivery, secret: str) -> bool:
-    message, sent, given = (delivery.headers.get(f"webhook-{name}", "") for name in ("id", "timestamp", "signature"))
+    # Svix, which sends for many services, puts its own name on the same headers.
+    prefix = "webhook" if "webhook-signature" in delivery.headers else "svix"
+    message, sent, given = (delivery.headers.get(f"{prefix}-{name}", "") for name in ("id", "timestamp", "signature"))
     key = standard_key(secret)
     if not (key and sent.isdecimal() and abs(float(sent) - delivery.at) <= _MOST_SKEW):
         return False
