@@ -90,6 +90,13 @@ async def test_a_moment_of_working_out_whether_it_merges_is_no_conflict(tea, wai
 
 
 @on_gitea
+async def test_a_wait_for_the_merge_is_told_that_auto_merge_was_cancelled(tea, wait):
+    events = tea.replies["issues/1/timeline"] = [{"id": 1, "type": "pull_scheduled_merge"}]
+    tea.at(20, lambda: events.append({"id": 2, "type": "pull_cancel_scheduled_merge"}))
+    assert (await wait(pr=1, until="merged", reviews=True)).record["final_state"] == "auto-merge turned off"
+
+
+@on_gitea
 async def test_feedback_and_a_conflict_are_one_answer(tea, wait):
     tea.pull["mergeable"] = False
     tea.review("COMMENT", "Why?")

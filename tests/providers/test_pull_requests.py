@@ -87,7 +87,8 @@ async def test_noise_wakes_nobody_and_an_unsent_review_does_once_it_is_sent(hub,
     hub.resolved.add(hub.thread(RABBIT, "Old.", review=hub.review(RABBIT, body="Actionable comments posted: 1"))["id"])
     hub.review(RABBIT, body="**Actionable comments posted: 0**")
     hub.review("bob", "CHANGES_REQUESTED", "No.")
-    hub.review("bob", "APPROVED")
+    hub.review("bob", "APPROVED", "Looks good to me, thanks for the fix! :rocket:")
+    hub.review("gemini-code-assist[bot]", body="It adds a flag. I have no feedback to provide.")
     hub.comment(OWN, "Pushed a fix.")
     preview = hub.comment("vercel[bot]", "Building")
     hub.at(20, lambda: preview.update(body="Deployed"))
@@ -113,6 +114,8 @@ async def test_a_reopened_thread_is_noticed_within_a_minute(hub, wait):
         lambda hub: hub.review("alice", "APPROVED", "Fine, but change the name."),
         lambda hub: hub.review(RABBIT, body="Actionable comments posted: 0\nNitpick comments (1)\nchange the name"),
         lambda hub: hub.review(CODEX, body="There is no rate limit here. No issues but this: change the name."),
+        lambda hub: hub.review(CODEX, body="No major issues. One concern: change the name."),
+        lambda hub: hub.review("alice", "APPROVED", "Thanks for the fix, change the name"),
         lambda hub: hub.comment("private-member", "Please change the name.", association="CONTRIBUTOR"),
     ],
 )

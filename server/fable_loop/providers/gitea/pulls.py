@@ -16,7 +16,7 @@ from fable_loop.providers.gitea.reader import GiteaReader
 from fable_loop.providers.gitea.shapes import ACTIONS_USER, Branch, Moment, OrEmpty, PullRequest, User
 from fable_loop.providers.pulls.probe import PullProbe, ReviewReader
 from fable_loop.providers.pulls.resting import Resting
-from fable_loop.providers.pulls.review import BEHIND, CONFLICT, Author, Remark, Review
+from fable_loop.providers.pulls.review import BEHIND, CONFLICT, Author, Ejection, Remark, Review
 
 _APPROVED, _REJECTED, _ASKED = "APPROVED", "REQUEST_CHANGES", "REQUEST_REVIEW"
 _RULES_UNSEEN = "Only an admin can read whether stale approvals, open review requests or an old base bar the merge."
@@ -101,7 +101,10 @@ class GiteaReviews(ReviewReader):
         base = await tea.branch(pull.base, lazily=not fully)
         rules = await self._rules.get(partial(_rules_of, tea, pull.base, base), api.look.now(), fully=fully)
         review = _readiness(request, pull, standing, base, rules)
-        return replace(review, remarks=tuple(remarks), roles_unread=self._roles_unread)
+        event = await tea.last_on_auto_merge() if self.until_merged else None
+        is_cancelled = event and event.type == "pull_cancel_scheduled_merge"
+        ejections = (Ejection(str(event.id), "", is_from_queue=False),) if event and is_cancelled else ()
+        return replace(review, remarks=tuple(remarks), roles_unread=self._roles_unread, ejections=ejections)
 
     async def _comments_of(self, review: _Review, tea: GiteaReader, *, fully: bool) -> list[_Comment]:
         if not (count := review.comments_count):

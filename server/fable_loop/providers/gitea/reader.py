@@ -106,8 +106,14 @@ class GiteaReader(Reader):
         since = memory.unmergeable_since.get(request.head.sha, now)
         memory.unmergeable_since = {request.head.sha: since} if is_doubtful else {}
         conflicts = is_doubtful and (now - since >= LAG or None)
-        auto_merge = until_merged and await self._will_merge()
+        event = await self.last_on_auto_merge() if until_merged else None
+        auto_merge = bool(event and event.type == "pull_scheduled_merge")
         return replace(units.as_pull(request), conflicts=conflicts, auto_merge=auto_merge)
+
+    async def last_on_auto_merge(self) -> shapes.Event | None:
+        path = f"{self.root}/issues/{self.memory.pr}/timeline"
+        events = await self.api.optional(path, list[shapes.Event], lazily=True) or []
+        return next((event for event in reversed(events) if event.type.endswith("scheduled_merge")), None)
 
     async def branch(self, name: str, *, lazily: bool = False) -> Branch | None:
         try:
@@ -224,12 +230,6 @@ class GiteaReader(Reader):
         memory.repo, memory.pr, memory.branch = repo, request.number, request.head.ref
         memory.sha = memory.sha or request.head.sha
         return units.as_pull(request)
-
-    async def _will_merge(self) -> bool:
-        path = f"{self.root}/issues/{self.memory.pr}/timeline"
-        events = await self.api.optional(path, list[shapes.Event], lazily=True) or ()
-        told = [event.type for event in events if event.type.endswith("scheduled_merge")]
-        return told[-1:] == ["pull_scheduled_merge"]
 
     async def _with_log(self, failed: FailedJob, unit: Unit) -> FailedJob:
         path, step = f"{self.root}/actions/jobs/{unit.id}", ""

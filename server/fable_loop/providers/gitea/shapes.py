@@ -76,6 +76,7 @@ class PullRequest(Shape):
 
 
 class Event(Shape):
+    id: int
     type: str
 
 

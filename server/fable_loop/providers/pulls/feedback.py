@@ -30,17 +30,18 @@ _UNSHOWN = (
     (re.compile(r"\n(?:[ \t]*+\n)++"), "\n"),
 )
 _PRAISE = re.compile(
-    r"(?i)(?:\W|lgtm|looks? (?:good|great|fine)(?: to me| now)?|approved?|ship ?it|thanks?(?: you)?|"
-    r"(?:nice|great|good)(?: work| job)?|\+1)*+"
+    r"(?i)(?::[\w+]+:|\+1|\W|lgtm|looks? (?:good|great|fine)(?: to me)?(?: now)?|approved?|ship ?it|"
+    r"thank(?:s| you)(?: for (?:the|this|your) \w+)?|(?:all |very )?(?:nice|great|good)(?: work| job| catch)?)*+"
 )
 _FOR_A_BOT = re.compile(r"(?i)[@/](?:codex|coderabbitai|cursor|greptile\w*|claude|copilot|gemini) (?:full )?review\W*")
 # What bots keep in a review's body alone, and how they say that they found nothing.
 _BODY_FINDINGS = re.compile(r"(?i)(?:nitpick|outside diff range|low confidence|suppressed)[^\n(]{0,30}\([1-9]")
+_OVERVIEW = re.compile(r"(?i)actionable comments posted: 0|pull request overview|generated (?:no|0) (?:new )?comments")
 _ALL_CLEAR = re.compile(
-    r"(?i)(?:actionable comments posted: 0|(?:generated|found) (?:no|0) (?:new )?(?:comments|bugs|issues)|"
-    r"\bno (?:new |major |actionable )?(?:comments|bugs|issues|findings)\b|n[o']t find any|pull request overview|"
-    r"(?:wasn't able|unable) to review)(?![^.\n]{0,200}\b(?:but|however|except|apart from)\b)"
+    r"(?i)\b(?:no|found 0) (?:new |major |actionable |review )?(?:comments|bugs|issues|findings|feedback)\b|"
+    r"n[o']t find any|they look great|(?:wasn't able|unable) to review"
 )
+_RESERVATION = re.compile(r"(?i)\b(?:but|however|except|apart from|concerns?|consider|should|must|nits?|minor)\b")
 _ABOUT_ITSELF = re.compile(
     r"(?i)\b(?:your|their|usage|review) (?:\w+ ){0,2}(?:limit|quota|skipped)|rate limit exceeded"
 )
@@ -100,7 +101,8 @@ def _asks_something(remark: Remark, text: str) -> bool:
     if remark.opinion == "requested changes":
         return True
     if remark.kind == "review" and remark.author.is_bot:
-        is_over = remark.opinion or remark.resolved or _ALL_CLEAR.search(text) or _is_excuse(remark)
+        is_clear = _OVERVIEW.search(text) or (_ALL_CLEAR.search(text) and not _RESERVATION.search(text))
+        is_over = remark.opinion or remark.resolved or is_clear or _is_excuse(remark)
         return bool(_BODY_FINDINGS.search(text) or (text and not is_over))
     return bool(text) and not (_PRAISE if remark.opinion else _FOR_A_BOT).fullmatch(text)
 
