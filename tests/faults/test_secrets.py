@@ -259,6 +259,7 @@ async def test_where_a_written_credential_must_outlive_its_process_the_named_for
         "fatal: unable to access 'https://{}@example.com/web.git'",
         "GET /api/status?id=7&code={} 401",
         "> X-Acme-Key: {}",
+        '[{{"name": "GIT_SHA", "value": "9f86d081884c7d65"}}, {{"name": "DB_PASSWORD",\n "value": "{}"}}]',
     ],
 )
 def test_a_secret_that_another_machine_printed_is_masked_by_its_name_or_place(line):

@@ -1,8 +1,12 @@
 """A repeating monitor on a log loses no line between its runs."""
 
+import sys
+
 import pytest
 
+from fable_loop.core.errors import Refusal
 from tests.monitors.rig import watching
+from tests.support.clients import run_command
 
 
 @pytest.mark.parametrize("since", [None, "start"])
@@ -23,3 +27,15 @@ async def test_a_failure_and_the_line_after_it_are_each_told_once(home, since, p
         monitor = await rig.monitor(loop_id, every="5s", repeat=True)
         await rig.after_runs(monitor, 2)
         assert rig.titles(monitor) == ["FAILED", "RECOVERED"]
+
+
+@pytest.mark.real_time
+@pytest.mark.skipif(sys.platform == "win32", reason="runs a job")
+async def test_a_jobs_output_which_would_lose_later_failures_is_refused(home):
+    probe = {"type": "job", "job": (await run_command(home, "start", "--", "echo", "backup ok")).out.split()[0]}
+    states, budget = {"pattern": r"backup (\w+)", "success": "ok"}, {"timeout": "1m"}
+    async with watching(home) as rig:
+        await rig.monitor({"probe": probe, "states": states, "budget": budget}, every="1h", repeat=True)
+        failing = {"probe": probe, "states": states | {"failure": "FAILED"}, "budget": budget}
+        with pytest.raises(Refusal, match="first failing line"):
+            await rig.monitor(failing, every="1h", repeat=True)

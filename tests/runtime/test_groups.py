@@ -195,3 +195,10 @@ async def test_a_toml_file_runs_at_the_command_line(tmp_path, tmp_path_factory):
     assert ran.code == 0, ran
     record = json.loads((await run_command(home, "record", loop_id_in(ran.out), "--json", project=tmp_path)).out)
     assert outcomes(record) == [("success", True), ("running", False)]
+
+
+async def test_a_monitors_news_names_the_member_that_failed(tmp_path):
+    async with jobs("done", "done", ends(200, "failed")) as targets, watching(tmp_path) as rig:
+        members = [member(target) | {"name": name} for target, name in zip(targets, ("db", "web", "api"), strict=True)]
+        (event,) = (await rig.ended(await rig.monitor(group("all", *members))))["events"]
+    assert any(line.startswith("3. api: terminal_failure") for line in event["quoted"])

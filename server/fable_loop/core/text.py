@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable
 
-from fable_loop.core.secret_rules import is_harmless, is_opaque, is_path, judge_name
+from fable_loop.core.secret_rules import holds_secret, is_harmless, is_opaque, is_path, judge_name
 
 REDACTED = "[redacted]"
 CUT = "…"
@@ -54,6 +54,8 @@ _ASSIGNED = re.compile(
     r"(?i)(?=[kstpac])((?:key|secret|token|pass|pwd|auth|salt|code|appid)[\w-]{0,40}+)"
     r"(?:\\?[\"']? ?(?:=>? ?|: |:(?=\\?[\"']))\\?[\"']?)(?P<value>[\w+/~%-][\w+/=.~%-]{11,2000}+)(?![(\[])"
 )
+# An entry of a list of variables or parameters, as in a container's or a build's description.
+_LISTED = re.compile(r'(?i:name|key)":\s{0,9}"([\w.-]{1,80}+)",\s{0,80}"\w{0,9}[Vv]alue":\s{0,9}"(?P<value>[^"\n]++)')
 _NAME_START = re.compile(r"[\w-]{0,40}+[?&]?")
 # A bare "key" is more often a cache's or a map's, except in a query, a variable or a header.
 _SETTING_NAME = re.compile(r"[?&].*|[A-Z0-9]+(?:_[A-Z0-9]+)+|[Xx]-.*")
@@ -101,6 +103,7 @@ def _mask_piece(text: str, mask: Mask) -> str:
         text = mask_values(_LABELLED, text, mask, _labels_secret)
     if any(part in folded for part in _NAME_PARTS):
         text = mask_values(_ASSIGNED, text, mask, _assigns_secret)
+        text = mask_values(_LISTED, text, mask, lambda found: holds_secret(found[1], found["value"]))
     return text
 
 

@@ -8,6 +8,7 @@ from fable_loop.core.monitor_state import Condition, Kind, Monitor, Plan
 from fable_loop.core.record import Record
 from fable_loop.core.text import count, one_line, quote
 from fable_loop.core.transports import REFUSED
+from fable_loop.render.group import member_lines
 from fable_loop.render.result import HEADLINES, headline, split_headline
 from fable_loop.store.loops import Json
 
@@ -41,7 +42,7 @@ _LEVELS = {
     _TITLES["changed"]: "info",
     _TITLES["failing"]: "failure",
 }
-_EXCERPT_LINES, _GROUPED_LINES = 6, 4
+_EXCERPT_LINES, _GROUPED_LINES, _MEMBERS = 6, 4, 2
 _PLAIN_LINK = re.compile(r"https?://[\w.:\[\]-]+(?:/[\w./%?=&#:+-]*)?", re.ASCII)
 # Look-alikes that no chat service takes for a mention, a tag, markup or an escape.
 _INERT = str.maketrans("@<>*`~|[]#&\\", "\uff20\u2039\u203a\u2217\u02cb\u223c\u2223\uff3b\uff3d\uff03\uff06\u2216")
@@ -113,6 +114,7 @@ def _evidence(record: Record) -> list[str]:
     lines = [
         f"{sample['failures']} of {count(sample['runs'], 'run')} failed." if sample else "",
         f"Seen: {quote(seen, 140)}" if seen is not None and not sample else "",
+        *(member_lines(record, _MEMBERS) if "members" in record else ()),
         record.get("detail", ""),
         f"Failed tests: {', '.join(diagnosis['failed_tests'])}" if diagnosis.get("failed_tests") else "",
         f"Likely cause: {diagnosis['cause']}, from {quote(line)}" if (line := diagnosis.get("cause_line")) else "",

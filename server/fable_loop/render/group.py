@@ -6,13 +6,11 @@ from typing import Any
 from fable_loop.core.durations import show_duration
 from fable_loop.core.text import count, one_line, quote
 
-_LINES = 12
 
-
-def member_lines(record: dict[str, Any]) -> Iterator[str]:
+def member_lines(record: dict[str, Any], most: int = 12) -> Iterator[str]:
     members = list(enumerate(record["members"], 1))
     # In a long list, those that have passed give way to the rest.
-    kept = sorted(members, key=lambda each: (not each[1]["decided"], each[1]["outcome"] == "success"))[:_LINES]
+    kept = sorted(members, key=lambda each: (not each[1]["decided"], each[1]["outcome"] == "success"))[:most]
     for number, member in sorted(kept, key=lambda each: each[0]):
         yield f"{number}. {one_line(member['label'], 60)}: {_standing(member)}"
     if more := len(members) - len(kept):
