@@ -284,6 +284,7 @@ TRAPS = {
     "helm rolled back": ("helm", helm("failed", "deployed", description="Rollback to 1"), FAILED),
     "helm upgrade failed": ("helm", helm("deployed", "failed"), FAILED),
     "helm status": ("helm", {"info": {"status": "deployed", "description": "Install complete"}}, "success"),
+    "error that is none": ("azure-operation", {"status": "Succeeded", "error": {"code": "None"}}, "success"),
     "no health check": ("docker-health", docker("running"), "unknown"),
     "one of two containers": ("docker-health", docker("running", "healthy") + docker("exited"), FAILED),
 }

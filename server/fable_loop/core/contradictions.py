@@ -19,22 +19,24 @@ _WORDS: dict[Classification, re.Pattern[str]] = {
         r"(?:failed|error).{0,24}|.{0,24}(?:fail|failed|failures?|errors?)|faulted|fatal|crashed|timed?out|rejected"
         r"|expired|unsuccessful|partial(?:ly)?(?:success|succeeded|completed?)"
     ),
-    "cancelled": re.compile(r"cancell?ed|aborted|terminated|killed|revoked"),
+    "cancelled": re.compile(r"cancell?ed|aborted|terminated|.*killed|revoked"),
     "pending": re.compile(
         r"accepted|submitted|(?:in|en)?queued?|pending|waiting|scheduled|not(?:started|ready)|starting|started|running"
         r"|processing|inprogress|working|building|creating|provisioning|initiali[sz]ing|retrying|down|unhealthy"
+        r"|(?:trans|en)coding|uploading|rendering|deploying|generating|executing|(?:ex|im)porting"
     ),
 }
 # Prose of any length that begins so tells of a failure.
-_TELLS_FAILURE = re.compile(r"\s*(?:(?:\w*(?:error|exception)|failed|fatal): |traceback \()", re.IGNORECASE)
+_TELLS_FAILURE = re.compile(r"\s*(?:(?:\w*(?:error|exception)|(?:\w+ )?failed|fatal): |traceback \()", re.IGNORECASE)
 _DENIES_FAILURE = re.compile(
     r"\b(?:no|0|zero|without) (?:errors?|failures?|failed)\b(?: \w+)?|\b(?:errors|failures|failed) ?[:=] ?0\b"
     r"|\berror.free\b",
     re.IGNORECASE,
 )
-# What a job made may have errors as its subject: "Error budgets", but not "Error in row 3" or "Error reading it".
+# The title of what a job made, such as "Error handling guide". "Error generating report" is none.
 _ABOUT_ERRORS = re.compile(
-    r"errors? (?:handl|track|report|(?!(?:in|on|at|from|with|wh\w+|after|code|\w+ing|\w+ed)\b)[a-z]).*(?<!failed)"
+    r"(?:errors?|failed \w+s) (?:handling |tracking |\w+s )?(?:handling(?: in \w+)?|guide|tutorial|report|summary"
+    r"|analysis|overview|budget|rate|pattern|(?:best )?practice)s?(?: (?:for|of) .*|\.\w+|[\W\d]*)"
     r"|.*(?:\bof|about|common|handle|handling) (?:errors|failures)",
     re.IGNORECASE,
 )
@@ -50,7 +52,7 @@ _PLACE = re.compile(r"(?:\w+:/)?/\S+|[\w/-]+\.(?:csv|jsonl?|log|txt|err|xml|html
 # A server says these of itself, where a job would say that it has failed. It may yet recover.
 _UNWELL = re.compile(r"error|fail|down|unhealthy|starting|initiali[sz]ing|notready")
 _JOB = r"(?:job|task|step|operation|run|runtime|execution|build|provisioning|processing|export|import|request)"
-_STATE = re.compile(r".*(?:status|state|phase)|conclusion|outcome|result|verdict")
+_STATE = re.compile(r".*(?:status|state|phase)|conclusion|outcome|result|verdict|stage|resultcode")
 _JOB_STATE = re.compile(rf"{_JOB}?(?:status|state|phase)|conclusion")
 _PART_STATE = re.compile(rf"(?!(?:{_JOB}|result|final|overall|exit)(?:status|state|phase)).+(?:status|state|phase)")
 _JOB_PART = re.compile(rf"{_JOB}s?|{_JOB_STATE.pattern}")
@@ -67,10 +69,11 @@ _NO_ERROR = re.compile(
 )
 _FLAGS: dict[tuple[str, bool], Classification] = {
     **{(name, False): "pending" for name in ("done", "finished", "complete", "completed", "ready")},
-    **{(name, False): "terminal_failure" for name in ("ok", "success", "succeeded", "successful")},
+    **{(name, False): "terminal_failure" for name in ("ok", "success", "succeeded", "successful", "passed")},
     **{(name, True): "cancelled" for name in ("cancelled", "canceled", "aborted")},
     **{(name, True): "terminal_failure" for name in ("failed", "error", "errors", "timedout")},
 }
+_TRUTHS = {"true": True, "false": False}
 _DEEPEST, _MOST_FIELDS, _ENVELOPE_FIELDS = 4, 1000, 4
 
 
@@ -133,10 +136,10 @@ def _meaning_of_message(states: States, value: object) -> Classification | None:
 
 
 def _is_aside(found: Objection) -> bool:
-    """A job that is over may have made an order that is pending, have skipped a step, and keep its last phase."""
+    """A job that is over may have made an order that is pending, or have skipped a step."""
     head = _plain(found.path.partition(".")[0])
     if found.meaning == "unknown":
-        return head == "phase" or (_plain(found.value) == "skipped" and not _JOB_STATE.fullmatch(head))
+        return _plain(found.value) == "skipped" and not _JOB_STATE.fullmatch(head)
     is_own = _JOB_PART.fullmatch(head) or head in ("data", "result", "outcome") or (head, False) in _FLAGS
     return found.meaning == "pending" and not is_own
 
@@ -154,10 +157,15 @@ def _hints(states: States, root: Any) -> Iterator[Objection]:
         name, number = _plain(key), value if isinstance(value, int | float) else -1
         if name in ("message", "msg", "detail") and (means := _meaning_of_message(states, value)):
             yield Objection(means, key, value)
-        elif name in ("code", "statuscode") and 400 <= number < 600:
+        elif (name in ("code", "statuscode") and 400 <= number < 600) or _is_all_it_made(root, name):
             yield Objection("terminal_failure", key, value)
         elif re.fullmatch(r"progress|percent\w*", name) and 0 <= number < 100 and number != 1:
             yield Objection("pending", key, value)
+
+
+def _is_all_it_made(root: dict[str, Any], name: str) -> bool:
+    """With no state and nothing else beside them, bad rows are why the work was turned down."""
+    return name == "errors" and all(isinstance(value, list) and _says_something(value) for value in root.values())
 
 
 def _of_result(states: States, holder: Any) -> Iterator[Objection]:
@@ -203,7 +211,8 @@ def _below(states: States, name: str, value: Any, path: str, depth: int, *, is_j
 
 
 def _field_meaning(states: States, name: str, value: Any, *, is_job: bool) -> Classification | None:
-    if isinstance(value, bool) and (flag := _FLAGS.get((re.sub("^(?:is|has)", "", name), value))):
+    # XML has only text.
+    if _plain(value) in _TRUTHS and (flag := _FLAGS.get((re.sub("^(?:is|has)", "", name), _TRUTHS[_plain(value)]))):
         return flag
     if name in ("exitcode", "exitstatus", "returncode") and re.fullmatch(r"-?[0-9]{1,15}", str(value)):
         return "terminal_failure" if int(value) else None
@@ -216,7 +225,7 @@ def _field_meaning(states: States, name: str, value: Any, *, is_job: bool) -> Cl
 
 def _is_error(name: str, value: Any) -> bool:
     if name == "errors":
-        items = _objects(list(value.values()) if isinstance(value, dict) else value)
+        items = list(value.values()) if isinstance(value, dict) else [value]
         return not all(map(_is_finding, items)) and _says_something(value)
     is_measure = isinstance(value, float) and not value.is_integer()
     return bool(_ERROR.fullmatch(name)) and not is_measure and _says_something(value)
@@ -224,6 +233,8 @@ def _is_error(name: str, value: Any) -> bool:
 
 def _is_finding(item: Any) -> bool:
     """A count or rate of errors, a warning or a bad row is what the work found, and no verdict on the work."""
+    if isinstance(item, list):
+        return all(isinstance(each, dict) and _is_finding(each) for each in item)
     if isinstance(item, dict):
         return "row" in item or _plain(item.get("severity") or item.get("level")) in ("warning", "warn", "info")
     return bool(re.fullmatch(r"-?[\d.]+%?", str(item)))

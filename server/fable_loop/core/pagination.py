@@ -34,12 +34,20 @@ def named_page(document: Any) -> Any:
         return None
     parts = [part for part in (document, *map(document.get, _PAGING_PARTS)) if isinstance(part, dict)]
     said = {key: value for part in parts for key, value in part.items() if _NEXT_KEY.fullmatch(key)}
+    if not said and any(map(_counts_more_pages, parts)):
+        return True
     if any(value is False for value in said.values()):
         return None
     named = {key: value.get("href") if isinstance(value, dict) else value for key, value in said.items()}
     # A bare "next" that is no address may mean anything.
     pages = [value for key, value in named.items() if value and (key != "next" or is_address(value))]
     return next(filter(is_address, pages), pages[0] if pages else None)
+
+
+def _counts_more_pages(part: dict[str, Any]) -> bool:
+    numbers = {key.replace("_", "").lower(): value for key, value in part.items() if isinstance(value, int)}
+    page = numbers.get("page", numbers.get("currentpage"))
+    return page is not None and max(1, page) < numbers.get("totalpages", numbers.get("lastpage", 0))
 
 
 def is_address(value: Any) -> bool:
