@@ -1,5 +1,6 @@
 """What a command cannot do in a client's sandbox, and what a person can allow. Each note is empty outside one."""
 
+from fable_loop.config.sandbox import Sandbox as Sandbox
 from fable_loop.config.sandbox import current_sandbox as current_sandbox
 
 

@@ -22,6 +22,8 @@ class Sandbox:
     refuses_sockets: bool = False
     # Each command has a loopback of its own.
     hides_ports: bool = False
+    # It wakes its agent when a command in its background ends.
+    tells_of_endings: bool = False
     # On Linux each command has process ids of its own, and all that it started ends with it.
     kills_detached: bool = sys.platform == "linux"
 
@@ -34,6 +36,7 @@ def current_sandbox() -> Sandbox | None:
             "On Linux no other command reaches a server started in it, and a remote host must be in "
             "sandbox.network.allowedDomains in Claude Code's settings.json",
             hides_ports=sys.platform == "linux",
+            tells_of_endings=True,
         )
     offline = os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1"
     if offline or os.environ.get("CODEX_SANDBOX") or _first_process() == "codex":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from fable_loop.api import jobs
-from fable_loop.api.sandbox import current_sandbox, network_note
+from fable_loop.api.sandbox import Sandbox, current_sandbox, network_note
 from fable_loop.core.addresses import host_of, is_loopback, port_of
 from fable_loop.core.durations import show_duration
 from fable_loop.core.errors import Refusal
@@ -66,15 +66,14 @@ def start(
     if sandbox and sandbox.refuses_sockets and (port or url):
         raise Refusal(network_note())
     with jobs.launching(argv, cwd, awaits_ready=bool(readiness), port=_local_port(port, url)) as launch:
-        holder = sandbox.client if sandbox and sandbox.kills_detached and not launch.is_repeat else None
+        holder = sandbox if sandbox and sandbox.kills_detached and not launch.is_repeat else None
         if waits:
             code = _run_and_wait(launch, _awaited(launch.job.id, limits, port, url, pattern), holder, as_json)
         else:
             code = _run(launch, holder, as_json)
     if waits and launch.folder.has_ending():
         return code
-    # Claude Code wakes by itself when a command in its background ends.
-    if holder != "Claude Code":
+    if not (holder and holder.tells_of_endings):
         waking.expect_job(launch.job.id, quietly=bool(readiness))
     return _hold(launch, as_json) if holder else code
 
@@ -135,7 +134,7 @@ def _awaited(job_id: str, limits: Limits, port: int | None, url: str | None, pat
     return limits.definition({"type": "job", "job": job_id}, states=None if pattern is None else {"pattern": pattern})
 
 
-def _run(launch: "jobs.Launch", holder: str | None, as_json: bool) -> int:
+def _run(launch: "jobs.Launch", holder: Sandbox | None, as_json: bool) -> int:
     launch.run()
     if as_json:
         print_json({**jobs.summary(launch), "already_running": launch.is_repeat})
@@ -145,7 +144,7 @@ def _run(launch: "jobs.Launch", holder: str | None, as_json: bool) -> int:
     return 0
 
 
-def _run_and_wait(launch: "jobs.Launch", definition: dict[str, Any], holder: str | None, as_json: bool) -> int:
+def _run_and_wait(launch: "jobs.Launch", definition: dict[str, Any], holder: Sandbox | None, as_json: bool) -> int:
     from fable_loop.core.definition import LONGEST_IN_CHAT
 
     async def define(service: "Service") -> str:
@@ -172,12 +171,12 @@ def _run_and_wait(launch: "jobs.Launch", definition: dict[str, Any], holder: str
     return code
 
 
-def _announce(launch: "jobs.Launch", holder: str | None, otherwise: str) -> None:
+def _announce(launch: "jobs.Launch", holder: Sandbox | None, otherwise: str) -> None:
     """On stderr, so that a script can take the id, or the result, from stdout."""
     if launch.is_repeat:
         otherwise = text.already_running(jobs.summary(launch))
     elif holder:
-        otherwise = text.in_foreground(launch.job, holder)
+        otherwise = text.in_foreground(launch.job, holder.client)
     print(otherwise, file=sys.stderr, flush=True)
 
 
