@@ -21,7 +21,7 @@ _OTHER_WORDS = {
 }
 # A number or a letter or two means something only after its word, as in "exit 1" or "shard b".
 _TERM = re.compile(r"\S+(?: (?:\S\S?|[#v]?[\d.]+)(?!\S))*")
-_DAYS_BACK = {"today": 0, "yesterday": 1}
+_DAYS_BACK = {"today": 0, "this morning": 0, "yesterday": 1}
 # What a probe sends, or where it runs, does not say what it watches.
 _NOT_THE_TARGET = ("headers", "body", "env", "cwd", "born", "offset", "states", "pacing")
 
