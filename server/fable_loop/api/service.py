@@ -18,6 +18,7 @@ from fable_loop.admission.policy import NeedsGrant as NeedsGrant
 from fable_loop.admission.secrets import Secrets
 from fable_loop.api import history, jobs
 from fable_loop.api.groups import named_members
+from fable_loop.api.logs import stored_log
 from fable_loop.api.monitors import MonitorService
 from fable_loop.api.news import News
 from fable_loop.api.overview import everything
@@ -53,7 +54,7 @@ from fable_loop.providers.registry import target_models as target_models
 from fable_loop.render.job import not_a_loop
 from fable_loop.runtime.engine import Engine
 from fable_loop.runtime.machines import check_machine, is_for_another
-from fable_loop.runtime.records import decider_of, folded, record_of, summary_of
+from fable_loop.runtime.records import folded, record_of, summary_of
 from fable_loop.store.conversations import Conversation
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import list_loops
@@ -261,16 +262,9 @@ class Service:
             folder, found = self._jobs().find(loop_id)
             about, text = piece_of(self.secrets.redact(folder.output()), search, lines)
             return {"job": found.id, "about": about, "text": text, "others": []}
-        loop = decider_of(self._store, self.find(loop_id))
-        names = self._store.loops.log_names(loop.key)
-        if not names:
-            raise Refusal(f"{loop.id} has no stored log: one is kept only when a loop ends badly with output.")
-        wanted = (job or "").strip().casefold()
-        matches = [name for name in names if name.casefold() == wanted] or [n for n in names if wanted in n.casefold()]
-        if not matches:
-            raise Refusal(f"No log is named like {quote(job, 60)}. There are: {quote(names, 600)}.")
-        about, text = piece_of(self._store.loops.log(loop.key, matches[0]), search, lines)
-        return {"job": matches[0], "about": about, "text": text, "others": [n for n in names if n != matches[0]]}
+        name, log, names = stored_log(self._store, self.find(loop_id), job or "")
+        about, text = piece_of(log, search, lines)
+        return {"job": name, "about": about, "text": text, "others": [other for other in names if other != name]}
 
     async def create_monitor(self, request: MonitorRequest, asker: Asker | None = None, source: Source = "") -> Json:
         """`source`, which may name a file, takes the place of the request's loop or definition."""

@@ -4,13 +4,13 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from fable_loop.api import history, jobs
+from fable_loop.api.logs import stored_log
 from fable_loop.core.durations import show_instant
-from fable_loop.core.errors import Refusal
 from fable_loop.core.permit import LOCAL
 from fable_loop.core.search import Query, read_query
 from fable_loop.core.text import strip_controls
 from fable_loop.monitors.overview import overview
-from fable_loop.runtime.records import decider_of, folded
+from fable_loop.runtime.records import folded
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import list_loops, status_of
 from fable_loop.store.loops import Json
@@ -94,9 +94,5 @@ class Viewer:
         return strip_controls(self._service.secrets.redact(self._jobs.find(job_id)[0].output()))
 
     def log(self, loop_id: str, name: str) -> Json:
-        """The whole of the one so named, or else of the first."""
-        loop = decider_of(self._store, self._service.find(loop_id))
-        if not (names := self._store.loops.log_names(loop.key)):
-            raise Refusal(f"{loop.id} has no stored log.")
-        name = name if name in names else names[0]
-        return {"names": names, "name": name, "text": strip_controls(self._store.loops.log(loop.key, name))}
+        name, text, names = stored_log(self._store, self._service.find(loop_id), name)
+        return {"names": names, "name": name, "text": strip_controls(text)}
