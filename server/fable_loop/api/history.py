@@ -12,10 +12,10 @@ from fable_loop.api.overview import open_store
 from fable_loop.config.paths import Paths
 from fable_loop.core.permit import LOCAL
 from fable_loop.core.search import PER_PAGE, Query, read_query
+from fable_loop.core.types import Json
 from fable_loop.monitors.overview import revive_worker
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import found_loops
-from fable_loop.store.loops import Json
 from fable_loop.store.search import matching
 from fable_loop.store.store import Store
 

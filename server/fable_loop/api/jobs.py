@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fable_loop.config.paths import Paths
 from fable_loop.core.durations import DAY, show_instant
@@ -14,12 +14,12 @@ from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.jobs import OUTCOMES, Job
 from fable_loop.core.search import Query, telling_line
 from fable_loop.core.text import one_line
+from fable_loop.core.types import Json
 from fable_loop.store.job_folder import JobFolder, Jobs
 
 if TYPE_CHECKING:
     from fable_loop.runtime.job_control import Launch as Launch
 
-Json = dict[str, Any]
 RUNNING, RECENT = 30, 10
 _LAST_LINES, _END = 15, 2**14
 

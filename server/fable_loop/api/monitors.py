@@ -19,6 +19,7 @@ from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.core.monitor_state import Monitor, MonitorState, Plan
 from fable_loop.core.permit import Permit, may_see
 from fable_loop.core.text import count, quote
+from fable_loop.core.types import Json
 from fable_loop.monitors import alerts
 from fable_loop.monitors.channels import add_channel, try_channel
 from fable_loop.monitors.launch import START_SECONDS, ensure_worker
@@ -29,7 +30,7 @@ from fable_loop.providers.registry import admit, read_definition
 from fable_loop.runtime.engine import Engine
 from fable_loop.runtime.machines import check_machine
 from fable_loop.runtime.records import summary_of
-from fable_loop.store.loops import Json, StoredLoop
+from fable_loop.store.loops import StoredLoop
 from fable_loop.store.store import Store
 
 MOST_LIVE = 10_000

@@ -11,11 +11,11 @@ import anyio
 
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.ids import id_pattern, is_job, plain_id
+from fable_loop.core.types import Json
 from fable_loop.render import news as words
 from fable_loop.render.result import result
 from fable_loop.store.conversations import Conversation
 from fable_loop.store.job_folder import Jobs
-from fable_loop.store.loops import Json
 from fable_loop.store.store import Store
 
 if TYPE_CHECKING:

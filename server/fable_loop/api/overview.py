@@ -8,11 +8,11 @@ from fable_loop.api import jobs
 from fable_loop.config.paths import Paths
 from fable_loop.core.errors import FableLoopError
 from fable_loop.core.permit import LOCAL
+from fable_loop.core.types import Json
 from fable_loop.monitors import launch
 from fable_loop.monitors.overview import overview, revive_worker, worker_health
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import list_loops
-from fable_loop.store.loops import Json
 from fable_loop.store.opening import database_url, open_database
 from fable_loop.store.store import Store
 

@@ -12,8 +12,8 @@ from fable_loop.core.errors import Refusal
 from fable_loop.core.events import Halt
 from fable_loop.core.permit import DEFAULT_TOKEN
 from fable_loop.core.text import quote
+from fable_loop.core.types import Json
 from fable_loop.runtime.engine import Engine
-from fable_loop.store.loops import Json
 from fable_loop.store.store import Store
 from fable_loop.store.tokens import DEFAULT_NAME
 

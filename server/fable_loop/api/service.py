@@ -44,6 +44,7 @@ from fable_loop.core.record import Record
 from fable_loop.core.search import read_query
 from fable_loop.core.targets.ci import CiChoice
 from fable_loop.core.text import quote
+from fable_loop.core.types import Json
 from fable_loop.diagnosis.paging import piece_of
 from fable_loop.probing.context import Environment
 from fable_loop.probing.earlier import earlier_loop
@@ -58,7 +59,7 @@ from fable_loop.runtime.records import folded, record_of, summary_of
 from fable_loop.store.conversations import Conversation
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import list_loops
-from fable_loop.store.loops import Json, StoredLoop
+from fable_loop.store.loops import StoredLoop
 from fable_loop.store.store import Store
 
 # A definition, the path of a file that holds one ("-" for standard input), or a loop's id.

@@ -9,11 +9,11 @@ from fable_loop.core.durations import show_instant
 from fable_loop.core.permit import LOCAL
 from fable_loop.core.search import Query, read_query
 from fable_loop.core.text import strip_controls
+from fable_loop.core.types import Json
 from fable_loop.monitors.overview import overview
 from fable_loop.runtime.records import folded
 from fable_loop.store.job_folder import Jobs
 from fable_loop.store.listing import list_loops, status_of
-from fable_loop.store.loops import Json
 from fable_loop.store.store import Store
 
 if TYPE_CHECKING:

@@ -4,12 +4,11 @@ import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from fable_loop.core.types import Json
 from fable_loop.install import jsonc
 from fable_loop.install.client_file import cannot_edit, read_config, write_config
 
-Json = dict[str, Any]
 # For each event, its groups of hooks.
 Hooks = dict[str, list[Json]]
 MODULE = "fable_loop.fronts.hook"

@@ -11,10 +11,11 @@ from fable_loop.core.durations import DAY, MINUTE, show_duration
 from fable_loop.core.errors import FableLoopError, Refusal
 from fable_loop.core.observation import LookFailed
 from fable_loop.core.permit import Permit
+from fable_loop.core.types import Json
 from fable_loop.monitors.news import message_of
 from fable_loop.probing.context import Environment
 from fable_loop.store.database import CannotWrite
-from fable_loop.store.loops import Json, encode
+from fable_loop.store.loops import encode
 from fable_loop.store.outbox import Outbox
 from fable_loop.store.store import Store
 

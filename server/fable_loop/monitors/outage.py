@@ -7,11 +7,11 @@ from anyio.abc import TaskGroup
 
 from fable_loop.core.durations import MINUTE
 from fable_loop.core.errors import FableLoopError, StoreError
+from fable_loop.core.types import Json
 from fable_loop.monitors.delivery import Undelivered, address_of, retry_wait, send
 from fable_loop.monitors.news import inert
 from fable_loop.probing.context import Environment
 from fable_loop.store.database import CannotWrite
-from fable_loop.store.loops import Json
 from fable_loop.store.store import Store
 
 # A disk that is nearly full takes some writes, so one that works does not end an outage.

@@ -9,8 +9,8 @@ from fable_loop.core.errors import StoreError
 from fable_loop.core.monitor_state import Monitor
 from fable_loop.core.permit import LOCAL
 from fable_loop.core.state import LoopState
+from fable_loop.core.types import Json
 from fable_loop.monitors.launch import STARTING, ensure_worker, launch_claims, log_path
-from fable_loop.store.loops import Json
 from fable_loop.store.store import Store
 
 LIVE, RECENT, UNREAD = 30, 5, 10

@@ -6,11 +6,12 @@ from fable_loop.config.paths import Paths
 from fable_loop.core.definition import Budget
 from fable_loop.core.durations import show_instant
 from fable_loop.core.monitor_state import Monitor, MonitorState
+from fable_loop.core.types import Json
 from fable_loop.monitors.alerts import with_spending
 from fable_loop.monitors.overview import summary_of, worker_health
 from fable_loop.monitors.planning import budget_left
 from fable_loop.monitors.schedule import local_time, runs_after
-from fable_loop.store.loops import Json, StoredLoop
+from fable_loop.store.loops import StoredLoop
 from fable_loop.store.store import Store
 
 _LATEST, _UPCOMING = 10, 3

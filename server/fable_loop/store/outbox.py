@@ -3,8 +3,9 @@
 import json
 
 from fable_loop.core.monitor_state import Monitor
+from fable_loop.core.types import Json
 from fable_loop.store.database import Database
-from fable_loop.store.loops import Json, encode
+from fable_loop.store.loops import encode
 
 _WAITING = "deliveries JOIN events ON key = deliveries.event LEFT JOIN failing_channels USING (channel)"
 _KEYS = "(SELECT value FROM json_each(?))"

@@ -3,17 +3,16 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fable_loop.api.conversations import caller_of_command, conversation
 from fable_loop.core.ids import plain_id
+from fable_loop.core.types import Json
 from fable_loop.fronts.cli.common import with_service
 from fable_loop.render import news as words
 
 if TYPE_CHECKING:
     from fable_loop.api.service import Service
-
-Json = dict[str, Any]
 
 
 def expect(some_id: str) -> bool:

@@ -2,7 +2,7 @@
 
 import uuid
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
@@ -11,13 +11,13 @@ from fable_loop.api.conversations import KEY, Caller, caller_of_claude_server
 from fable_loop.api.news import GLANCE, Item, News, in_brief
 from fable_loop.api.service import Service
 from fable_loop.core.errors import FableLoopError
+from fable_loop.core.types import Json
 from fable_loop.install.clients import Client
 from fable_loop.render import news as words
 
 if TYPE_CHECKING:
     from fable_loop.install.codex_thread import CodexThread
 
-Json = dict[str, Any]
 _RETRY = 10.0
 
 
