@@ -6,6 +6,7 @@ import pytest
 
 from fable_loop.render.monitor import created_text, monitor_text, overview_text
 from tests.fakes.job import fake_job
+from tests.fakes.reviews import ReviewedGitHub
 from tests.monitors.rig import suspend, watching
 
 ANSWERS = {"+": "done", "-": "failed", "?": 401}
@@ -272,3 +273,15 @@ async def test_an_expiry_in_sleep_says_that_its_last_result_is_old(home):
         record = await rig.ended(monitor)
         assert record["events"][0]["text"].endswith("Last result: OK. It was NOT WATCHED for its last 23h.")
         assert "merged" not in monitor_text(record)
+
+
+async def test_each_new_comment_on_a_pull_request_is_told_once(home):
+    async with ReviewedGitHub() as hub, watching(home, hub.environ) as rig:
+        hub.open()
+        hub.needs_approval = True
+        hub.at(700, lambda: hub.comment("alice", "Why?"))
+        hub.at(1900, lambda: hub.comment("bob", "Add a test."))
+        probe = {"type": "github", "repo": hub.repo, "pr": 7}
+        definition = {"probe": probe, "until": "ready", "budget": {"timeout": "1m"}}
+        await rig.after_runs(monitor := await rig.monitor(definition, every="10m", repeat=True), 6)
+        assert rig.titles(monitor) == ["NOT MET", "NEEDS ATTENTION", "NEEDS ATTENTION"]

@@ -59,6 +59,9 @@ class MonitorState:
     # Whether each of the latest runs passed, on a damped schedule.
     passes: list[bool] = field(default_factory=list)
     is_flapping: bool = False
+    # What needed attention in the latest run, and in the latest that was told of.
+    points: list[str] = field(default_factory=list)
+    points_told: list[str] = field(default_factory=list)
     # The last occurrence showed nothing, so it is being made again.
     is_rerun: bool = False
 

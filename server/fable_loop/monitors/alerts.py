@@ -127,6 +127,8 @@ def _flapping(state: MonitorState, seen: Condition) -> Step | None:
 
 
 def _changed(plan: Plan, state: MonitorState, seen: Condition, loop: LoopState) -> Step:
+    if loop.stop_reason == "needs_attention" and not set(state.points) <= set(state.points_told):
+        return replace(state, told=seen, points_told=state.points), ["alert"]
     is_event = loop.stop_reason in ("condition_met", "terminal_failure") and _sees_events(plan, state)
     # Switching between two kinds of trouble is still trouble twice in a row.
     is_confirmed = state.latest == seen or (state.told == "passing" and state.latest != "passing")

@@ -66,7 +66,7 @@ def event_of(event_id: str, kind: Kind, monitor: Monitor, record: Record | None,
     event["quoted"] = _evidence(record)
     if "name" not in record:
         event["label"] = record["subject"]["label"]
-    if kind == "ended":
+    if kind == "ended" or record["stop_reason"] == "needs_attention":
         return event | _ending(plan, record)
     if kind in ("alert", "report") and state.latest:
         return event | {"title": _TITLES[state.latest], "text": _result(state.latest, record)}

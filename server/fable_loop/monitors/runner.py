@@ -117,7 +117,7 @@ class MonitorRunner:
         probe = probe_for(definition)
         memory, context = probe.memory_model.model_validate(loop.memory), self._environment.context(loop.permit)
         offset = await probe.next_offset(memory, context)
-        return replace(state, offset=list(offset) if offset else None)
+        return replace(state, offset=list(offset) if offset else None, points=probe.points_raised(memory))
 
     async def _channel_problems(self, channels: list[str]) -> dict[str, str]:
         problems = {}

@@ -52,6 +52,10 @@ class Probe(Generic[T, M]):
         """Where the next occurrence of a repeating monitor starts to read, so that nothing is seen twice."""
         return None
 
+    def points_raised(self, memory: M) -> list[str]:
+        """A key for each thing that `needs_attention` told of, by which a repeating monitor knows a new one."""
+        return []
+
     async def look(self, look: Look[M]) -> Observation:
         """Read once and judge. May raise `LookFailed`."""
         raise NotImplementedError

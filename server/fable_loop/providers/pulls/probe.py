@@ -80,6 +80,9 @@ class PullProbe(ForgeProbe):
         # A new conflict or a bot's reaction comes with no event, so polling keeps its pace.
         return replace(topics, news=(*topics.news, reviews), sign_of_life="")
 
+    def points_raised(self, memory: ForgeMemory) -> list[str]:
+        return memory.review.told
+
     async def evidence(self, look: Look[ForgeMemory], output: str) -> Evidence:
         memory = look.memory
         if not (memory.commit.culprits or memory.review.ejected):
