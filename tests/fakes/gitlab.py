@@ -35,6 +35,8 @@ class Job:
     # Makes it a trigger job.
     downstream: "Pipeline | None" = None
     start: float | None = None
+    # A status from outside CI, which counts in the pipeline but is not among its jobs.
+    posted: bool = False
     id: int = 0
 
 
@@ -145,7 +147,16 @@ class FakeGitLab(FakeForge):
         if kind not in ("jobs", self.triggers_path):
             raise LookupError(kind)
         jobs = [job for job in self._shown(self._find(number)) if bool(job.downstream) == (kind != "jobs")]
-        return self.page(request, [self._job_body(job) for job in reversed(jobs)])
+        return self.page(request, [self._job_body(job) for job in reversed(jobs) if not job.posted])
+
+    def _statuses(self, request, sha):
+        def body(job, pipeline):
+            kept = ("id", "name", "status", "allow_failure", "started_at", "finished_at")
+            about = {"pipeline_id": pipeline.id, "target_url": f"https://ci.example/{job.id}" if job.posted else None}
+            return {key: self._job_body(job)[key] for key in kept} | about
+
+        own = [each for each in self.pipelines if each.sha == sha and str(each.id) == request.query["pipeline_id"]]
+        return self.page(request, [body(job, each) for each in own for job in self._shown(each)])
 
     def _job_body(self, job):
         return {
@@ -226,6 +237,7 @@ _ROUTES = (
     (r"/merge_requests/(\d+)", FakeGitLab._merge_request),
     (r"/merge_requests/(\d+)/versions", FakeGitLab._versions),
     ("/repository/commits/([^/]+)/merge_requests", FakeGitLab._merge_requests),
+    ("/repository/commits/([^/]+)/statuses", FakeGitLab._statuses),
     ("/repository/commits/([^/]+)", FakeGitLab._commit),
     ("/repository/branches/([^/]+)", FakeGitLab._branch),
     ("/repository/merge_base", FakeGitLab._merge_base),

@@ -137,3 +137,11 @@ async def test_the_command_takes_after_and_ignore(tmp_path):
         first = await run_command(tmp_path, *arguments, "--repo", hub.repo, "--ignore", "docs", environ=hub.environ)
         second = await run_command(tmp_path, *arguments, "--after", loop_id_in(first.out), environ=hub.environ)
     assert first.code == 1 and 'Failed: "CI / test".' in first.out and "Nothing newer" in second.out
+
+
+@pytest.mark.parametrize(("rerun_at", "reason"), [(40, RED), (NEVER, GREEN)])
+@github
+async def test_a_bots_first_status_does_not_stand_in_for_the_re_run(hub, wait, rerun_at, reason):
+    hub.status(green_pull(hub), "labeler", at=12)
+    hub.rerun(hub.runs[0], [Job("lint", 70, "failure")], at=rerun_at)
+    assert (await wait(pr=7, after=await result_of(wait, pr=7), grace=40)).reason == reason

@@ -42,3 +42,21 @@ async def test_an_ignored_trigger_job_covers_all_that_it_started(lab, wait, name
     child = lab.pipeline(sha, [lab_fake.Job("site", downstream=inner)], source="parent_pipeline")
     lab.pipeline(sha, [lab_fake.Job("test"), lab_fake.Job("lint"), lab_fake.Job("docs", downstream=child)])
     assert (await wait(ignore=name)).reason == reason
+
+
+@pytest.mark.parametrize(("status", "reason"), [("success", GREEN), ("failed", RED)])
+@gitlab
+async def test_an_ignored_job_excuses_the_trigger_job_that_mirrors_its_pipeline(lab, wait, status, reason):
+    jobs = [lab_fake.Job("unit", 20, status), lab_fake.Job("flaky", 20, "failed")]
+    child = lab.pipeline(sha := lab.push(), jobs, source="parent_pipeline")
+    lab.pipeline(sha, [lab_fake.Job("lint"), lab_fake.Job("child", 20, "failed", downstream=child)])
+    assert (await wait(ignore="flaky")).reason == reason
+
+
+@pytest.mark.parametrize(("more", "reason"), [(None, GREEN), ("", GREEN), ("smoke: {needs: deploy}", "blocked")])
+@github
+async def test_an_ignored_gate_blocks_only_the_jobs_behind_it(hub, wait, more, reason):
+    workflow = more is not None and f"jobs: {{lint: {{}}, deploy: {{}}, {more}}}"
+    gate = {"status": "waiting", "gates": {"production": ["octo"]}}
+    green_pull(hub, Job("deploy", NEVER, status="waiting"), workflow=workflow, **gate)
+    assert (await wait(pr=7, ignore="deploy", grace=20)).reason == reason

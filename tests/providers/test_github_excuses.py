@@ -103,9 +103,11 @@ async def test_a_status_meets_a_requirement_pinned_to_the_app_that_posted_it(hub
     assert (await wait(pr=7, grace=15)).reason == (GREEN if app == pin else NOTHING)
 
 
+@pytest.mark.parametrize("refused", ["nothing", "/contents/"])
 @pytest.mark.parametrize(("conclusion", "reason"), [("success", GREEN), ("failure", RED)])
 @github
-async def test_a_required_job_is_awaited_in_every_run_that_will_have_it(hub, wait, conclusion, reason):
+async def test_a_required_job_is_awaited_in_every_run_that_will_have_it(hub, wait, conclusion, reason, refused):
+    hub.fail(refused, 403)
     hub.require("build")
     sha = green_pull(hub, Job("test", 40), Job("build", 50, conclusion, appears=40))
     hub.run(sha, jobs=[Job("build")], workflow="jobs: {lint: {}, test: {}, build: {needs: test}}")
@@ -273,3 +275,22 @@ async def test_a_stall_is_measured_from_the_jobs_own_start(hub, wait, queued_for
     hub.run(hub.push(), jobs=[Job("test", NEVER, start=(queued_for - 94) * 60)], start=-94 * 60)
     ended = await wait(timeout="1m")
     assert ended.reason == reason and (queued_for or ended.at < 10)
+
+
+@pytest.mark.parametrize(("again", "is_told"), [("skipped", True), ("success", False)])
+@github
+async def test_a_failure_that_the_next_run_only_skipped_is_named(hub, wait, again, is_told):
+    sha = green_pull(hub)
+    hub.run(sha, "Changelog", [Job("check", -60, "failure")], event="pull_request", start=-90)
+    hub.run(sha, "Changelog", [Job("label", -30), Job("check", -30, again)], event="pull_request", start=-31)
+    ended = await wait(pr=7)
+    assert ended.reason == GREEN and ("Changelog (failure)" in ended.text) == is_told
+
+
+@github
+async def test_after_a_fast_forward_the_branchs_own_run_is_awaited(hub, wait):
+    hub.history("CI", [60] * 10)
+    hub.run(sha := hub.push("feature"), jobs=[Job("test", -90)], start=-200)
+    hub.branches["main"] = sha
+    hub.run(sha, jobs=[Job("deploy", 50, "failure")], branch="main", start=25)
+    assert (await wait(ref="main")).reason == RED

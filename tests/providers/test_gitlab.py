@@ -224,3 +224,58 @@ async def test_a_failed_side_pipeline_decides_only_if_the_merge_request_shows_it
     scan = lab.pipeline(sha, [Job("scan", 0, "failed")], source="security_orchestration_policy")
     lab.merge_request(3, "feature", head_pipeline=scan if is_head else own)
     assert (await wait(pr=3)).reason == reason
+
+
+@gitlab
+async def test_a_named_job_behind_a_manual_gate_is_blocked(lab, wait):
+    lab.pipeline(lab.push(), [Job("build"), Job("approve", 0, "manual"), Job("smoke", 0, "created")])
+    ended = await wait(checks="smoke")
+    assert ended.reason == "blocked" and "approve" in ended.text
+    assert (await wait(checks="build")).reason == "condition_met"
+
+
+@pytest.mark.parametrize(
+    ("job", "ref", "reason"),
+    [
+        ({"name": "test"}, "feature", "condition_met"),
+        ({"name": "test", "status": "failed", "allow_failure": True}, "feature", "terminal_failure"),
+        ({"name": "deploy"}, "feature", "terminal_failure"),
+        ({"name": "test"}, "refs/merge-requests/3/head", "terminal_failure"),
+    ],
+)
+@gitlab
+async def test_a_pipeline_run_by_hand_replaces_the_one_whose_red_jobs_it_ran_again(lab, wait, job, ref, reason):
+    lab.pipeline(sha := lab.push("feature"), [Job("test", -50, "failed")], start=-99)
+    lab.merge_request(3, "feature", head_pipeline=lab.pipeline(sha, [Job(end=20, **job)], source="web", ref=ref))
+    ended = await wait(pr=3)
+    assert ended.reason == reason and ("then run again" in ended.text) == (reason == "condition_met")
+
+
+@pytest.mark.parametrize(("status", "reason"), [("failed", "terminal_failure"), ("success", "condition_met")])
+@pytest.mark.parametrize(("trigger", "may_fail"), [("docs", False), ("docs", True), ("docs: [en]", False)])
+@gitlab
+async def test_a_named_trigger_job_covers_all_that_it_started(lab, wait, trigger, may_fail, status, reason):
+    inner = lab.pipeline(sha := lab.push(), [Job("links", 60, status)], source="parent_pipeline")
+    child = lab.pipeline(sha, [Job("site", downstream=inner)], source="parent_pipeline")
+    lab.pipeline(sha, [Job("slow", NEVER), Job(trigger, downstream=child, allow_failure=may_fail)])
+    ended = await wait(checks="docs")
+    assert ended.reason == reason and ended.at >= 60
+
+
+@gitlab
+async def test_a_status_from_outside_ci_goes_by_its_name(lab, wait):
+    lab.pipeline(lab.push(), [Job("test"), Job("sonar", posted=True), Job("jenkins", 20, "failed", posted=True)])
+    ended = await wait()
+    assert ended.reason == "terminal_failure" and "jenkins" in ended.text and "https://ci.example/" in ended.text
+    assert [(await wait(**names)).reason for names in ({"checks": "sonar"}, {"ignore": "jenkins"})] == [
+        "condition_met"
+    ] * 2
+
+
+@gitlab
+async def test_after_a_fast_forward_the_branchs_own_pipeline_is_awaited(lab, wait):
+    lab.pipeline(lab.branches["main"], [Job("deploy", -900)], start=-990)
+    lab.pipeline(sha := lab.push("feature"), [Job("test", -90)], start=-200)
+    lab.branches["main"] = sha
+    lab.pipeline(sha, [Job("deploy", 50, "failed")], ref="main", start=25)
+    assert (await wait(ref="main")).reason == "terminal_failure"

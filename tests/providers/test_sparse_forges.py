@@ -3,6 +3,7 @@
 import pytest
 
 from fable_loop.providers.github import shapes, units
+from fable_loop.providers.github.facts import Facts
 from fable_loop.providers.github.memory import GitHubCommit
 from tests.fakes import gitlab as lab_fake
 from tests.fakes.github import NEVER, FakeGitHub, Job
@@ -93,7 +94,7 @@ def test_the_last_attempts_failure_is_dropped_even_without_times(status, shown):
         shapes.Check(id=number, name="test", status="completed", conclusion=conclusion, check_suite={"id": 5})
         for number, conclusion in enumerate(["failure", "success"])
     ]
-    assert [job.result for job in units.run_units(units.Facts(GitHubCommit(), [run], checks))[0].jobs] == shown
+    assert [job.result for job in units.run_units(Facts(GitHubCommit(), [run], checks))[0].jobs] == shown
 
 
 @github
@@ -148,3 +149,20 @@ async def test_a_pipeline_cancelled_for_a_newer_commit_is_superseded(lab, wait):
     lab.pipeline(sha, [lab_fake.Job("test", 0, "canceled")])
     lab.pipeline(lab.push("feature"), [lab_fake.Job("test", NEVER)])
     assert (await wait(ref=sha)).reason == "superseded"
+
+
+@github
+async def test_another_commits_run_does_not_count_where_the_server_ignores_the_filter(hub, wait):
+    old = hub.run(hub.push(), jobs=[Job("test", -50)], start=-90)
+    hub.push()
+    hub.fail("head_sha", 200, {"total_count": 1, "workflow_runs": [hub._run_body(old)]})
+    assert (await wait(grace=15)).reason == "nothing_ran"
+
+
+@pytest.mark.parametrize("error", [{"type": "FORBIDDEN"}, {"locations": [], "extensions": {"code": "undefinedField"}}])
+@github
+async def test_a_query_that_is_refused_is_not_asked_again(hub, wait, error):
+    hub.fail("graphql", 200, {"errors": [error]})
+    hub.run(hub.push(), jobs=[Job("test")])
+    ended = await wait()
+    assert ended.reason == "condition_met" and "No cross-check" in ended.text and hub.count("graphql") == 1

@@ -20,7 +20,7 @@ def result_of(sha: str, snapshot: Snapshot, watched: Iterable[Unit], faulty: Ite
     units = (*snapshot.units, *snapshot.left_out)
     return EarlierResult(
         sha=sha,
-        seen=tuple(map(fingerprint, units)),
+        seen=(*map(fingerprint, units), *{digest(unit.title) for unit in units if unit.kind != "run"}),
         faulty=tuple(map(fingerprint, faulty)),
         latest=max((unit.began or 0.0 for unit in watched), default=0.0),
         runs=tuple(dict.fromkeys((unit.path, unit.event) for unit in watched if unit.kind == "run")),
@@ -32,6 +32,11 @@ def is_newer(unit: Unit, earlier: EarlierResult) -> bool:
     times = [time for each in (unit, *unit.jobs) for time in (each.began, each.ended) if time]
     is_recent = unit.is_unfinished or max(times, default=earlier.latest) >= earlier.latest
     return is_recent and fingerprint(unit) not in earlier.seen
+
+
+def is_newcomer(unit: Unit, earlier: EarlierResult) -> bool:
+    """An outside check of a new name, such as a bot's, is seldom the result that was asked for."""
+    return unit.kind != "run" and digest(unit.title) not in earlier.seen
 
 
 def continuing(target: CiTarget, loop: StoredLoop) -> CiTarget:

@@ -66,7 +66,14 @@ def _unstuck(unit: Unit) -> Unit:
 
 def _ignoring(snapshot: Snapshot, names: Sequence[str], overdue: bool) -> Snapshot:
     def kept(units: Sequence[Unit]) -> tuple[Unit, ...]:
-        return tuple(_without(unit, names, overdue) for unit in units if not is_named(unit, names))
+        found, cleared = list[Unit](), set[str]()
+        # Triggered pipelines come last. What is ignored in one also excuses the job that mirrors its state.
+        for unit in reversed(units):
+            ignored = [job for job in unit.jobs if is_named(job, names) or f"{unit.title} / {job.name}" in cleared]
+            rest = _without(unit, ignored, names, overdue)
+            cleared |= {unit.title} if unit.parent and rest.passes and not unit.passes else set()
+            found += [] if is_named(unit, names) else [rest]
+        return tuple(reversed(found))
 
     def is_ignored(required: Requirement) -> bool:
         absent = Unit("run" if required.is_workflow else "job", 0, required.name, "unknown", path=required.name)
@@ -87,9 +94,8 @@ def _ignoring(snapshot: Snapshot, names: Sequence[str], overdue: bool) -> Snapsh
     )
 
 
-def _without(run: Unit, names: Sequence[str], overdue: bool) -> Unit:
+def _without(run: Unit, ignored: Sequence[Unit], names: Sequence[str], overdue: bool) -> Unit:
     """An ignored job also fails or holds up its run, which is then judged by its other jobs."""
-    ignored = [job for job in run.jobs if is_named(job, names)]
     if not ignored:
         return run
     run = replace(run, jobs=tuple(job for job in run.jobs if job not in ignored))
@@ -97,8 +103,12 @@ def _without(run: Unit, names: Sequence[str], overdue: bool) -> Unit:
     by_the_rest: Result = "passed" if run.jobs else "skipped"
     if run.passes:
         return replace(run, result=by_the_rest)
-    if not causes or _goes_on(run, causes, names, overdue):
+    if not causes:
         return run
+    if _goes_on(run, causes, names, overdue):
+        # An ignored gate blocks the run only if other jobs are known to be behind it.
+        is_doubtful = run.upcoming is None and not having("blocked", run.jobs)
+        return replace(run, result="running") if run.result == "blocked" and is_doubtful else run
     if any(_waited_for(job, cause) for job in having("skipped", run.jobs) for cause in causes):
         result = "failed" if run.is_unfinished else run.result
         return replace(run, result=result, why="skipped other jobs after an ignored one went wrong")

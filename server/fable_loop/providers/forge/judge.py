@@ -9,7 +9,7 @@ from fable_loop.core.observation import Classification, Observation
 from fable_loop.core.stops import StopReason
 from fable_loop.core.targets.ci import CiTarget, EarlierResult
 from fable_loop.core.text import count, one_line, quote
-from fable_loop.providers.forge.after import fingerprint, is_newer, result_of
+from fable_loop.providers.forge.after import fingerprint, is_newcomer, is_newer, result_of
 from fable_loop.providers.forge.excuses import excused
 from fable_loop.providers.forge.selection import Selection, owners, select
 from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit, having, leaves, titles
@@ -89,11 +89,11 @@ class _Case:
         faults = set(map(fingerprint, self.faulty))
         if not earlier or faults - set(earlier.seen):
             return None
-        has_newer = any(is_newer(unit, earlier) for unit in owners(self.chosen.watched, self.snapshot))
+        newer = [unit for unit in owners(self.chosen.watched, self.snapshot) if is_newer(unit, earlier)]
         # Runs are re-run one by one, so another that went wrong may be next.
-        if left > 0 and (faults or not has_newer):
+        if left > 0 and (faults or all(is_newcomer(unit, earlier) for unit in newer)):
             return self._pending("waiting for a newer result", [note("Not run again yet", titles(self.faulty))], left)
-        if faults == set(earlier.faulty) if faults else not has_newer:
+        if faults == set(earlier.faulty) if faults else not newer:
             advice = f"Nothing newer than the result of {self.choice.after} began: check that the re-run was accepted."
             return self._nothing([(advice, ()), note("Not run again", titles(self.faulty))])
         return None

@@ -44,7 +44,10 @@ def may_answer_to(name: str, run: Unit, upcoming: str) -> bool:
 
 def _aliases(unit: Unit) -> set[str]:
     if unit.kind == "run":
-        return {unit.name, unit.workflow, unit.path, unit.path.rpartition("/")[2]}
+        # A triggered pipeline goes by the name of each job that led to it.
+        triggers = unit.title.split(" / ") if unit.parent else []
+        own = {unit.name, unit.title, unit.workflow, unit.path, unit.path.rpartition("/")[2]}
+        return {*own, *triggers, *map(without_variant, triggers)}
     # A reusable workflow's jobs are called "caller / job".
     parts = unit.name.split(" / ")
     names = {" / ".join(parts[:end]) for end in range(1, len(parts) + 1)} | {parts[-1]}

@@ -64,12 +64,17 @@ def _may_bring_more(named: dict[str, list[Unit]], snapshot: Snapshot) -> list[Un
         if run.upcoming is not None:
             return any(may_answer_to(name, run, upcoming) for upcoming in run.upcoming)
         jobs = (unit for unit in found if unit.kind == "job")
-        return "*" in name or any(
-            job.key not in counted or (job.run_id == run.id and covers_a_group(name, job)) for job in jobs
-        )
+        return "*" in name or any(job.key not in counted or _is_to_come(name, job, run) for job in jobs)
 
     runs = (run for run in snapshot.units if run.kind == "run" and run.is_unfinished)
     return [run for run in runs if any(may_bring(run, name, found) for name, found in named.items() if found)]
+
+
+def _is_to_come(name: str, job: Unit, run: Unit) -> bool:
+    """Without the workflow's file, a job shows what its own run and the workflow's other runs may bring."""
+    if job.run_id == run.id:
+        return covers_a_group(name, job)
+    return job.path == run.path and all(each.name != job.name for each in run.jobs)
 
 
 def _may_explain_absence(units: Sequence[Unit]) -> list[Unit]:

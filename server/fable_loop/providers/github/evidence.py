@@ -11,6 +11,9 @@ from fable_loop.core.text import one_line, quote
 from fable_loop.providers.forge.logs import read_log, worth_reading
 from fable_loop.providers.forge.snapshot import Unit, epoch, having
 from fable_loop.providers.github import shapes, units
+from fable_loop.providers.github.facts import (
+    Facts,
+)
 from fable_loop.providers.github.repository import RepositoryReader
 from fable_loop.providers.github.shapes import Listing
 
@@ -44,7 +47,7 @@ class Investigation:
             with suppress(LookFailed):
                 path = self.reader.runs_path(f"head_sha={sha}")
                 runs = (await self.reader.api.get(path, Listing[shapes.Run])).items
-                return [replace(run, why="") for run in units.run_units(units.Facts(self.reader.memory.commit, runs))]
+                return [replace(run, why="") for run in units.run_units(Facts(self.reader.memory.commit, runs))]
         return []
 
     async def _jobs(self, run_id: int) -> list[shapes.Job]:

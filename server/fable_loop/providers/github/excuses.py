@@ -1,7 +1,7 @@
 """Why something on a GitHub commit may not count. What no rule here knows of, counts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from fable_loop.providers.forge.snapshot import epoch
 from fable_loop.providers.github.shapes import Check, Run
@@ -18,7 +18,7 @@ OTHER_EVENTS = frozenset(
 )
 # GitHub's own features all run with the event "dynamic". Its scans of a push are CI; its bots and weekly scans are not.
 _BOT_PATH = re.compile(r"dynamic/.*(dependabot|copilot|agent)")
-_BOT_NAME = re.compile(r"Dependabot|Copilot|Running Copilot|(.*: )?Scheduled$")
+_BOT_NAME = re.compile(r"Dependabot|Copilot|Running Copilot|(.*: )?Scheduled$|.* - Update #\d+$")
 _JOB_LINK = re.compile(r"/actions/runs/(\d{1,18})/jobs?/")
 _CHECK_LINK = re.compile(r"(?<!/actions)/runs/\d+$")
 
@@ -39,12 +39,18 @@ def latest_runs(runs: Iterable[Run]) -> list[Run]:
     return sorted(latest.values(), key=lambda run: run.id)
 
 
-def cleared_by_a_skip(runs: Iterable[Run]) -> list[Run]:
-    """Those that went wrong, and that only a skipped run replaced."""
+def cleared_by_a_skip(runs: Iterable[Run], checks: Mapping[int | None, Sequence[Check]]) -> list[Run]:
+    """Those that went wrong, where the run that replaced them was skipped or skipped a job that had."""
     counted = [run for run in runs if not is_left_out(run)]
-    skipped = {run.series for run in latest_runs(counted) if run.conclusion == "skipped"}
-    ran = latest_runs(run for run in counted if run.conclusion != "skipped")
-    return [run for run in ran if run.series in skipped]
+    latest = {run.series: run for run in latest_runs(counted)}
+
+    def is_cleared(run: Run, newer: Run) -> bool:
+        skipped = {check.name for check in checks.get(newer.id, ()) if check.is_skipped}
+        wrong = {check.name for check in checks.get(run.id, ()) if not check.passes}
+        return newer.conclusion == "skipped" or bool(skipped & wrong)
+
+    replaced = latest_runs(run for run in counted if run not in latest.values() and run.conclusion != "skipped")
+    return [run for run in replaced if not run.passes and is_cleared(run, latest[run.series])]
 
 
 def _outlasts(older: Run, newer: Run) -> bool:

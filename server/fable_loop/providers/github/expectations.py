@@ -22,7 +22,7 @@ _HISTORY_TRIES = 3
 class Expectations:
     reader: RepositoryReader
 
-    async def added_to(self, snapshot: Snapshot, runs: Sequence[Unit], own: Sequence[Unit]) -> Snapshot:
+    async def added_to(self, snapshot: Snapshot, runs: Sequence[shapes.Run], own: Sequence[Unit]) -> Snapshot:
         """`runs` are all of the commit's, and `own` is the one that we are part of, which cannot end before we do."""
         memory, rules = self.reader.memory, await self.reader.rules()
         required = [Requirement(name, app) for name, app in rules.checks]
@@ -56,12 +56,15 @@ class Expectations:
             found.append(replace(run, usual=tuple(past.durations.get(run.path, ()))))
         return found
 
-    async def _usual_workflows(self, runs: Sequence[Unit]) -> tuple[list[Unit], list[Unit]]:
+    async def _usual_workflows(self, runs: Sequence[shapes.Run]) -> tuple[list[Unit], list[Unit]]:
         """Those that are absent: of the ones that start with the push, and of the ones that follow a deployment."""
         events = {run.event for run in runs if run.event in PUSH_EVENTS}
         awaited, trailing = dict[str, str](), dict[str, str]()
         for event in sorted(events.union(PULL_EVENTS if self.reader.memory.pr else ["push"])):
-            past, present = await self._history(event), {run.path for run in runs if run.event == event}
+            past, branch = await self._history(event), self.reader.memory.branch
+            # After a fast-forward, the commit still has the runs of the branch that it came from.
+            own = [run for run in runs if run.head_branch == branch] if past.branch == branch else runs
+            present = {run.path for run in own if run.event == event}
             awaited |= {path: name for path, name in past.expected.items() if path not in present}
             trailing |= {path: name for path, name in past.trailing.items() if all(path != run.path for run in runs)}
         return _placeholders(awaited), _placeholders(trailing)

@@ -10,6 +10,11 @@ from fable_loop.providers.forge.names import is_named
 from fable_loop.providers.forge.replies import Denied
 from fable_loop.providers.forge.snapshot import Unit, having, was_superseded
 from fable_loop.providers.github import excuses, shapes, units, workflow
+from fable_loop.providers.github.facts import (
+    Facts,
+    counts_as_job,
+    in_doubt,
+)
 from fable_loop.providers.github.repository import RepositoryReader
 from fable_loop.providers.github.shapes import Listing, Run
 
@@ -19,7 +24,7 @@ _ANNOTATED_PER_RUN, _MOST_WORKFLOWS = 4, 20
 @dataclass
 class Explanations:
     reader: RepositoryReader
-    facts: units.Facts
+    facts: Facts
 
     async def read(self) -> None:
         """Nothing is read about a run that is left out, unless it is named or holds a check that is not its own."""
@@ -56,7 +61,7 @@ class Explanations:
     async def _tell_jobs_from_posted_checks(self) -> None:
         """A run's conclusion speaks for its own jobs only, and those have steps or a runner."""
         facts, is_job = self.facts, self.facts.commit.is_job
-        for run, checks in units.in_doubt(facts, self.reader.is_wanted):
+        for run, checks in in_doubt(facts, self.reader.is_wanted):
             with suppress(LookFailed):
                 pages = await self.reader.api.pages(self.reader.jobs_path(run.id), Listing[shapes.Job])
                 jobs = {job.id: job for page in pages for job in page.items}
@@ -68,7 +73,7 @@ class Explanations:
             if not all(is_job.get(str(check.id)) for check in checks) and self.reader.is_wanted(run):
                 await self._definition(run)
             for check in checks:
-                is_job[str(check.id)] = units.is_job(check, run, facts)
+                is_job[str(check.id)] = counts_as_job(check, run, facts)
 
     async def _posters(self) -> None:
         """A requirement can be pinned to an app. Only the history of statuses says who posted each."""

@@ -21,6 +21,8 @@ class History(Memory):
     # Earlier commits whose runs all passed, and so reported all that they would, and the latest of them.
     passed: list[str] = []
     previous: str | None = None
+    # The branch of all those commits, if they share one.
+    branch: str | None = None
 
 
 def recent_commits(runs: Sequence[Run], event: str, sha: str, branch: str | None) -> list[list[Run]]:
@@ -44,7 +46,9 @@ def summarise(commits: Sequence[Sequence[Run]], all_events: Sequence[Run]) -> Hi
     passed = [runs[0].head_sha for runs in commits if all(run.passes for run in runs)][:RECENT]
     shown = {run.head_sha for run in all_events}
     deployed = [run for run in all_events if run.event in DEPLOYMENT_EVENTS]
+    branches = {run.head_branch for runs in commits for run in runs}
     return History(
+        branch=branches.pop() if len(branches) == 1 else None,
         expected=_usual(commits[:RECENT]),
         trailing=_usual([[run for run in deployed if run.head_sha == sha] for sha in passed if sha in shown]),
         durations=_durations([run for runs in commits for run in runs]),

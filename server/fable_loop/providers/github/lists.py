@@ -9,6 +9,12 @@ from fable_loop.providers.forge.probe import NoSuchCommit
 from fable_loop.providers.forge.replies import Denied, Garbled
 from fable_loop.providers.forge.snapshot import having
 from fable_loop.providers.github import excuses, rollup, shapes, units
+from fable_loop.providers.github.facts import (
+    Facts,
+    any_job_at_work,
+    unlisted_checks,
+    unlisted_runs,
+)
 from fable_loop.providers.github.repository import RepositoryReader
 from fable_loop.providers.github.shapes import Check, Listing, Run, whole
 
@@ -23,9 +29,9 @@ class Lists:
     # Otherwise, what is unlikely to have news may be old.
     fully: bool
 
-    async def read(self) -> units.Facts:
+    async def read(self) -> Facts:
         memory, target = self.reader.memory, self.reader.target
-        facts = units.Facts(memory.commit)
+        facts = Facts(memory.commit)
         await self._read_checks_and_runs(facts)
         if memory.checks_forbidden or memory.commit.is_crowded:
             await self._read_jobs(facts)
@@ -54,17 +60,17 @@ class Lists:
         memory.commit.is_crowded |= pages[0].total_count > _CROWDED
         return [check for page in pages for check in page.items] if memory.commit.is_crowded else whole(pages)
 
-    async def _read_checks_and_runs(self, facts: units.Facts) -> None:
+    async def _read_checks_and_runs(self, facts: Facts) -> None:
         """A reply costs quota only if it has changed, so each list is read when it may hold the news that matters."""
         memory, target = self.reader.memory, self.reader.target
         facts.checks = await self.checks(lazily=not self.fully)
-        if not (self.fully or memory.commit.is_crowded) and units.any_job_at_work(facts):
+        if not (self.fully or memory.commit.is_crowded) and any_job_at_work(facts):
             facts.checks = _updated(facts.checks, await self._completed_checks())
         wants_runs = self.fully or memory.checks_forbidden or target.min_attempt or target.earlier
         await self._read_runs(facts, lazily=not wants_runs)
-        if memory.commit.is_crowded or not units.any_job_at_work(facts) or units.runs_may_have_changed(facts):
+        if memory.commit.is_crowded or not any_job_at_work(facts) or _runs_may_have_changed(facts):
             facts.checks = await self.checks()
-            if memory.commit.is_crowded or units.runs_may_have_changed(facts):
+            if memory.commit.is_crowded or _runs_may_have_changed(facts):
                 await self._read_runs(facts, lazily=False)
 
     async def _completed_checks(self) -> list[Check]:
@@ -75,14 +81,14 @@ class Lists:
         except (Denied, Garbled):
             return await self.checks()
 
-    async def _read_runs(self, facts: units.Facts, *, lazily: bool) -> None:
+    async def _read_runs(self, facts: Facts, *, lazily: bool) -> None:
         memory, commit = self.reader.memory, self.reader.memory.commit
         try:
             facts.runs = await self._runs(lazily=lazily)
         except Denied as denied:
             # A server can have Actions turned off. The checks must show that no workflow is at work.
             unsure = self.reader.target.run_id or memory.checks_forbidden or commit.has_runs
-            if denied.status != 404 or unsure or units.unlisted_checks(facts):
+            if denied.status != 404 or unsure or unlisted_checks(facts):
                 raise
             commit.no_actions = True
         else:
@@ -92,11 +98,13 @@ class Lists:
         reader, api, commit = self.reader, self.reader.api, self.reader.memory.commit
         if run_id := reader.target.run_id:
             return [await api.get(reader.run_path(run_id), Run, lazily=lazily)]
-        path = reader.runs_path(f"head_sha={reader.memory.sha}")
+        sha = reader.memory.sha
+        path = reader.runs_path(f"head_sha={sha}")
         newest = await api.get(f"{path}&per_page=100", Listing[Run], lazily=lazily)
         commit.is_crowded |= newest.total_count >= _CROWDED
         if not commit.is_crowded:
-            return whole(await api.pages(path, Listing[Run], lazily=lazily))
+            # An old server ignores the filter.
+            return [run for run in whole(await api.pages(path, Listing[Run], lazily=lazily)) if run.head_sha == sha]
         runs = newest.items
         for event in excuses.CI_EVENTS:
             is_quiet = not any(run.event == event and run.status != "completed" for run in runs)
@@ -105,7 +113,7 @@ class Lists:
             runs = _updated(runs, [run for page in pages for run in page.items])
         return runs
 
-    async def _read_jobs(self, facts: units.Facts) -> None:
+    async def _read_jobs(self, facts: Facts) -> None:
         """From their runs, where the list of checks is refused or may lack them."""
         reader = self.reader
         wanted = [run for run in excuses.latest_runs(facts.runs) if reader.is_wanted(run)]
@@ -116,7 +124,7 @@ class Lists:
             checks = _updated(checks, [job.model_copy(update={"run_id": run.id}) for job in jobs])
         facts.checks = checks
 
-    async def _read_statuses(self, facts: units.Facts) -> None:
+    async def _read_statuses(self, facts: Facts) -> None:
         commit = self.reader.memory.commit
         # A read that brought news cost quota, but that is no reason to rest: the next one is free again.
         may_rest = not (self.fully or commit.statuses_moving) and bool(having("running", units.run_units(facts)))
@@ -129,7 +137,7 @@ class Lists:
         pending = any(status.state == "pending" for status in facts.statuses)
         commit.statuses_moving, commit.latest_statuses = pending or commit.latest_statuses not in ("", latest), latest
 
-    async def _take_second_opinion(self, facts: units.Facts) -> None:
+    async def _take_second_opinion(self, facts: Facts) -> None:
         """What it disputes joins our lists, and must then be excused like anything else."""
         commit = self.reader.memory.commit
         if self._is_opinion_due(facts):
@@ -138,7 +146,7 @@ class Lists:
             facts.checks = _updated(facts.checks, rollup.disputed_checks(commit.rollup, facts.checks))
             facts.disputed = rollup.disputed_statuses(commit.rollup, facts.statuses)
 
-    def _is_opinion_due(self, facts: units.Facts) -> bool:
+    def _is_opinion_due(self, facts: Facts) -> bool:
         look, last = self.reader.api.look, self.reader.memory.commit.rollup
         if not last:
             return self.reader.confirming
@@ -148,13 +156,24 @@ class Lists:
             return last.at <= look.previous_at
         return is_open and look.now() - last.at >= QUIET
 
-    async def _find_unlisted_runs(self, facts: units.Facts) -> None:
+    async def _find_unlisted_runs(self, facts: Facts) -> None:
         """The list comes from a search index, and can lag behind the checks of a run that has more jobs to come."""
         reader = self.reader
-        for run_id in units.unlisted_runs(facts)[-_MOST_UNLISTED:]:
+        for run_id in unlisted_runs(facts)[-_MOST_UNLISTED:]:
             if (run := await reader.api.maybe(reader.run_path(run_id), Run)) and run.head_sha == reader.memory.sha:
                 facts.runs = [*facts.runs, run]
 
 
 def _updated(items: Sequence[shapes.T], newer: Sequence[shapes.T]) -> list[shapes.T]:
     return list({item.id: item for item in (*items, *newer)}.values())
+
+
+def _runs_may_have_changed(facts: Facts) -> bool:
+    """A run's ETag changes all the time, so the list of runs is read when the checks say that it has news."""
+    if not facts.runs or unlisted_checks(facts):
+        return True
+    runs = units.run_units(facts)
+    busy = [run for run in runs if any(job.raw != "waiting" for job in having("running", run.jobs))]
+    idle = [run for run in having("running", runs) if run not in busy]
+    restarted = any(run.result != "running" for run in busy)
+    return restarted or any(run.jobs or not busy for run in idle)

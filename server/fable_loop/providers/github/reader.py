@@ -14,6 +14,9 @@ from fable_loop.providers.github import excuses, shapes, units
 from fable_loop.providers.github.evidence import Investigation
 from fable_loop.providers.github.expectations import Expectations
 from fable_loop.providers.github.explanations import Explanations
+from fable_loop.providers.github.facts import (
+    Facts,
+)
 from fable_loop.providers.github.lists import Lists
 from fable_loop.providers.github.memory import GitHubCommit
 from fable_loop.providers.github.repository import RepositoryReader
@@ -38,7 +41,7 @@ class GitHubReader(RepositoryReader):
             facts.namesakes = await lists.checks("?filter=all")
         return await self._of_commit(facts, fully)
 
-    async def _of_commit(self, facts: units.Facts, fully: bool) -> Snapshot:
+    async def _of_commit(self, facts: Facts, fully: bool) -> Snapshot:
         memory, expectations, runs = self.memory, Expectations(self), units.run_units(facts)
         own = [run for run in runs if str(run.id) == self.api.look.context.environ.get("GITHUB_RUN_ID")]
         aside = {run.id for run in facts.runs if excuses.is_left_out(run)} | {run.id for run in own}
@@ -59,12 +62,12 @@ class GitHubReader(RepositoryReader):
             contradicted=self._is_contradicted(facts) and all(unit.passes for unit in found),
             notes=self._notes(facts, left_out),
         )
-        return await expectations.added_to(snapshot, runs, own)
+        return await expectations.added_to(snapshot, facts.runs, own)
 
     async def evidence(self, culprits: list[Unit]) -> Evidence:
         return await Investigation(self).gather(culprits)
 
-    def _is_contradicted(self, facts: units.Facts) -> bool:
+    def _is_contradicted(self, facts: Facts) -> bool:
         """With only part of the checks in sight, GitHub's one-word summaries are all that there is of the rest."""
         memory, rollup = self.memory, self.memory.commit.rollup
         if not rollup or rollup.is_whole:
@@ -75,7 +78,7 @@ class GitHubReader(RepositoryReader):
         all_pass = all(part.passes for part in (*parts, *checks[None]))
         return bool(is_unstable or not rollup.passes) and all_pass
 
-    def _notes(self, facts: units.Facts, left_out: Sequence[Unit]) -> tuple[Note, ...]:
+    def _notes(self, facts: Facts, left_out: Sequence[Unit]) -> tuple[Note, ...]:
         commit, names = self.memory.commit, self.target.checks
         by_time = any(run.event == "workflow_run" and is_named(run, names) for run in left_out)
         sentences = (
@@ -84,11 +87,12 @@ class GitHubReader(RepositoryReader):
             "A workflow_run run was matched to this commit by time alone." if by_time else "",
             "No cross-check with GitHub's rollup was possible." if commit.rollup and not commit.rollup.is_whole else "",
         )
-        cleared = [f"{run.name or run.path} ({run.conclusion})" for run in excuses.cleared_by_a_skip(facts.runs)]
-        return note("Replaced by a skipped run", cleared), *((sentence, ()) for sentence in sentences)
+        cleared = excuses.cleared_by_a_skip(facts.runs, facts.by_run())
+        told = [f"{run.name or run.path} ({run.conclusion})" for run in cleared]
+        return note("Replaced by a run that skipped it", told), *((sentence, ()) for sentence in sentences)
 
     async def _current_pull(
-        self, last: Pull, facts: units.Facts, found: Sequence[Unit], *, tested: bool, fully: bool
+        self, last: Pull, facts: Facts, found: Sequence[Unit], *, tested: bool, fully: bool
     ) -> Pull:
         # Its runs take a few seconds to appear; only then does their absence suggest a conflict.
         in_doubt = not tested and last.conflicts is not False and self.memory.commit.timeline is not None
@@ -111,7 +115,7 @@ class GitHubReader(RepositoryReader):
             statuses = whole(await self.api.pages(f"{path}/status", Listing[shapes.Status], lazily=lazily))
         except Denied:
             return []
-        reported = units.outside_units(units.Facts(GitHubCommit(), statuses=statuses))
+        reported = units.outside_units(Facts(GitHubCommit(), statuses=statuses))
         # After a push, it can still be the merge of the previous head. If that is unknown, only bad news counts.
         merge = await self.api.optional(f"{path}?per_page=1", shapes.Merge, lazily=lazily) if statuses else None
         if not (merge and merge.parents):
@@ -132,7 +136,7 @@ class GitHubReader(RepositoryReader):
         since = escape(f">={show_instant(min(ends))[:19]}Z")
         path = self.runs_path(f"event=workflow_run&created={since}")
         pages = await self.api.pages(path, Listing[shapes.Run])
-        listed = units.Facts(self.memory.commit, [run for page in pages for run in page.items])
+        listed = Facts(self.memory.commit, [run for page in pages for run in page.items])
         with_jobs = {run.id: run for run in chained}
         found = []
         for run in units.run_units(listed):

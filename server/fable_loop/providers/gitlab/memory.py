@@ -20,5 +20,8 @@ class GitLabMemory(ForgeMemory):
     project_id: int | None = None
     base: str = ""
     has_bridges: bool = False
+    no_statuses: bool = False
+    # Earlier pipelines ran for the branch.
+    builds_branch: bool = False
     # Of past pipelines, by source.
     durations: dict[str, list[float]] = {}

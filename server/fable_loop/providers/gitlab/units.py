@@ -1,7 +1,10 @@
 """GitLab's replies, and what their states mean."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
+
+from pydantic import AliasChoices, Field
 
 from fable_loop.core.targets.ci import Sha
 from fable_loop.core.text import quote
@@ -43,6 +46,7 @@ _DANGLING = (
     "container_registry_push",
     "duo_workflow",
     "pipeline_execution_policy_schedule",
+    "dependency_management_security_update",
 )
 _REQUEST_STATES = {"opened": "open", "locked": "open"}
 
@@ -72,6 +76,13 @@ class Job(Shape):
     started_at: datetime | None = None
     finished_at: datetime | None = None
     downstream_pipeline: Pipeline | None = None
+
+
+class Posted(Job):
+    """From the list of a commit's statuses, which alone has those of outside CI."""
+
+    pipeline_id: int | None = None
+    web_url: Name = Field("", validation_alias=AliasChoices("target_url", "web_url"))
 
 
 class Commit(Shape):
@@ -155,6 +166,10 @@ def is_for_request(pipeline: Pipeline) -> bool:
     return pipeline.ref.startswith("refs/merge-requests/")
 
 
+def name_of(pipeline: Pipeline) -> str:
+    return "merge request" if is_for_request(pipeline) else "pipeline"
+
+
 def counts(pipeline: Pipeline, shown: Pipeline | None) -> bool:
     """`shown` is the one that GitLab gives as the merge request's or the commit's own, if that is known."""
     is_shown, passes = shown is not None and shown.id == pipeline.id, pipeline.status in ("success", "skipped")
@@ -185,6 +200,7 @@ def pipeline_unit(pipeline: Pipeline, name: str, project: str, jobs: Sequence[Jo
     elif result == "blocked":
         gates = ", ".join([quote(job.name, 40) for job in jobs if job.status == "manual" and not job.allow_failure][:3])
         why = f"needs someone who may run it to start the manual job {gates}".strip()
+    own = (_job(job, pipeline, name, project, now) for job in jobs)
     return Unit(
         kind="run",
         id=pipeline.id,
@@ -194,11 +210,11 @@ def pipeline_unit(pipeline: Pipeline, name: str, project: str, jobs: Sequence[Jo
         why=why,
         link=pipeline.web_url,
         began=epoch(pipeline.created_at),
-        jobs=tuple(_job(job, pipeline, name, project, now) for job in jobs),
+        jobs=tuple(replace(job, why=why) if job.result == "blocked" else job for job in own),
         run_id=pipeline.id,
         path=project,
         event=pipeline.source,
-        version=_version(jobs),
+        version=_version([job for job in jobs if not isinstance(job, Posted)] or jobs),
     )
 
 
@@ -209,15 +225,23 @@ def _version(jobs: Sequence[Job]) -> str:
     return f"{max((job.id for job in jobs), default=0)} {unplayed}"
 
 
-def not_run_again(runs: Sequence[Unit], since: float) -> list[Unit]:
-    """A pipeline that is started by hand has another source than the push's, but replaces it if it has its red jobs."""
+def run_again(
+    runs: Sequence[Unit], pipelines: Sequence[Pipeline], head: Pipeline | None, since: float | None
+) -> list[Unit]:
+    """A pipeline that is started by hand has another source than the push's, but replaces it if it has its red jobs.
+
+    It must be the one that the merge request shows, for the same ref, or have begun `since` an earlier result.
+    """
+    refs = {each.id: each.ref for each in pipelines}
 
     def replaces(newer: Unit, older: Unit) -> bool:
         red = {job.name for job in older.jobs if job.is_red and not job.may_fail}
-        is_newer = newer.path == older.path and (older.began or 0) <= since < (newer.began or 0)
-        return is_newer and bool(red) and red <= {job.name for job in newer.jobs if job.result != "skipped"}
+        is_shown = head and head.id == newer.id > older.id and head.ref == refs.get(older.id)
+        is_awaited = since is not None and newer.path == older.path and (older.began or 0) <= since < (newer.began or 0)
+        ran = {job.name for job in newer.jobs if job.result != "skipped" and not job.may_fail}
+        return bool((is_shown or is_awaited) and red) and red <= ran
 
-    return [run for run in runs if not any(replaces(other, run) for other in runs)]
+    return [run for run in runs if any(replaces(other, run) for other in runs)]
 
 
 def _job(job: Job, pipeline: Pipeline, parent: str, project: str, now: float) -> Unit:
@@ -225,8 +249,10 @@ def _job(job: Job, pipeline: Pipeline, parent: str, project: str, now: float) ->
     never_runs = (result == "blocked" and job.allow_failure) or (job.status, pipeline.status) == ("created", "success")
     # An automatic retry replaces a failed job within moments.
     is_settled = ended is not None and now - ended >= QUIET
+    if (job.status, pipeline.status) == ("created", "manual"):
+        result = "blocked"
     return Unit(
-        kind="job",
+        kind="status" if isinstance(job, Posted) else "job",
         id=job.id,
         name=job.name,
         result="skipped" if never_runs else result,
