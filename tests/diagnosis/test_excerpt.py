@@ -115,6 +115,30 @@ def test_tests_that_fail_on_one_fixture_do_not_hide_another():
     assert len(excerpt) < 2000
 
 
+@pytest.mark.parametrize(
+    "report",
+    [
+        "  ● cart {name}\n    {reason}\n      at Object.<anonymous> (cart.test.js:{line}:9)",
+        "--- FAIL: Test{word} (0.00s)\n    cart_test.go:{line}: {reason}",
+        "=== RUN   Test{word}\n    cart_test.go:{line}: {reason}\n--- FAIL: Test{word} (0.00s)",
+        "not ok {line} - {name}\n  ---\n  location: 'cart.js:{line}:1'\n  error: '{reason}'\n  ...",
+        "---- cart::test{word} stdout ----\nthread 'test{word}' panicked at src/lib.rs:{line}:9:\n{reason}",
+        'ERROR: test{word} (a.B)\nTraceback (most recent call last):\n  File "a.py", line {line}\nOSError: {reason}',
+    ],
+)
+def test_tests_are_grouped_by_reason_and_the_odd_one_keeps_its_name_and_place(report):
+    cases = [(name, "the till is shut") for name in NAMES[:80]]
+    cases.insert(40, ("round_tax", "a cent is lost"))
+    reports = [
+        report.format(name=name.replace("_", " a "), word=name.title().replace("_", ""), reason=reason, line=line)
+        for line, (name, reason) in enumerate(cases)
+    ]
+    excerpt = analyse("\n".join(reports)).excerpt
+    assert re.search(r"the till is shut'? \[80 like this", excerpt)
+    assert excerpt.count("the till is shut") == 2
+    assert reports[40].removeprefix("=== RUN   TestRoundTax\n") in excerpt
+
+
 def test_errors_that_differ_in_one_plain_word_are_one_kind_and_a_second_printing_is_not_counted():
     errors = [f"./shop.go:{n}:2: undefined: {name.replace('_', '')}" for n, name in enumerate(NAMES)]
     assert "[120 like this, in ./shop.go]" in analyse("\n".join(errors * 2)).excerpt

@@ -13,6 +13,14 @@ TESTS = {
     "test cart::adds ... FAILED\ntest cart::sums ... ok": "cart::adds",
     "[ERROR] shop.CartTest.adds -- Time elapsed: 0.01 s <<< FAILURE!": "shop.CartTest.adds",
     "> Task :test FAILED\nCartTest > adds() FAILED": "CartTest > adds()",
+    "[ERROR] CartTest.adds(int, String)[1] -- Time elapsed: 0 s <<< FAILURE!": "CartTest.adds(int, String)[1]",
+    "SUBFAILED(i=1) test_a.py::test_b - assert 0": "test_a.py::test_b",
+    "==== FAILURES ====\n__ TestA.test_b __\n_ _ _ _\n==== PASSES ====\n__ test_c __": "TestA.test_b",
+    " FAIL  a.test.js [ a.test.js ]": "a.test.js",
+    "cart::adds --- FAILED": "cart::adds",
+    '{"Action":"fail","Package":"a","Test":"TestCart"}\n{"Action":"fail","Package":"a"}': "TestCart",
+    "# Subtest: cart\n    # Subtest: adds\n    not ok 1 - adds\nnot ok 1 - cart": "cart > adds",
+    "▶ tax\n✔ tax (1ms)\n▶ cart\n  ✖ adds (1ms)\n✖ cart (2ms)\n✖ failing tests:\n✖ adds (1ms)": "cart > adds",
 }
 LOCATIONS = {
     "tests/test_a.py:12: AssertionError": "tests/test_a.py:12",

@@ -77,6 +77,38 @@ async def test_exit_0_is_a_pass_only_if_some_test_ran(tmp_path, output, verdict)
     assert record["sample"]["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("output", "ran"),
+    [
+        ("Ran 2 tests in 0.004s\n\nOK (skipped=2)", False),
+        ("Ran 21 tests in 0.004s\n\nOK (skipped=2)", True),
+        ("ERROR: x (unittest.loader._FailedTest.x)\n" * 2 + "Ran 2 tests in 0.1s", False),
+        ("ERROR: x (unittest.loader._FailedTest.x)\nRan 2 tests in 0.1s", True),
+        ("running 1 test\ntest a ... ignored\n\ntest result: ok. 0 passed; 0 failed; 1 ignored", False),
+        ("running 2 tests\ntest a ... ignored\ntest b ... ok\n\ntest result: ok. 1 passed", True),
+        ("[INFO] Tests are skipped.", False),
+        ("[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 2", False),
+        ("[INFO] Tests are skipped.\n[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 1", True),
+        ("FAIL\tshop/a [build failed]", False),
+        ("FAIL\tshop/a [build failed]\nok  \tshop/b\t0.002s", True),
+        ("error: could not compile `shop` (lib test) due to 1 previous error", False),
+        ("error: could not compile `test-kit` (lib) due to 1 previous error", True),
+        ("ERROR: usage: pytest [options] [file_or_dir]", False),
+        ("ImportError while loading conftest '/src/conftest.py'.", False),
+        ('npm error Missing script: "tset"', False),
+    ],
+)
+def test_skipped_unbuilt_and_misnamed_tests_did_not_run(output, ran):
+    assert bool(says_no_test_ran(output)) != ran
+
+
+async def test_a_file_that_cannot_be_collected_could_not_run_although_the_report_lists_it(tmp_path):
+    (tmp_path / "test_shop.py").write_text("import tills")
+    asked = definition([*PYTEST, "--junitxml=r.xml"], runs=1, junit="r.xml")
+    record, _ = await wait(asked, home=tmp_path, vouched=True)
+    assert (record["sample"]["verdict"], record["sample"]["could_not_start"]) == (None, 1)
+
+
 async def test_a_report_from_an_earlier_run_is_not_counted(tmp_path):
     (tmp_path / "r.xml").write_text(FAILED)
     code = f"if n == 2: open('r.xml', 'w').write({FAILED!r})"
@@ -109,7 +141,8 @@ async def test_a_report_that_comes_to_lead_to_a_private_file_is_not_read(tmp_pat
 
 def test_tests_of_one_name_in_two_suites_stay_apart():
     suites = (f'<testsuite name="{name}"><testcase classname="test" name="adds"/></testsuite>' for name in "ab")
-    assert list(dict(outcomes(f"<testsuites>{''.join(suites)}</testsuites>".encode()))) == ["a.adds", "b.adds"]
+    report = f'<testsuites><testsuite name="cart">{"".join(suites)}</testsuite></testsuites>'
+    assert list(dict(outcomes(report.encode()))) == ["cart > a.adds", "cart > b.adds"]
 
 
 def test_skipped_tests_did_not_run_and_a_retried_one_failed():

@@ -36,6 +36,8 @@ DIFFERENT = [
     ("  ● cart sums {} items\n    lock 1 not released", "2", "3"),
     ("a.ts(1,1): error TS{}: bad", "2339", "2307"),
     ("error: no version {} of till", "1.2.3", "1.2.4"),
+    ("AssertionError: the total was {}, not 3", "4", "5"),
+    ("error: the request failed with {}", "500", "403"),
 ]
 
 
@@ -50,6 +52,12 @@ VARYING = [
     ("error: pod web-{} crashed", "7d4b9c8f6-x2kqz", "5c6f7b9d8-mnb4t"),
     ("error: commit {} is unsigned", "3f2a9c1", "4815162"),
     ("E   assert {} < 0.5", "0.51234", "0.70021"),
+    ("AssertionError: lock {} should be free", "48213", "7"),
+    ("E   AssertionError: lock {0} not released\nE   assert {0} not in {{{0}}}", "48213", "51234"),
+    ("E   assert False\nE    +  where False = release({})", "48213", "7"),
+    ("error: wrote {} bytes", "1,048,576", "512"),
+    ("not ok 1 - adds # time={}ms", "3.2", "14"),
+    ("test src/lib.rs - add (line {}) ... FAILED", "3", "14"),
 ]
 
 
@@ -70,6 +78,11 @@ def test_different_failures_have_different_signatures(template, one, other):
     first, second = template.format(one), template.format(other)
     assert stable_text(first) != stable_text(second)
     assert analyse(first).signature != analyse(second).signature
+
+
+@pytest.mark.parametrize(("one", "other"), [("5s", "10s"), ("2020-01-01", "2021-02-03"), ("10.0.0.1", "10.0.0.2")])
+def test_parameters_that_look_volatile_still_tell_tests_apart(one, other):
+    assert analyse(f"FAILED a.py::test_x[{one}]").signature != analyse(f"FAILED a.py::test_x[{other}]").signature
 
 
 def test_order_of_failures_and_number_of_passes_do_not_change_the_signature():

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from fable_loop.diagnosis.cause import Cause, cause
 from fable_loop.diagnosis.excerpt import excerpt, whole
-from fable_loop.diagnosis.findings import failed_tests, locations
+from fable_loop.diagnosis.findings import locations
 from fable_loop.diagnosis.grouping import group
 from fable_loop.diagnosis.kinds import kinds_of
 from fable_loop.diagnosis.lines import CHUNK_BYTES, Line, cut_middle, read_lines
@@ -15,6 +15,7 @@ from fable_loop.diagnosis.relevance import relevance
 from fable_loop.diagnosis.severity import Judged, Severity, severity
 from fable_loop.diagnosis.signature import signature
 from fable_loop.diagnosis.steps import Layout, layout
+from fable_loop.diagnosis.test_names import failed_tests
 
 MAX_FINDINGS = 20
 _CAUSE_LINE_CHARS = 300

@@ -1,39 +1,9 @@
-"""Pull failed tests and source locations out of the output of common runners and compilers."""
+"""Pull source locations out of the output of common runners and compilers."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 _SEARCHED_CHARS = 400
-
-_TEST_FORMATS = {
-    "pytest summary": r"(?:\[gw\d+\] \[ *\d+%\] )?(?:FAILED|ERROR) "
-    r"([^\s:]+\.\w+(?:::[^\s\[]+(?:\[.*?\](?= - |$))?)?)(?: - |$)",
-    "pytest verbose": r"([^\s:]+::\S.*?) (?:FAILED|ERROR)\b",
-    "unittest": r"(?:FAIL|ERROR): (\w+ \([\w.]+\))",
-    "jest": r"● (?!Console|Test suite failed|Validation |Deprecation )(.+)",
-    "vitest": r"FAIL +(\S.* > .+)",
-    "go": r"--- FAIL: (\S+)",
-    "cargo": r"test (\S.*) \.\.\. FAILED",
-    "nextest": r"FAIL \[ *[\d.]+s\] (?:\([ \d/]+\) )?(.+)",
-    "maven": r"(?:\[ERROR\] )?(?!Tests run)([\w$]\S*) +(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)",
-    "gradle": r"(?!> Task)(?=.* > )(\S.*) FAILED$",
-    "googletest": r"\[  FAILED  \] (\w[\w/]*\.[\w/]+)",
-    "rspec": r"rspec \S+ # (.+)",
-    "dotnet": r"Failed (\S+) \[[\d<]",
-    "tap": r"not ok \d+ (?:- )?(?!.*# TODO)(.+)",
-    "perl": r"# +Failed test '(.+)'$",
-    "node": r"✖ (.+) \([\d.]+ms\)$",
-    "ctest": r"\d+ - (.+) \((?:Failed|Timeout|SEGFAULT|Subprocess aborted|Exception|ILLEGAL)\)",
-    "minitest": r"([\w:]+#test_.*?)(?: \[\S+:\d+\])?:$",
-    "junit, phpunit": r"\d+\) (\S+\([\w.$]+\)$|[\w\\]+::\w+)",
-    "exunit": r"\d+\) (?:doc)?test (.+ \([\w.]+\))$",
-    "playwright": r"\d+\) (.+ › .+?)(?: ─+)?$",  # noqa: RUF001
-    "xctest": r"Test [Cc]ase '(.+)' failed",
-    "tcltest": r"==== (\S+) FAILED$",
-}
-_FAILED_TEST = re.compile("|".join(_TEST_FORMATS.values()))
-_MOCHA_COUNT = re.compile(r" *\d+ failing")
-_MOCHA_FAILURE = re.compile(r"(?m)^ {1,8}\d+\) ((?:.{1,400}\n ){0,8}?.{1,400}):$")
 _LOCATION = re.compile(
     r"(?<![^\s(\['\"=])(?:file://)?((?:[A-Za-z]:)?[\w./\\@+~-]{1,200}\.[A-Za-z]\w{0,6})"
     r"(?::\[?(\d{1,7})(?!\.?\d)|\((\d{1,7}),\d+\)|\", line (\d{1,7}))"
@@ -48,22 +18,6 @@ _NOT_OURS = re.compile(
 _FRAMEWORK_FRAME = re.compile(r"at (?:app//)?(?:java|javax|jdk|sun|org\.(?:junit|gradle|apache\.maven))\.")
 _FILE_HEADING = re.compile(r"(?:[A-Za-z]:)?[\w./\\@+-]+\.[A-Za-z]\w{0,6}")
 _UNDER_HEADING = re.compile(r"(\d{1,7}):\d+ +(error|warning|✖)")
-
-
-def failed_tests(texts: Sequence[str]) -> dict[str, str]:
-    """Map each failed test to the first line that names it."""
-    tests: dict[str, str] = {}
-    for text in texts:
-        if match := _FAILED_TEST.match(_bare(text)):
-            tests.setdefault(match[match.lastindex or 0], text)
-    return tests or _mocha_failures(texts)
-
-
-def _mocha_failures(texts: Sequence[str]) -> dict[str, str]:
-    """Mocha numbers its failures below their count, and gives each level of a name a line."""
-    start = next((index for index, text in enumerate(texts) if _MOCHA_COUNT.fullmatch(text)), len(texts))
-    matches = _MOCHA_FAILURE.finditer("\n".join(texts[start:]))
-    return {" ".join(match[1].split()): match[0].partition("\n")[0] for match in matches}
 
 
 def locations(texts: Sequence[str], scores: Sequence[float]) -> tuple[str, ...]:
@@ -84,7 +38,7 @@ def is_bare_location(text: str) -> bool:
 def headings(texts: Sequence[str]) -> dict[int, int]:
     """Linters such as ESLint name a file once, above its rows. Map the index of each row to that of the name."""
     found, heading = {}, None
-    for index, text in enumerate(map(_bare, texts)):
+    for index, text in enumerate(map(bare, texts)):
         if _FILE_HEADING.fullmatch(text):
             heading = index
         elif heading is not None and _UNDER_HEADING.match(text):
@@ -94,7 +48,7 @@ def headings(texts: Sequence[str]) -> dict[int, int]:
 
 def places_reported(texts: Sequence[str]) -> dict[int, tuple[str, str]]:
     """The file that each line speaks of, if any, and the words that say where in it."""
-    places = {row: (_bare(texts[heading]), texts[row]) for row, heading in headings(texts).items()}
+    places = {row: (bare(texts[heading]), texts[row]) for row, heading in headings(texts).items()}
     for index, text in enumerate(texts):
         if match := _FILE_NAMED.search(text, 0, _SEARCHED_CHARS):
             places.setdefault(index - is_bare_location(text), (match[1], text))
@@ -103,12 +57,12 @@ def places_reported(texts: Sequence[str]) -> dict[int, tuple[str, str]]:
 
 def _places(texts: Sequence[str]) -> Iterator[tuple[int, str, str]]:
     rows, previous = headings(texts), ""
-    for index, text in enumerate(map(_bare, texts)):
+    for index, text in enumerate(map(bare, texts)):
         message = previous if text.startswith("--> ") else text
         previous = text
         if index in rows:
             if (row := _UNDER_HEADING.match(text)) and row[2] != "warning":
-                yield index, _bare(texts[rows[index]]), row[1]
+                yield index, bare(texts[rows[index]]), row[1]
         elif has_location(text) and not _is_warning(message) and not _FRAMEWORK_FRAME.match(text):
             for match in _LOCATION.finditer(text):
                 yield index, match[1], match[match.lastindex or 0]
@@ -118,5 +72,5 @@ def _is_warning(text: str) -> bool:
     return text.startswith(("warning", "[WARN", "[INFO]", "##[warning]")) or ": warning" in text or "Warning: " in text
 
 
-def _bare(text: str) -> str:
+def bare(text: str) -> str:
     return text[:_SEARCHED_CHARS].removeprefix("##[error]").strip()

@@ -11,7 +11,7 @@ _RETRIED = {"flakyFailure", "flakyError"}
 
 def outcomes(report: bytes) -> Iterator[tuple[str, bool]]:
     """Each test that ran, and whether it failed. Raises ValueError if this is no such report."""
-    element, suites = None, [""]
+    element, suites = None, list[str]()
     try:
         for event, element in iterparse(io.BytesIO(report), ("start", "end")):
             if _tag(element) == "testsuite":
@@ -23,7 +23,7 @@ def outcomes(report: bytes) -> Iterator[tuple[str, bool]]:
                 marks = set(map(_tag, element))
                 failed = bool(marks & (_FAILED | _RETRIED))
                 if failed or ("skipped" not in marks and element.get("status") not in ("notrun", "disabled")):
-                    yield _name(element, suites[-1]), failed
+                    yield _name(element, suites), failed
                 element.clear()
     except (ParseError, LookupError) as error:
         raise ValueError(f"it is not XML ({error})") from None
@@ -35,8 +35,8 @@ def _tag(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def _name(case: Element, suite: str) -> str:
+def _name(case: Element, suites: list[str]) -> str:
     group, name = case.get("classname", "").strip(), case.get("name", "").strip()
     # Node.js gives every test this one class, and tells them apart by their suites.
-    group = suite if group == "test" else group
+    group = " > ".join(suites) if group == "test" else group
     return name if name == group or name.startswith((f"{group}.", f"{group} ")) else f"{group}.{name}".lstrip(".")

@@ -10,6 +10,7 @@ _QUOTED = re.compile(r"['\"`‘](?<!\w.)[^'\"`’]*['\"`’]")  # noqa: RUF001
 _PARTICULAR = re.compile(r"[\d/\\_]|\w\.\w|[a-z][A-Z]")
 _EXCEPTION = ("Error", "Error:", "Exception", "Exception:")
 _RULE = re.compile(r"(\W)\1+")
+_PADDING = re.compile(r"\[ +")
 _ANY = "*"
 _VARIANTS, _MERGED_WORDS, _MOST_KINDS = 8, range(3, 25), 5000
 
@@ -27,7 +28,8 @@ def kinds_of(texts: list[str]) -> list[str]:
     """For each line, its diagnostic's code if it has one, else the line without its particulars."""
     words = _Words()
     return [
-        code_in(text) or " ".join(map(words.__getitem__, _QUOTED.sub(_ANY, text[:_READ_CHARS]).split()))
+        code_in(text)
+        or " ".join(map(words.__getitem__, _QUOTED.sub(_ANY, _PADDING.sub("[", text[:_READ_CHARS])).split()))
         for text in texts
     ]
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
 
 from fable_loop.core.text import digest
 from fable_loop.diagnosis.lines import strip_escapes
@@ -55,22 +54,29 @@ _HEARSAY = re.compile(
 # The numbers of a comparison say what went wrong. Elsewhere they name or count things, unless they are a status.
 _COMPARISON = re.compile(
     r"(?i)\b(?:assert(?:_?equals?)?|expect(?:s|ed|ing)?|got|want(?:ed)?|actual|received|equals?|should)\b"
-    r"|\b(?:to be |instead of |left:|right:)|[=!]=| [<>]=? |\bbut (?:was|found|is)|^(?:E )?[-+] "
+    r"|\b(?:to be |instead of |left:|right:)|[=!]=| [<>]=? |\bbut (?:was|found|is)|\d, not \d|^(?:E )?[-+] "
 )
-_STATUS = r"(?i:status|code|exit(?:ed with)?|errno|error|signal|http(?:/[\d.]+)?|returned|response)\W{1,3}\d{1,3}\b"
+_STATUS = (
+    r"(?i:status|code|exit|(?:exit|fail)ed with|errno|error|signal|http(?:/[\d.]+)?|returned|response)\W{1,3}\d{1,3}\b"
+)
 _NUMBER = re.compile(
-    rf"(?P<kept>{_STATUS}|\b[A-Z]+-\d+|\d+(?:\.\d+){{2,}})|(?<![^\W_])\d+(?:\.\d+)?(?!\d)|(?<=[a-z])\d{{3,}}"
+    rf"(?P<kept>{_STATUS}|\b[A-Z]+-\d+|\d+(?:\.\d+){{2,}})|(?<![^\W_])\d+(?:,\d{{3}})*(?:\.\d+)?(?!\d)|(?<=[a-z])\d{{3,}}"
 )
 # Even a comparison may hold an id, as in `expected lock 48213 to be free`, or a measurement.
 _LABELLED_ID = re.compile(
     r"(?P<kept>(?i:\b(?:assert|expect\w*|got|want\w*|actual|received|equals?|be|was|is|found|of|to|than|eq))"
     r" \d+(?!\.?\d))"
-    r"|(?<=[a-z][ _#-])\d{4,}(?!\.?\d)|\d+\.\d{4,}"
+    r"|(?<=[a-z][ _#-])\d{4,}(?!\.?\d)|\d+\.\d{4,}|(?<=[a-z][ _#-])\d+(?= (?:not|to|should|is|was|has) \D*$)"
 )
+_ID = re.compile(r"(?<=[a-z] )\W?(\d{4,})\W? [a-z]")
+_LONG_NUMBER = re.compile(r"\b\d{4,}\b")
 # Letters and digits in turn, which no name or error code has.
 _RANDOM = re.compile(r"(?<![^\W_])(?=[^\W_]{6})(?:[A-Za-z]*+\d++(?=[A-Za-z])){2}[^\W_]*|(?<=<n>-)[a-z\d]{5}\b")
 # pytest's summary cuts each message to the terminal's width, so the cut moves with the length of a number.
 _SUMMARY_MESSAGE = re.compile(r"^((?:FAILED|ERROR) \S+) - .*")
+# pytest says how each side of a comparison came about.
+_OPERANDS = ("E + where ", "E + and ")
+_LINE_NUMBER = re.compile(r"(?<=\w)(?::\d+)+|\(line \d+\)")
 _SCHEME = "s"
 _DIFF = re.compile(r"\s*[-+] ")
 _READ_CHARS = 1000
@@ -94,8 +100,12 @@ def signature(output: Sequence[Judged], failed_tests: Iterable[str]) -> str:
     keys = set(_key_lines(output)[-_MAX_KEY_LINES:])
     if any(key.startswith("E   ") for key in keys):
         keys = {_SUMMARY_MESSAGE.sub(r"\1", key) for key in keys}
-    # A test's name keeps its numbers.
-    return _sign({*map(_gist, keys), *map(stable_text, islice(sorted(failed_tests), _MAX_KEY_LINES))})
+    # An id that one line labels is an id in the comparisons beside it too.
+    ids = {number for key in keys if not _COMPARISON.search(key) for number in _ID.findall(key, 0, _READ_CHARS)}
+    keys = {_LONG_NUMBER.sub(lambda match: "<n>" if match[0] in ids else match[0], key) for key in keys}
+    # A test's name keeps its numbers, and parameters that look like times or addresses.
+    names = (_LINE_NUMBER.sub("", name) for name in sorted(failed_tests)[:_MAX_KEY_LINES])
+    return _sign({*map(_gist, keys), *names})
 
 
 def signature_of(text: str) -> str:
@@ -114,7 +124,7 @@ def _sign(parts: set[str]) -> str:
 
 def _gist(text: str) -> str:
     text = stable_text(_TALLIES.sub("", text[:_READ_CHARS]))
-    numbers = _LABELLED_ID if _COMPARISON.search(text) else _NUMBER
+    numbers = _LABELLED_ID if _COMPARISON.search(text) and not text.startswith(_OPERANDS) else _NUMBER
     return numbers.sub(lambda match: match["kept"] or "<n>", _RANDOM.sub("<n>", text))[:_KEY_CHARS]
 
 

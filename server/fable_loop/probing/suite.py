@@ -16,9 +16,9 @@ from fable_loop.core.targets.plain import CommandTarget
 from fable_loop.core.text import one_line, quote
 from fable_loop.core.transports import NO_TESTS
 from fable_loop.diagnosis import junit
-from fable_loop.diagnosis.findings import failed_tests
 from fable_loop.diagnosis.lines import strip_escapes
 from fable_loop.diagnosis.no_tests import says_no_test_ran
+from fable_loop.diagnosis.test_names import failed_tests
 from fable_loop.probing.context import Context
 from fable_loop.probing.logfile import read_end
 from fable_loop.probing.look import in_slow_lane
@@ -80,7 +80,8 @@ class SuiteRun:
             {} if passed else dict.fromkeys(map(self._shown, failed_tests(strip_escapes(output).splitlines())), True)
         )
         why = ""
-        if not reported and (line := says_no_test_ran(output)):
+        # A report may list the file that could not be loaded as a failed test.
+        if all((reported or {}).values()) and (line := says_no_test_ran(output)):
             why = f"It said {quote(self._secrets.redact(line))}."
         elif reported == {} and not printed:
             why = "Its report lists none that did."
