@@ -1,4 +1,8 @@
-"""10,000 monitors at 60 s on PostgreSQL, with one worker and with two: lateness, CPU and writes for each look."""
+"""10,000 monitors at 60 s on PostgreSQL, with one worker and with two: lateness, CPU and writes for each look.
+
+A last row has fewer that repeat, each of whose looks is a loop of its own. On a small scale:
+python -m tests.benchmarks.team MONITORS INTERVAL SECONDS
+"""
 
 import asyncio
 import json
@@ -17,26 +21,27 @@ from tests.support import postgres
 from tests.support.clients import COMMAND, environment, eventually
 from tests.support.harness import open_service
 
-# Long enough for workers to hand monitors over, which they begin to do after five minutes.
-MONITORS, INTERVAL, SECONDS = 10_000, 60, 360
 _WRITES = (
     "SELECT tup_inserted + tup_updated + tup_deleted, pg_current_wal_lsn() - '0/0', txid_current()"
     " FROM pg_stat_database WHERE datname = current_database()"
 )
 
 
-async def _add_monitors(service, target):
+async def _add_monitors(service, target, monitors, interval, repeat):
     """Copies of one that was made as a user makes it, spread evenly over the interval."""
     store = service.store
     await eventually(store.worker_lease.holder)
-    made = await Rig(service).monitor(job_at(f"{target.url}first", "1h"), every=INTERVAL, repeat=False)
+    first = job_at(f"{target.url}first", "1h") | ({"states": {"success": [200]}} if repeat else {})
+    made = await Rig(service).monitor(first, every=interval, repeat=repeat)
     plan, began = store.monitors.get(made["monitor_id"]).plan, time.monotonic()
-    for number in range(1, MONITORS):
-        await asyncio.sleep(began + INTERVAL * number / MONITORS - time.monotonic())
+    for number in range(1, monitors):
+        await asyncio.sleep(began + interval * number / monitors - time.monotonic())
         definition = json.loads(json.dumps(plan.definition).replace("first", str(number)))
-        own = replace(plan, definition=definition, source=store.new_id("loop"))
-        store.monitors.add(Monitor(store.new_id("monitor"), own, MonitorState(store.clock.now())))
-    await eventually(lambda: store.database.one("SELECT count(*) FROM states")[0] > MONITORS or time.sleep(1), 600)
+        own = replace(plan, definition=definition, source=store.new_id("loop"), created=store.clock.now())
+        store.monitors.add(Monitor(store.new_id("monitor"), own, MonitorState(own.created)))
+    async with asyncio.timeout(600):
+        while store.database.one("SELECT count(DISTINCT monitor) FROM loops")[0] < monitors:
+            await asyncio.sleep(1)
     print(f"All were being watched {time.monotonic() - began:.0f} s after the first was made.", flush=True)
 
 
@@ -46,13 +51,13 @@ def _counters(server, workers):
     return sum(sum(each.cpu_times()[:2]) for each in workers), database, *map(float, server.sql(_WRITES)[0])
 
 
-async def measure(count, seconds):
+async def measure(count, monitors, interval, seconds, repeat=False):
     with postgres.running(durable=True) as server, scratch() as home:
         environ = {"FABLE_LOOP_DATABASE_URL": server.url()}
         async with endless_jobs() as target, open_service(home, environ) as service, AsyncExitStack() as stack:
             started = [child(*COMMAND, "worker", env=environment(home, environ)) for _ in range(count)]
             workers = [psutil.Process((await stack.enter_async_context(each)).pid) for each in started]
-            await _add_monitors(service, target)
+            await _add_monitors(service, target, monitors, interval, repeat)
             # PostgreSQL's statistics lag by some seconds.
             await asyncio.sleep(10)
             await target.take()
@@ -62,8 +67,9 @@ async def measure(count, seconds):
             spent = [
                 (after - first) / len(gaps) for first, after in zip(before, _counters(server, workers), strict=True)
             ]
-            late = percentile(gaps + [silence for silence in silences if silence > INTERVAL], 0.99) - INTERVAL
+            late = percentile(gaps + [silence for silence in silences if silence > interval], 0.99) - interval
             return (
+                f"{monitors:,}{' that repeat' if repeat else ''}",
                 count,
                 f"{len(gaps) / seconds:.0f}",
                 against(1000 * late, 1000),
@@ -74,14 +80,16 @@ async def measure(count, seconds):
             )
 
 
-def main(counts=(1, 2), seconds=SECONDS):
+def main(monitors=10_000, interval=60, seconds=360):
+    """Long enough for workers to hand monitors over, which they begin to do after five minutes."""
     if reason := postgres.missing():
         print(f"Skipped: it {reason}.")
         return
     each_look = ("worker CPU ms", "database CPU ms", "rows", "WAL bytes", "commits")
-    rows = [asyncio.run(measure(count, seconds)) for count in counts]
-    table(("workers", "looks a second", "p99 late, ms", *each_look, "MB", "machine's load"), rows)
+    rows = [asyncio.run(measure(count, monitors, interval, seconds)) for count in (1, 2)]
+    rows.append(asyncio.run(measure(1, monitors // 4, interval, 2 * interval, repeat=True)))
+    table(("monitors", "workers", "looks a second", "p99 late, ms", *each_look, "MB", "machine's load"), rows)
 
 
 if __name__ == "__main__":
-    main([int(sys.argv[1])], int(sys.argv[2]))
+    main(*map(int, sys.argv[1:]))

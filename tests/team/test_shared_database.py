@@ -18,6 +18,7 @@ from fable_loop.api.wiring import worker_on
 from fable_loop.config.paths import Paths
 from fable_loop.core.errors import Refusal, StoreError
 from fable_loop.core.permit import DEFAULT_TOKEN
+from fable_loop.render.monitor import created_text
 from fable_loop.store.database import Database, Unreachable
 from fable_loop.store.listing import status_of
 from fable_loop.store.loops import Loops
@@ -264,6 +265,7 @@ async def test_workers_run_only_their_machines_monitors_and_pass_them_on(tmp_pat
         async with worker(tmp_path, on("a")) as first:
             monitor = await rig.monitor(job.definition(), every="1s", repeat=False, notify=["team"])
             assert monitor["machine"] == "a" and monitor["first_look"]["polls"]
+            assert "shared database" in created_text(monitor) and "always-on" not in created_text(monitor)
             postgres_server.sql(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'")
             sent = len(job.requests)
             await eventually(lambda: len(job.requests) > sent + 1)
@@ -276,6 +278,18 @@ async def test_workers_run_only_their_machines_monitors_and_pass_them_on(tmp_pat
         async with worker(tmp_path, on("a")):
             await eventually(lambda: hook.messages)
         assert rig.record(monitor)["stop_reason"] == "condition_met"
+
+
+@pytest.mark.real_time
+async def test_a_worker_that_was_asked_to_stop_is_told_from_one_that_ended(tmp_path, on):
+    with closing(store_at(tmp_path, on("a"))) as store:
+        async with worker(tmp_path, on("a")) as process:
+            assert "has stopped" in (await run_command(tmp_path, "worker", "stop", environ=on("a"))).out
+            await process.wait()
+        assert store.worker_lease.holder().must_stop
+        async with worker(tmp_path, on("a")):
+            pass
+        assert not store.worker_lease.holder().must_stop
 
 
 async def test_a_stretch_ends_after_a_look_and_the_next_leaves_no_gap(tmp_path, on):

@@ -85,7 +85,7 @@ def _worker(store: Store, paths: Paths) -> Iterator[Finding]:
         yield Finding("problem", "worker", "It is not running, so no monitor is being watched.", fix)
     elif health["status"] == "idle":
         yield Finding("ok", "worker", "It is not running, as it has nothing to do.")
-    elif store.monitors.has_work() and not health["survives_reboot"]:
+    elif store.monitors.has_work() and not (health["survives_reboot"] or store.database.machine):
         text = f"It is {health['status']}, but will not start by itself after a reboot."
         yield Finding("note", "worker", text, "Run `fable-loop worker install`.")
     else:

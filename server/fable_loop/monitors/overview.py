@@ -90,6 +90,8 @@ def worker_health(store: Store, paths: Paths, *, person: int, machine: str | Non
         "survives_reboot": _is_installed(paths),
         "failing_channels": store.outbox.failing(person),
     }
+    if store.database.machine:
+        health["is_shared"] = True
     if holder and holder.alive:
         health |= {"version": holder.version, "resident": holder.resident, **({"pid": holder.pid} if is_local else {})}
     return {**health, "log": str(log_path(paths))} if is_local else health

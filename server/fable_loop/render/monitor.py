@@ -99,6 +99,8 @@ def _destinations(monitor: Record) -> Iterator[str]:
 
 
 def _lifetime(worker: Record) -> str:
+    if worker.get("is_shared"):
+        return "It is kept in the shared database, and looks while a worker that may run it is up."
     if worker["survives_reboot"]:
         reboot = "It survives a reboot."
     elif worker.get("resident"):

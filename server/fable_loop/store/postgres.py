@@ -20,10 +20,11 @@ _TEAM_TABLES = """
 CREATE TABLE format (version BIGINT NOT NULL);
 INSERT INTO format VALUES (0);
 CREATE TABLE workers (
-    owner TEXT PRIMARY KEY REFERENCES owners ON DELETE CASCADE,
+    owner TEXT PRIMARY KEY,
     host TEXT NOT NULL,
     version TEXT NOT NULL,
     resident BIGINT NOT NULL,
+    heartbeat DOUBLE PRECISION NOT NULL,
     must_stop BIGINT NOT NULL DEFAULT 0
 );
 CREATE TABLE default_tokens (file TEXT PRIMARY KEY, digest TEXT NOT NULL);

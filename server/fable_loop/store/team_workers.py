@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from fable_loop.core.durations import DAY
 from fable_loop.core.version import __version__
 from fable_loop.store.database import Database
-from fable_loop.store.leases import is_alive
 from fable_loop.store.queue import Queue
-from fable_loop.store.worker_lease import Holder, WorkerLease
+from fable_loop.store.worker_lease import HOLDERS, Holder, WorkerLease
 
 
 class TeamWorkers(WorkerLease):
@@ -27,31 +27,28 @@ class TeamWorkers(WorkerLease):
         return self._best("true")
 
     def hold(self, owner: str, *, resident: bool) -> None:
+        self._database.run("DELETE FROM workers WHERE heartbeat < ?", self._wall() - DAY)
         self._database.run(
-            "INSERT INTO workers VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            *(owner, self._database.machine, __version__, resident),
+            "INSERT INTO workers VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (owner) DO UPDATE SET heartbeat = excluded.heartbeat",
+            *(owner, self._database.machine, __version__, resident, self._wall()),
         )
 
     def must_stop(self, owner: str) -> bool:
         return bool(self._database.one("SELECT 1 FROM workers WHERE owner = ? AND must_stop = 1", owner))
 
     def release(self, owner: str) -> None:
-        self._database.run("DELETE FROM workers WHERE owner = ?", owner)
+        """Its row stays, to tell whether it was asked to stop."""
+        self._database.run("DELETE FROM owners WHERE id = ?", owner)
 
     def ask_to_stop(self) -> None:
         self._database.run("UPDATE workers SET must_stop = 1 WHERE host = ?", self._database.machine)
 
     def _best(self, test: str, *values: str) -> Holder | None:
-        rows = self._database.all(
-            "SELECT owner, version, resident, heartbeat, must_stop, machine, pid FROM workers"
-            f" JOIN owners ON id = owner WHERE {test} ORDER BY heartbeat DESC LIMIT 20",
-            *values,
-        )
-        holders = (
-            Holder(owner, version, bool(resident), beat, bool(stop), pid, is_alive(self._wall(), beat, machine, pid))
-            for owner, version, resident, beat, stop, machine, pid in rows
-        )
-        return max(holders, key=lambda holder: (holder.alive, not holder.must_stop), default=None)
+        """One that stays, or else one that is alive, or else the last that was."""
+        rows = self._database.all(f"{HOLDERS.format('workers')} WHERE {test} ORDER BY 4 DESC LIMIT 20", *values)
+        holders = map(self._holder_of, rows)
+        return max(holders, key=lambda each: (each.alive and not each.must_stop, each.alive), default=None)
 
 
 def worker_lease_of(database: Database, wall: Callable[[], float]) -> WorkerLease:

@@ -3,10 +3,16 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from fable_loop.core.version import __version__
 from fable_loop.store.database import Database
 from fable_loop.store.leases import is_alive
+
+HOLDERS = (
+    "SELECT owner, version, resident, held.heartbeat, must_stop, machine, pid"
+    " FROM {} AS held LEFT JOIN owners ON id = owner"
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,10 @@ class WorkerLease:
         self._database, self._wall = database, wall
 
     def holder(self) -> Holder | None:
-        row = self._database.one(
-            "SELECT owner, version, resident, worker.heartbeat, must_stop, machine, pid"
-            " FROM worker LEFT JOIN owners ON id = owner"
-        )
-        if not row:
-            return None
+        row = self._database.one(HOLDERS.format("worker"))
+        return self._holder_of(row) if row else None
+
+    def _holder_of(self, row: tuple[Any, ...]) -> Holder:
         owner, version, resident, heartbeat, must_stop, machine, pid = row
         alive = pid is not None and is_alive(self._wall(), heartbeat, machine, pid)
         return Holder(owner, version, bool(resident), heartbeat, bool(must_stop), pid, alive)
