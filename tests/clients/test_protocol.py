@@ -1,12 +1,14 @@
 import re
 
+from fable_loop.fronts.mcp.catalog import CATALOG
+
 # The suite's other scenarios call tools and read resources that only its own example server has.
 SCENARIOS = ["server-initialize", "ping", "tools-list", "resources-list", "prompts-list", "dns-rebinding-protection"]
 
 
 def test_the_inspector_lists_calls_and_reads(isolated):
     report = isolated("inspector")()
-    assert len(report["tools"]["tools"]) == 9
+    assert [tool["name"] for tool in report["tools"]["tools"]] == list(CATALOG)
     assert report["call"]["content"][0]["text"].startswith("SUCCESS")
     assert any(each["uri"].startswith("fable-loop://records/loop_") for each in report["resources"]["resources"])
     assert report["skill"]["contents"][0]["text"].startswith("---\nname: fable-loop\n")

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 from mcp_types import Implementation
 
@@ -277,3 +278,15 @@ async def test_from_a_sandboxs_folder_only_jobs_are_told_and_not_those_that_code
         await asyncio.sleep(5)
     (message,) = codex.queued
     assert message.startswith(f"fable-loop has news of {unseen} (deleted). ")
+
+
+@pytest.mark.parametrize(
+    ("opened_before", "found"),
+    [({"a": 1, "b": 60}, "a"), ({"a": 60}, "a"), ({"a": 1, "b": 2}, None), ({"a": 60, "b": 90}, None), ({}, None)],
+)
+def test_a_server_finds_its_codex_thread_even_after_a_restart_but_never_guesses(tmp_path, opened_before, found):
+    (locks := tmp_path / "thread-writer-locks").mkdir()
+    for thread, seconds in opened_before.items():
+        (locks / f"{thread}.lock").touch()
+        os.utime(locks / f"{thread}.lock", (0, psutil.Process().create_time() - seconds))
+    assert codex_thread.opened_with_this_server({"CODEX_HOME": str(tmp_path)}) == found

@@ -35,11 +35,11 @@ def codex_home(environ: Mapping[str, str]) -> Path:
 
 
 def opened_with_this_server(environ: Mapping[str, str]) -> str | None:
-    """The thread, before any call has named it, unless two were opened at once."""
+    """The thread, before any call has named it: the one opened just then, or after a restart the only one."""
     with suppress(OSError, psutil.Error, ValueError):
         born = psutil.Process().create_time()
-        locks = (codex_home(environ) / "thread-writer-locks").glob("[!.]*.lock")
-        (lock,) = (lock for lock in locks if abs(born - lock.stat().st_mtime) < _STARTS_WITHIN)
+        locks = list((codex_home(environ) / "thread-writer-locks").glob("[!.]*.lock"))
+        (lock,) = [lock for lock in locks if abs(born - lock.stat().st_mtime) < _STARTS_WITHIN] or locks
         return lock.stem
     return None
 
