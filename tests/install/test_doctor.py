@@ -1,5 +1,6 @@
 import json
 import socket
+import tomllib
 
 import pytest
 
@@ -63,3 +64,11 @@ def test_monitors_with_no_worker_are_a_problem(user):
             user.run("worker", "stop")
     (problem,) = problems(user)
     assert "fable-loop worker start" in problem
+
+
+def test_codex_passes_on_every_forges_token_and_host(user):
+    user.write("bin/fable-loop", "").chmod(0o755)
+    user.write(CODEX, "")
+    user.run("install", "codex")
+    passed = tomllib.loads((user.home / CODEX).read_text())["mcp_servers"]["fable-loop"]["env_vars"]
+    assert {"GH_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN", "GITEA_HOST", "FORGEJO_TOKEN", "FORGEJO_HOST"} <= set(passed)

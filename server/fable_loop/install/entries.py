@@ -9,18 +9,17 @@ from typing import Any
 from fable_loop.core.durations import show_duration
 from fable_loop.install.clients import RAISED_TIMEOUT, RAISED_WINDOW, WINDOW_VARIABLE
 from fable_loop.install.skill import NAME
+from fable_loop.providers.forge.hosts import forges
 
 Entry = dict[str, Any]
-TOKENS = (
-    *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
-    *("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "FABLE_LOOP_DATABASE_URL"),
-)
+TOKENS = (*(name for forge in forges().values() for name in forge.token_variables), "FABLE_LOOP_DATABASE_URL")
 # Codex withholds these too. Without them the server would find another store, host, login or route than your shell.
 _SETTINGS = (
-    "FABLE_LOOP_MACHINE",
-    *("FABLE_LOOP_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"),
-    *("DBUS_SESSION_BUS_ADDRESS", "GH_HOST", "GH_REPO", "GH_CONFIG_DIR", "GITHUB_API_URL", "GITLAB_HOST", "GITLAB_URI"),
-    *("KUBECONFIG", "DOCKER_HOST", "AWS_PROFILE", "AWS_REGION", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"),
+    *(name for forge in forges().values() for name in (*forge.host_variables, *forge.url_variables)),
+    *("FABLE_LOOP_MACHINE", "FABLE_LOOP_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"),
+    *("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "GH_REPO", "GH_CONFIG_DIR", "KUBECONFIG"),
+    *("DOCKER_HOST", "DOCKER_CONTEXT", "AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION"),
+    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
 )
 # How an entry's env refers to a variable of the client's own environment.

@@ -38,6 +38,8 @@ class Forge:
     url_variables: ClassVar[tuple[str, ...]]
     host_variables: ClassVar[tuple[str, ...]]
     token_variables: ClassVar[tuple[str, ...]]
+    # Tokens that only its login command reads.
+    login_variables: ClassVar[tuple[str, ...]] = ()
     api_path: ClassVar[str] = ""
     # Whether a repository's path can have more than two parts.
     has_subgroups: ClassVar[bool] = False
@@ -93,7 +95,7 @@ def forges() -> dict[str, Forge]:
 
 def without_tokens(environ: Environ) -> dict[str, str]:
     """`gh` and `glab` print these for whatever host they are asked about, so they must not see them."""
-    names = {name for forge in forges().values() for name in forge.token_variables}
+    names = {name for forge in forges().values() for name in (*forge.token_variables, *forge.login_variables)}
     return {name: value for name, value in environ.items() if name not in names}
 
 

@@ -14,7 +14,8 @@ class GitLab(Forge):
     pages = ("merge_requests/PR", "pipelines/RUN", "commits?/COMMIT", "(?:tree|commits|tags)/REF", "pipelines")
     url_variables = ("GITLAB_HOST", "GITLAB_URI", "CI_SERVER_URL")
     host_variables = ("GITLAB_HOST",)
-    token_variables = (*_TOKENS, "OAUTH_TOKEN", "CI_JOB_TOKEN")
+    token_variables = _TOKENS
+    login_variables = ("OAUTH_TOKEN", "CI_JOB_TOKEN")
     api_path = "/api/v4"
     has_subgroups = True
 
