@@ -1,7 +1,7 @@
 import pytest
 
 from fable_loop.core.errors import Refusal
-from fable_loop.core.expressions import compile_pattern
+from fable_loop.core.patterns import compile_pattern
 from tests.faults.raw import definition, raw_server, whole
 from tests.support.harness import wait
 

@@ -17,8 +17,9 @@ from fable_loop.core.cron import read_cron
 from fable_loop.core.durations import LONGEST, parse_duration
 from fable_loop.core.enforce import enforce
 from fable_loop.core.errors import Refusal
-from fable_loop.core.expressions import TooCostly, Undecidable, compile_field, compile_pattern, last_match, select
+from fable_loop.core.expressions import TooCostly, Undecidable, compile_field, select
 from fable_loop.core.http_rules import Reply, requested_wait
+from fable_loop.core.patterns import compile_pattern, last_match
 from fable_loop.core.text import quote
 from fable_loop.diagnosis.paging import piece_of
 from fable_loop.providers.forge.places import parse_place

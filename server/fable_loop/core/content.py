@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from fable_loop.core.expressions import Undecidable, find_last, last_match, select
+from fable_loop.core.expressions import Undecidable, select
+from fable_loop.core.patterns import find_last, last_match
 from fable_loop.core.results import line_around
 from fable_loop.core.text import quote, strip_controls
 

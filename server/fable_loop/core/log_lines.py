@@ -10,8 +10,8 @@ import regex
 from fable_loop.core.classify import NO_STATES, classify_match
 from fable_loop.core.content import Content
 from fable_loop.core.definition import Definition
-from fable_loop.core.expressions import find_all, value_of
 from fable_loop.core.machine import TERMINAL
+from fable_loop.core.patterns import find_all, value_of
 from fable_loop.core.results import line_around
 from fable_loop.core.targets.local import FileTarget
 from fable_loop.core.text import strip_controls

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
-from fable_loop.core.expressions import MAX_EXPRESSION, compile_field, compile_pattern
+from fable_loop.core.expressions import MAX_EXPRESSION, compile_field
 from fable_loop.core.model import Model, OneOrMany, Text
 from fable_loop.core.observation import Classification
+from fable_loop.core.patterns import compile_pattern
 from fable_loop.core.text import quote
 
 ANY_OTHER = "*"

@@ -7,7 +7,7 @@ from typing import Any
 
 from fable_loop.core.definition import Definition
 from fable_loop.core.errors import Refusal
-from fable_loop.core.expressions import last_match
+from fable_loop.core.patterns import last_match
 from fable_loop.core.states import LISTS, States, is_word, spellings
 from fable_loop.core.text import quote
 
