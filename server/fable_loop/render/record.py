@@ -67,13 +67,13 @@ def _ending(record: Record, call: CallStyle) -> Iterator[str]:
     yield f"Elapsed: {show_duration(record['elapsed_seconds'])}"
     if "cost" in record:
         yield f"Cost: {record['cost']}"
-    yield from (line for line in evidence(record) if record["outcome"] != "success" or not line.startswith("Last"))
+    yield from evidence(record | {"final_state": None} if record["outcome"] == "success" else record)
     diagnosis = record.get("diagnosis") or {}
     if "signature" in diagnosis:
         yield f"Diagnosis: cause {diagnosis['cause']}, signature {diagnosis['signature']}, streak {diagnosis['streak']}"
     if diagnosis.get("excerpt"):
         yield f"Log ({QUOTED}):\n{quote_block(diagnosis['excerpt'])}"
-    yield next_step(record, call).replace("Next:", f"Next action ({record['next_action']['kind']}):", 1)
+    yield next_step(record, call, f"Next action ({record['next_action']['kind']})")
 
 
 def _settings(values: Record, *durations: str) -> str:

@@ -211,10 +211,10 @@ def transient_error(error: Record) -> str:
     return f"{_trouble(error)} on poll {error['n']}{asked}"
 
 
-def next_step(record: Record, call: CallStyle = tool_call) -> str:
+def next_step(record: Record, call: CallStyle, label: str = "Next") -> str:
     action = record["next_action"]
     ready = f" {call(action['tool'], action['arguments'])}" if "tool" in action else ""
-    return f"Next: {action['text']}{ready}"
+    return f"{label}: {action['text']}{ready}"
 
 
 def polled_once(record: Record, looked: bool, call: CallStyle = tool_call) -> str:
