@@ -8,9 +8,9 @@ from fable_loop.core.monitor_state import Condition, Kind, Monitor, Plan
 from fable_loop.core.record import Record
 from fable_loop.core.text import count, one_line, quote
 from fable_loop.core.transports import REFUSED
+from fable_loop.core.types import Json
 from fable_loop.render.group import member_lines
 from fable_loop.render.result import HEADLINES, headline, split_headline
-from fable_loop.store.loops import Json
 
 _TITLES: dict[Kind | Condition, str] = {
     "recovered": "RECOVERED",
