@@ -112,7 +112,10 @@ class FakeGitLab(FakeForge):
     def _pipeline_body(self, pipeline):
         jobs = self._shown(pipeline)
         states = {self._state(job) for job in jobs if not job.allow_failure}
-        implied = next((state for state in ("failed", "canceled", "manual") if state in states), "success")
+        # In GitLab's order: a gate or a delayed job hides a failure.
+        implied = next((state for state in ("manual", "scheduled", "failed", "canceled") if state in states), "success")
+        never_ran = (self._state(job) == "skipped" or (job.allow_failure and job.status == "manual") for job in jobs)
+        implied = "skipped" if jobs and all(never_ran) else implied
         implied = "running" if any(job.end > self.now for job in jobs) else implied
         return {
             "id": pipeline.id,

@@ -12,7 +12,8 @@ from fable_loop.core.permit import Permit
 from fable_loop.core.targets.ci import CiChoice
 from fable_loop.probing.context import Context
 from fable_loop.providers.checkout import forge_of
-from fable_loop.providers.forge.api import Api, Session
+from fable_loop.providers.forge.api import Api
+from fable_loop.providers.forge.connection import Session
 from fable_loop.providers.forge.hosts import forges
 from fable_loop.providers.registry import probe_for, read_definition
 from tests.providers.forges import GIT_ENVIRON, checkout, commit, git, program

@@ -294,3 +294,28 @@ async def test_after_a_fast_forward_the_branchs_own_run_is_awaited(hub, wait):
     hub.branches["main"] = sha
     hub.run(sha, jobs=[Job("deploy", 50, "failure")], branch="main", start=25)
     assert (await wait(ref="main")).reason == RED
+
+
+@pytest.mark.parametrize(
+    ("old", "probe", "reason"),
+    [
+        ({"start": -94 * 60}, {"checks": "old"}, "stalled"),
+        ({"start": -94 * 60}, {"checks": "new"}, GREEN),
+        ({"start": -94 * 60}, {"ignore": "old"}, GREEN),
+        ({"start": -94 * 60}, {"ignore": "CI"}, GREEN),
+        ({"start": 20}, {}, GREEN),
+    ],
+)
+@github
+async def test_only_a_job_that_is_watched_and_has_started_is_stalled_at_once(hub, wait, old, probe, reason):
+    hub.history("CI", [21 * 60] * 10)
+    hub.run(sha := hub.push(), jobs=[Job("old", 40, **old), Job("new", 40, start=-20)], start=-94 * 60)
+    hub.check(sha, Job("scan", 30))
+    assert (await wait(**probe)).reason == reason
+
+
+@github
+async def test_a_status_meets_its_requirement_in_any_letter_case(hub, wait):
+    hub.require("CI/Jenkins")
+    hub.status(green_pull(hub), "ci/jenkins")
+    assert (await wait(pr=7)).reason == GREEN

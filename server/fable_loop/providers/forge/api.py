@@ -14,7 +14,6 @@ from fable_loop.core.text import digest
 from fable_loop.probing.context import Request
 from fable_loop.probing.look import origin
 from fable_loop.providers.forge.connection import Connection, Page
-from fable_loop.providers.forge.connection import Session as Session
 from fable_loop.providers.forge.replies import Denied, Garbled, adapter, next_page, parse, skew_of
 
 T = TypeVar("T")

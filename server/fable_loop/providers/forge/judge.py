@@ -35,6 +35,7 @@ class Verdict:
     # None has appeared yet, and none is required or named.
     no_checks: bool = False
     result: EarlierResult | None = None
+    watched: tuple[Unit, ...] = ()
 
     @property
     def is_final(self) -> bool:
@@ -47,6 +48,7 @@ def judge(snapshot: Snapshot, choice: CiTarget, ages: Ages, sha: str) -> Verdict
     rules = [case.old_attempt, case.old_result, case.failed, case.blocked, case.running, case.cancelled, case.unknown]
     rules += [case.absent, case.usual_absent, case.too_early, case.contradicted, case.skipped]
     verdict = next(filter(None, (rule() for rule in rules)), None) or case.passed()
+    verdict = replace(verdict, watched=tuple(case.chosen.watched))
     if not verdict.is_final:
         return verdict
     return replace(verdict, result=result_of(sha, snapshot, owners(case.chosen.watched, snapshot), case.faulty))

@@ -1,6 +1,6 @@
 """One look at a commit's CI, the same for every forge: find the commit, read, judge, and confirm."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 from urllib.parse import urlsplit
 
@@ -20,60 +20,19 @@ from fable_loop.probing.look import Look
 from fable_loop.probing.subscriber import Subscriber, answers_events
 from fable_loop.providers.checkout import pin_target
 from fable_loop.providers.forge.after import continuing, refuse_another_subject
-from fable_loop.providers.forge.api import Api, Session
+from fable_loop.providers.forge.api import Api
+from fable_loop.providers.forge.connection import Session
 from fable_loop.providers.forge.events import ci_topics
+from fable_loop.providers.forge.heads import USUAL_DEFAULTS, track_head
 from fable_loop.providers.forge.hosts import Forge
-from fable_loop.providers.forge.judge import LAG, QUIET, Verdict, judge
-from fable_loop.providers.forge.memory import ForgeMemory, Relation
+from fable_loop.providers.forge.judge import QUIET, Verdict, judge
+from fable_loop.providers.forge.memory import ForgeMemory
 from fable_loop.providers.forge.merging import Queue, judge_merge, judge_pull
-from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit
+from fable_loop.providers.forge.reader import NoSuchCommit, Reader
+from fable_loop.providers.forge.snapshot import Note, Snapshot
 from fable_loop.providers.forge.timeline import Ages, Timeline, timed
 
 MOST_CULPRITS = 300
-_USUAL_DEFAULTS = ("main", "master")
-
-
-class NoSuchCommit(Exception):
-    pass
-
-
-@dataclass
-class Reader:
-    """A forge's side of one look."""
-
-    api: Api
-    target: CiTarget
-    until_merged: bool
-    memory: ForgeMemory
-    # All looks green: time for the reads that are worth their cost only then, such as a second opinion.
-    confirming: bool = False
-
-    headers: ClassVar[dict[str, str]] = {}
-
-    async def locate(self) -> Pull | None:
-        """Fill `memory` with what the target means now."""
-        raise NotImplementedError
-
-    async def read(self, *, fully: bool) -> Snapshot:
-        """Unless `fully`, parts that rarely change may be old. Raises `NoSuchCommit`."""
-        raise NotImplementedError
-
-    async def branch_head(self, *, fully: bool) -> str | None:
-        raise NotImplementedError
-
-    async def relation(self, head: str) -> Relation:
-        """How `head` stands to our commit."""
-        raise NotImplementedError
-
-    async def run_ids(self, sha: str) -> list[int]:
-        """Of any commit's runs. They rise with time, so they tell the order of pushes where ancestry does not."""
-        raise NotImplementedError
-
-    async def queue_state(self) -> str:
-        return ""
-
-    async def evidence(self, culprits: list[Unit]) -> Evidence:
-        raise NotImplementedError
 
 
 class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
@@ -128,7 +87,7 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
 
     def topics(self, memory: ForgeMemory) -> Topics:
         target = self.target
-        minds_pushes = target.follow or memory.branch not in (memory.default_branch, *_USUAL_DEFAULTS)
+        minds_pushes = target.follow or memory.branch not in (memory.default_branch, *USUAL_DEFAULTS)
         minds_jobs = bool(target.checks or target.ignore or target.required_only)
         return ci_topics(self.forge.type, memory, minds_pushes=minds_pushes, minds_jobs=minds_jobs)
 
@@ -213,7 +172,7 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
         snapshot = await reader.read(fully=fully)
         pull, ours = snapshot.pull, reader.memory.sha
         head = pull.head if pull else await reader.branch_head(fully=fully) if not self.target.run_id else None
-        moved = await self._track_head(reader, head, pull)
+        moved = await track_head(reader, head, pull, self.forge.name)
         if reader.memory.sha != ours:
             return await self._judge(reader, fully=fully)
         if settled := moved or (pull and judge_pull(pull, reader.until_merged)):
@@ -221,15 +180,14 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
         return self._verdict(reader, snapshot, queue, head)
 
     def _verdict(self, reader: Reader, snapshot: Snapshot, queue: Queue, head: str | None) -> Verdict:
-        target, pull, ours = self.target, snapshot.pull, reader.memory.sha
+        pull, ours = snapshot.pull, reader.memory.sha
         overtaken = bool(head and head != ours and reader.memory.commit.relations.get(head) != "older")
         snapshot = replace(snapshot, notes=(*snapshot.notes, *self._notes(reader, head if overtaken else None)))
         ages = self._remember(reader, snapshot)
         verdict = judge(snapshot, self._choice(reader, snapshot), ages, ours)
         if pull and reader.until_merged:
             return judge_merge(pull, queue, verdict, ages.waiting)
-        now, whole = reader.api.look.now() + reader.api.skew, not (target.checks or target.required_only)
-        seen = timed(verdict.observation, snapshot.units, now, whole=whole)
+        seen = timed(verdict.observation, verdict.watched, snapshot, reader.api.look.now() + reader.api.skew)
         if overtaken and seen.classification == "cancelled" and not any(unit.why for unit in verdict.culprits):
             seen = replace(seen, stop="superseded")
         return replace(verdict, observation=seen)
@@ -249,39 +207,6 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
         commit.link = snapshot.pull.link if snapshot.pull else next(runs, "")
         # A shared or slow reply shows only that it was quiet until it was asked for.
         return replace(timeline.ages(now), newest=max(0.0, min(now, api.as_of) - timeline.newest))
-
-    async def _track_head(self, reader: Reader, head: str | None, pull: Pull | None) -> Observation | None:
-        memory, commit, now = reader.memory, reader.memory.commit, reader.api.look.now()
-        if not head or head == memory.sha:
-            commit.was_head = bool(head) or commit.was_head
-            return None
-        relations = commit.relations
-        never_head = not commit.was_head
-        if head not in relations or (never_head and relations[head] == "unknown"):
-            relations[head] = await reader.relation(head)
-        commit.differs_since = commit.differs_since or now
-        if await self._lags(reader, head, relations[head], now - commit.differs_since):
-            detail = f"{self.forge.name} still shows {head[:7]} as the head, not {memory.sha[:7]}."
-            return Observation("pending", "the push is not shown yet", detail=detail)
-        if self.target.follow or (memory.provisional and never_head):
-            memory.followed = memory.followed or ("" if never_head else memory.sha)
-            memory.sha, memory.commit, memory.provisional = head, type(commit)(), False
-            return None
-        # Others push to the default branch all day, and that replaces nobody's commit.
-        defaults = (memory.default_branch,) if memory.default_branch else _USUAL_DEFAULTS
-        if not pull and relations[head] in ("newer", "unknown") and memory.branch in defaults:
-            return None
-        detail = f"A newer push replaced this commit: the head is now {head[:7]}. Wait on that, or set follow."
-        return Observation("cancelled", "superseded", detail=detail, stop="superseded")
-
-    async def _lags(self, reader: Reader, head: str, relation: Relation, waited: float) -> bool:
-        """Whether `head` is what the forge showed before our push."""
-        if reader.memory.commit.was_head:
-            return relation == "older" and waited < LAG
-        if relation in ("older", "newer"):
-            return relation == "older"
-        ours, theirs = await reader.run_ids(reader.memory.sha), await reader.run_ids(head)
-        return not (ours and theirs and min(theirs) > min(ours)) and waited < max(LAG, self.target.grace)
 
     async def _queue(self, reader: Reader) -> Queue:
         state, commit, now = await reader.queue_state(), reader.memory.commit, reader.api.look.now()

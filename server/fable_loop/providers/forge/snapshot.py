@@ -26,7 +26,7 @@ class Unit:
     began: float | None = None
     ended: float | None = None
     app: int | None = None
-    # A job's workflow, and whether the job may fail without failing it. None if that is not known.
+    # A job's workflow, or what triggered a pipeline. Whether a job may fail without failing its run: None if unknown.
     parent: str = ""
     may_fail: bool | None = None
     # Cancelled to make way for newer work.
@@ -91,7 +91,9 @@ class Requirement:
             return (
                 self.is_workflow and unit.kind == "run" and f"/{unit.path.partition('@')[0]}".endswith(f"/{self.name}")
             )
-        return unit.name == self.name and (self.app is None or unit.app in (None, self.app))
+        # A status is the same in any letter case.
+        is_same = unit.name.lower() == self.name.lower() if unit.kind == "status" else unit.name == self.name
+        return is_same and (self.app is None or unit.app in (None, self.app))
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """When things were first seen: the memory behind the quiet period and the grace period."""
 
 import statistics
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from fable_loop.core.observation import Observation
 from fable_loop.core.text import digest
+from fable_loop.providers.forge.selection import owners
 from fable_loop.providers.forge.snapshot import Snapshot, Unit, having, leaves
 
 # The forge's clock is read to the second, and a small difference from ours counts as none.
 _CLOCK_NOISE = 3.0
+# GitHub gives these the time of their creation as a start.
+_UNSTARTED = ("requested", "queued", "pending", "waiting")
 
 
 @dataclass(frozen=True)
@@ -70,14 +73,17 @@ class Timeline:
         return now
 
 
-def timed(seen: Observation, units: Iterable[Unit], now: float, *, whole: bool) -> Observation:
-    """With the age of the run that should finish last, and its past durations if the `whole` of it is awaited."""
-    runs = [unit for unit in units if unit.kind == "run" and unit.began]
+def timed(seen: Observation, watched: Sequence[Unit], snapshot: Snapshot, now: float) -> Observation:
+    """With the age of the watched run that should finish last, and its past durations where they tell anything."""
+    runs = [unit for unit in owners(watched, snapshot) if unit.kind == "run" and unit.began]
     if not (runs := having("running", runs) or runs):
         return seen
     last = max(runs, key=lambda run: (run.began or 0) + statistics.median(run.usual or (0,)))
-    usual = last.usual if whole else ()
+    age = max(0.0, now - (last.began or now))
+    # Of single jobs, they tell only once the whole run is overdue.
+    usual = last.usual if last in watched or age > max(last.usual, default=0) else ()
     # A run can be old because it sat in a queue or awaited approval, so a stall goes by the start of its job.
-    starts = [job.began for job in having("running", leaves([last])) if job.began and not job.if_stuck]
+    jobs = (job for job in having("running", leaves(watched)) if job.run_id == last.id and job.raw not in _UNSTARTED)
+    starts = [job.began for job in jobs if job.began and not job.if_stuck]
     still_for = max(0.0, now - min(starts)) if starts and usual else None
-    return replace(seen, age=max(0.0, now - (last.began or now)), usual=usual, still_for=still_for)
+    return replace(seen, age=age, usual=usual, still_for=still_for)

@@ -8,7 +8,7 @@ from typing import Annotated, cast
 from urllib.parse import quote as escape
 
 from fable_loop.providers.forge.judge import LAG
-from fable_loop.providers.forge.probe import Reader
+from fable_loop.providers.forge.reader import Reader
 from fable_loop.providers.forge.replies import Shape
 from fable_loop.providers.forge.snapshot import Pull, epoch
 from fable_loop.providers.gitea import GiteaProbe

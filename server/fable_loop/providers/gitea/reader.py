@@ -14,7 +14,7 @@ from fable_loop.providers.forge.api import MAX_PAGES
 from fable_loop.providers.forge.judge import LAG
 from fable_loop.providers.forge.logs import read_log, worth_reading
 from fable_loop.providers.forge.memory import Relation
-from fable_loop.providers.forge.probe import NoSuchCommit, Reader
+from fable_loop.providers.forge.reader import NoSuchCommit, Reader
 from fable_loop.providers.forge.replies import Denied
 from fable_loop.providers.forge.snapshot import Pull, Snapshot, Unit, having, leaves
 from fable_loop.providers.gitea import shapes, units

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fable_loop.core.text import digest
 from fable_loop.providers.forge.judge import QUIET
-from fable_loop.providers.forge.probe import NoSuchCommit
+from fable_loop.providers.forge.reader import NoSuchCommit
 from fable_loop.providers.forge.replies import Denied, Garbled
 from fable_loop.providers.forge.snapshot import having
 from fable_loop.providers.github import excuses, rollup, shapes, units

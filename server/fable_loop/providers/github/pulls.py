@@ -11,7 +11,7 @@ from urllib.parse import quote as escape
 from fable_loop.core.observation import LookFailed
 from fable_loop.providers.forge.api import Api
 from fable_loop.providers.forge.judge import LAG, QUIET
-from fable_loop.providers.forge.probe import Reader
+from fable_loop.providers.forge.reader import Reader
 from fable_loop.providers.forge.replies import Denied, Shape
 from fable_loop.providers.forge.snapshot import Pull, epoch
 from fable_loop.providers.github import GitHubProbe, readiness, shapes

@@ -11,7 +11,7 @@ from fable_loop.core.observation import LookFailed, Observation, retryable
 from fable_loop.providers.forge.judge import QUIET
 from fable_loop.providers.forge.memory import Relation
 from fable_loop.providers.forge.places import is_repo
-from fable_loop.providers.forge.probe import NoSuchCommit, Reader
+from fable_loop.providers.forge.reader import NoSuchCommit, Reader
 from fable_loop.providers.forge.replies import Denied
 from fable_loop.providers.forge.snapshot import Pull
 from fable_loop.providers.github import shapes

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from fable_loop.core.observation import LookFailed, probe_error
 from fable_loop.core.text import quote
 from fable_loop.providers.forge.memory import Relation
-from fable_loop.providers.forge.probe import NoSuchCommit, Reader
+from fable_loop.providers.forge.reader import NoSuchCommit, Reader
 from fable_loop.providers.forge.replies import Denied, Garbled
 from fable_loop.providers.forge.snapshot import Pull
 from fable_loop.providers.gitlab.lists import project_path

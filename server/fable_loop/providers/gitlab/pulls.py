@@ -9,7 +9,7 @@ from typing import cast
 
 from fable_loop.core.text import quote
 from fable_loop.providers.forge.memory import Name
-from fable_loop.providers.forge.probe import Reader
+from fable_loop.providers.forge.reader import Reader
 from fable_loop.providers.forge.replies import Denied, Shape
 from fable_loop.providers.forge.snapshot import epoch
 from fable_loop.providers.gitlab import GitLabProbe

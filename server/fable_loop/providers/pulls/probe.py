@@ -16,7 +16,8 @@ from fable_loop.probing.look import Look
 from fable_loop.providers.forge.judge import QUIET, Verdict
 from fable_loop.providers.forge.memory import ForgeMemory
 from fable_loop.providers.forge.merging import Queue, judge_pull
-from fable_loop.providers.forge.probe import MOST_CULPRITS, ForgeProbe, NoSuchCommit, Reader
+from fable_loop.providers.forge.probe import MOST_CULPRITS, ForgeProbe
+from fable_loop.providers.forge.reader import NoSuchCommit, Reader
 from fable_loop.providers.forge.snapshot import Snapshot
 from fable_loop.providers.pulls import bots
 from fable_loop.providers.pulls.feedback import Feedback, own_answers, sort_out
