@@ -65,6 +65,8 @@ class Database:
         self._connection.set_busy_timeout(_BUSY_MILLISECONDS)
         self._migrate()
         self.all("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16000000")
+        # As in PostgreSQL. What is searched is case-folded already, and this takes a third off the time.
+        self.all("PRAGMA case_sensitive_like = ON")
 
     @property
     def name(self) -> str:
