@@ -55,6 +55,7 @@ async def answers_about(agent, tasks, loop_id, monitor_id):
     return [text.replace(loop_id, "ID").replace(monitor_id, "ID") for text in said]
 
 
+@pytest.mark.usefixtures("on_both_databases")
 async def test_what_one_token_makes_does_not_exist_for_another(home):
     async with fake_job("failed") as job, team_server(home) as team:
         one, other = await holders(home, team, "one", "other")

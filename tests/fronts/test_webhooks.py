@@ -110,6 +110,7 @@ async def test_a_server_with_a_hook_that_has_no_secret_does_not_start(tmp_path):
 
 
 @pytest.mark.real_time
+@pytest.mark.usefixtures("on_both_databases")
 async def test_an_event_that_the_server_takes_wakes_a_loop_in_another_process(tmp_path):
     async def post(headers, body, path="/hooks/ci", method="POST"):
         url = team.url.replace("/mcp", path)

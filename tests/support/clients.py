@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters
 from mcp_types import ElicitResult
 
 from fable_loop.fronts.mcp.server import build_server
-from tests.support.harness import open_service
+from tests.support.harness import Databases, open_service
 
 COMMAND = (sys.executable, "-m", "fable_loop")
 
@@ -57,7 +57,7 @@ async def connected(home, environ=None, project=None, **client):
 
 def environment(home, environ=None):
     kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
-    return {**kept, "HOME": str(home), "FABLE_LOOP_HOME": str(home), **(environ or {})}
+    return {**kept, "HOME": str(home), "FABLE_LOOP_HOME": str(home), **Databases.environ(home), **(environ or {})}
 
 
 @asynccontextmanager

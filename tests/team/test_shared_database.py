@@ -18,6 +18,7 @@ from fable_loop.api.wiring import worker_on
 from fable_loop.config.paths import Paths
 from fable_loop.core.errors import Refusal, StoreError
 from fable_loop.core.permit import DEFAULT_TOKEN
+from fable_loop.providers.registry import read_definition
 from fable_loop.render.monitor import created_text
 from fable_loop.store.database import Database, Unreachable
 from fable_loop.store.listing import status_of
@@ -170,6 +171,15 @@ async def test_what_means_one_machine_is_refused_on_another(tmp_path, on):
         assert (await here.run(own))["outcome"] == "success"
         for definition in (public, {"probe": {"type": "all", "of": [member, member]}} | budget):
             assert not here.find(await here.define(definition)).permit.machine
+
+
+async def test_a_monitor_of_a_workers_host_is_not_tied_to_that_worker(tmp_path, on, monkeypatch):
+    async with open_service(tmp_path, on("a")) as service:
+        source = service.find(await service.define(FakeJob("http://b.example/1").definition()))
+    monkeypatch.setattr("socket.gethostname", lambda: "b.example")
+    async with worker_on(store := store_at(tmp_path, on("b")), service.paths, {}, resident=True) as each:
+        loop_id = each._engine.add(read_definition(source.given), source.permit, monitor="monitor_1")
+        assert not store.loops.get(loop_id).permit.machine
 
 
 @pytest.mark.real_time

@@ -109,7 +109,8 @@ class Engine(anyio.AsyncContextManagerMixin):
     ) -> str:
         """Store an admitted, pinned definition. With `baseline` and `memory`, it carries on from what another saw."""
         store, probe, now = self._store, definition.probe, self._store.clock.now()
-        loop_id, permit = store.new_id("loop"), placed(store, definition, permit)
+        # A monitor or a group was placed where it was admitted, and that holds wherever its loops are made.
+        loop_id, permit = store.new_id("loop"), permit if monitor or parent else placed(store, definition, permit)
         columns = {
             "id": loop_id,
             "created": now,
