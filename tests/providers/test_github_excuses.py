@@ -225,6 +225,8 @@ async def test_an_apps_stuck_check_is_judged_only_by_a_conclusion(hub, wait, job
         ("CodeRabbit", "Login is not rate-limited", RED),
         ("CodeRabbit", "No rate limit on login", RED),
         ("CodeRabbit", "No credits left", GREEN),
+        ("Claude Code Review", "You've hit your limit", GREEN),
+        ("Claude Code Review", "Line limit exceeded in cart.py", RED),
         ("integration", "Rate limit exceeded", RED),
     ],
 )
@@ -319,3 +321,32 @@ async def test_a_status_meets_its_requirement_in_any_letter_case(hub, wait):
     hub.require("CI/Jenkins")
     hub.status(green_pull(hub), "ci/jenkins")
     assert (await wait(pr=7)).reason == GREEN
+
+
+@pytest.mark.parametrize(("conclusion", "reason"), [("success", GREEN), ("failure", RED)])
+@pytest.mark.parametrize("is_required", [True, False])
+@github
+async def test_a_check_that_the_head_lacks_is_looked_for_on_the_trial_merge(hub, wait, is_required, conclusion, reason):
+    hub.require(*["build"] * is_required)
+    sha = green_pull(hub)
+    hub.pulls[7].trial = hub.push(None, parent=sha)
+    hub.check(hub.pulls[7].trial, Job("build", 30, conclusion))
+    assert (await wait(pr=7, checks=[] if is_required else ["build"])).reason == reason
+
+
+@github
+async def test_what_does_not_count_puts_off_no_verdict_by_coming_and_going(hub, wait):
+    hub.run(sha := hub.push(), jobs=[Job("test", 5, stuck=True)], end=6)
+    for at in range(0, 120, 6):
+        hub.run(sha, "Bot", [Job("reply", at + 1)], event="issue_comment", start=at)
+        hub.status(sha, "tide", "pending" if at % 12 else "failure", at=at)
+    ended = await wait(ignore="tide", grace=30)
+    assert ended.reason == GREEN and ended.at < 70
+
+
+@github
+async def test_a_pull_requests_earlier_commits_say_what_is_usual_where_no_runs_do(hub, wait):
+    for _ in range(10):
+        hub.status(hub.push("feature"), "coverage", at=-900)
+    hub.status(green_pull(hub), "coverage", "failure", at=60)
+    assert (await wait(pr=7)).reason == RED

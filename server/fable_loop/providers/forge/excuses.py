@@ -13,19 +13,20 @@ _REVIEW_BOT = re.compile(
     r"gemini code assist|sourcery|qodo|\bcubic\b|ellipsis|macroscope",
     re.IGNORECASE,
 )
+_ALLOWANCE = r"(quota|credits|(rate|usage|spend|spending|review|plan|daily|monthly|your).?(limits?|cap))"
 _DID_NOT_RUN = re.compile(
-    r"(?<!not )(?<!n't )rate.?limited|no (\w+ )?(quota|credits)|"
-    r"(rate|usage|spend|spending|review|plan|monthly).?limits? (was |has been )?(hit|reached|exceeded)|"
-    r"\b(reached|exceeded|hit|out of|insufficient)\b.{0,30}\b(quota|credits|(rate|usage|spend|review).?limit)|"
+    r"(?<!not )(?<!n't )rate.?limited|(no|not enough|over) (\w+ )?(quota|credits)|credit balance is too low|"
+    rf"\b(reached|exceeded|hit|out of|insufficient)\b.{{0,30}}\b{_ALLOWANCE}|"
+    rf"{_ALLOWANCE} (is |was |are |ha\w+ been )?(hit|reached|exceeded|exhausted|spent|used)|"
     r"(quota|credits)\b.{0,20}\b(reached|exceeded|exhausted|spent|used up)|"
-    r"review (was )?skipped|trial .{0,9}(ended|expired)",
+    r"review (was )?skipped|review did not run|unable to review|trial .{0,9}(ended|expired)",
     re.IGNORECASE,
 )
 _FINDINGS = re.compile(r"\b[1-9]\d* (\w+ )?(issue|bug|finding|problem|comment)", re.IGNORECASE)
 
 
 def is_reviewer(unit: Unit) -> bool:
-    return unit.kind in ("check", "status") and bool(_REVIEW_BOT.search(unit.name))
+    return unit.kind in ("check", "status") and bool(_REVIEW_BOT.search(f"{unit.workflow} {unit.name}"))
 
 
 def says_it_did_not_run(words: str) -> bool:
@@ -58,6 +59,13 @@ def excused(snapshot: Snapshot, target: CiTarget, *, overdue: bool) -> Snapshot:
         left_out=tuple(map(_unstuck, snapshot.left_out)),
         notes=(note, *snapshot.notes),
     )
+
+
+def counted(snapshot: Snapshot, target: CiTarget) -> Snapshot:
+    """Without what is ignored or left out, whose comings and goings must not put off a verdict."""
+    snapshot = excused(snapshot, target, overdue=False)
+    named = (top for top in snapshot.left_out if any(is_named(unit, target.checks) for unit in (top, *top.jobs)))
+    return replace(snapshot, left_out=tuple(named))
 
 
 def _unstuck(unit: Unit) -> Unit:

@@ -23,6 +23,7 @@ from fable_loop.providers.forge.after import continuing, refuse_another_subject
 from fable_loop.providers.forge.api import Api
 from fable_loop.providers.forge.connection import Session
 from fable_loop.providers.forge.events import ci_topics
+from fable_loop.providers.forge.excuses import counted
 from fable_loop.providers.forge.heads import USUAL_DEFAULTS, track_head
 from fable_loop.providers.forge.hosts import Forge
 from fable_loop.providers.forge.judge import QUIET, Verdict, judge
@@ -183,8 +184,9 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
         pull, ours = snapshot.pull, reader.memory.sha
         overtaken = bool(head and head != ours and reader.memory.commit.relations.get(head) != "older")
         snapshot = replace(snapshot, notes=(*snapshot.notes, *self._notes(reader, head if overtaken else None)))
-        ages = self._remember(reader, snapshot)
-        verdict = judge(snapshot, self._choice(reader, snapshot), ages, ours)
+        choice = self._choice(reader, snapshot)
+        ages = self._remember(reader, snapshot, choice)
+        verdict = judge(snapshot, choice, ages, ours)
         if pull and reader.until_merged:
             return judge_merge(pull, queue, verdict, ages.waiting)
         seen = timed(verdict.observation, verdict.watched, snapshot, reader.api.look.now() + reader.api.skew)
@@ -198,10 +200,10 @@ class ForgeProbe(Subscriber[CiTarget, ForgeMemory]):
             target = target.changed(earlier=None)
         return target.changed(required_only=True) if reader.until_merged and snapshot.required else target
 
-    def _remember(self, reader: Reader, snapshot: Snapshot) -> Ages:
+    def _remember(self, reader: Reader, snapshot: Snapshot, choice: CiTarget) -> Ages:
         api, commit, now = reader.api, reader.memory.commit, reader.api.look.now()
         before = (commit.timeline or Timeline(now, now, now)).by_forge_clock(now, api.skew)
-        commit.timeline = timeline = before.after(snapshot, now, api.oldest)
+        commit.timeline = timeline = before.after(counted(snapshot, choice), now, api.oldest)
         commit.runs = digest(repr(sorted(unit.key for unit in snapshot.units)))
         runs = (unit.link for unit in snapshot.units if unit.kind == "run")
         commit.link = snapshot.pull.link if snapshot.pull else next(runs, "")

@@ -46,7 +46,7 @@ class Unit:
     if_stuck: Result | None = None
     # Why it is left out, if not for its event.
     excuse: str = ""
-    # The workflow's own name, where its runs go by another.
+    # The workflow's own name, where its runs go by another; or the app of an outside check.
     workflow: str = ""
     # An unfinished run's jobs that have no check yet. None if they are not known.
     upcoming: tuple[str, ...] | None = ()

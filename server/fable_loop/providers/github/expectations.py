@@ -84,11 +84,7 @@ class Expectations:
         for event in (*PULL_EVENTS, "push") if memory.pr else ("push",):
             if len(passed := self._learned.get(event, History()).passed) >= history.FEWEST:
                 return passed
-        # Where workflows run but have no past, the base branch's head shows whether anything else reports.
-        base = memory.rules.head if memory.pr and memory.commit.has_runs and not self._has_past else ""
-        if base and not (await self._statuses_of(base) or await self._apps_checks_of(base)):
-            return []
-        # With outside CI alone, there are no runs to name them.
+        # Too few runs name them, as with outside CI alone.
         path = f"{reader.root}/commits?sha={memory.sha}&per_page={history.RECENT + 1}"
         return [
             each.sha for each in await reader.api.optional(path, list[shapes.Commit]) or () if each.sha != memory.sha
@@ -122,10 +118,6 @@ class Expectations:
             commit.reported_before = [check.name for check in checks if not check.is_skipped]
             commit.reported_before += [status.context for status in statuses]
         return [each for each in absent if commit.reported_before and each.name not in commit.reported_before]
-
-    @property
-    def _has_past(self) -> bool:
-        return any(past.passed for past in self._learned.values())
 
     @property
     def _learned(self) -> dict[str, History]:

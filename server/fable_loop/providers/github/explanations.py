@@ -86,7 +86,7 @@ class Explanations:
                 continue
             if creator := status.creator or await self._creator_of(status):
                 is_another = creator.type == "User" or pin in logins.values()
-                facts.posters[status.context] = logins.get(creator.login, 0 if is_another else status.app or None)
+                facts.posters[status.context] = logins.get(creator.login, 0 if is_another else status.app)
 
     async def _creator_of(self, status: shapes.Status) -> shapes.Account | None:
         path = f"{self.reader.root}/commits/{self.reader.memory.sha}/statuses"

@@ -17,7 +17,6 @@ class Rules(Memory):
     checks: list[tuple[str, int | None]] = []
     workflows: list[str] = []
     complete: bool = True
-    head: str = ""
 
 
 class Rollup(Memory):

@@ -1,6 +1,7 @@
 """A commit's CI on GitHub, as one snapshot."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import quote as escape
 
@@ -101,23 +102,26 @@ class GitHubReader(RepositoryReader):
 
     async def _on_trial_merge(self, pull: Pull, found: Sequence[Unit], *, lazily: bool) -> tuple[Unit, ...]:
         """A few systems report there. It is read before a green, or if the head's reports fall short."""
-        names = {unit.name for unit in leaves(found)}
-        falls_short = not found or any(name not in names for name, _ in (await self.rules()).checks)
-        is_due = self.confirming or self.memory.commit.trial_reports or (falls_short and not having("running", found))
+        present = [unit for top in found for unit in (top, *top.jobs)]
+        wanted = (*self.target.checks, *(name for name, _ in (await self.rules()).checks))
+        lacks_one = not all(any(answers_to(name, unit) for unit in present) for name in wanted)
+        is_settled_short = (lacks_one or not found) and not having("running", found)
+        is_due = self.confirming or self.memory.commit.trial_reports or is_settled_short
         if not (is_due and pull.state == "open" and pull.trial.isalnum()):
             return ()
-        reported = await self._statuses_of_merge(f"{self.root}/commits/{pull.trial}", lazily)
+        reported = await self._reports_on_merge(f"{self.root}/commits/{pull.trial}", lacks_one and bool(found), lazily)
         self.memory.commit.trial_reports |= bool(reported)
         return tuple(replace(unit, parent="trial merge") for unit in reported)
 
-    async def _statuses_of_merge(self, path: str, lazily: bool) -> list[Unit]:
-        try:
-            statuses = whole(await self.api.pages(f"{path}/status", Listing[shapes.Status], lazily=lazily))
-        except Denied:
-            return []
-        reported = units.outside_units(Facts(GitHubCommit(), statuses=statuses))
+    async def _reports_on_merge(self, path: str, with_checks: bool, lazily: bool) -> list[Unit]:
+        facts = Facts(GitHubCommit())
+        with suppress(Denied):
+            facts.statuses = whole(await self.api.pages(f"{path}/status", Listing[shapes.Status], lazily=lazily))
+            if with_checks:
+                facts.checks = whole(await self.api.pages(f"{path}/check-runs", Listing[shapes.Check], lazily=lazily))
+        reported = units.outside_units(facts)
         # After a push, it can still be the merge of the previous head. If that is unknown, only bad news counts.
-        merge = await self.api.optional(f"{path}?per_page=1", shapes.Merge, lazily=lazily) if statuses else None
+        merge = await self.api.optional(f"{path}?per_page=1", shapes.Merge, lazily=lazily) if reported else None
         if not (merge and merge.parents):
             return [unit for unit in reported if not unit.passes]
         return reported if self.memory.sha in (parent.sha for parent in merge.parents) else []

@@ -247,5 +247,4 @@ class RepositoryReader(Reader):
             checks=[(check.context, check.app_id if (check.app_id or 0) > 0 else None) for check in checks],
             workflows=[file.path for each in parameters for file in each.workflows],
             complete=bool(branch and pages),
-            head=branch.commit.sha if branch and branch.commit else "",
         )

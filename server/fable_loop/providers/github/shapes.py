@@ -167,10 +167,9 @@ class Status(Item):
 
     @property
     def app(self) -> int | None:
-        """A guess at who posted it: an app, or 0 for a person. An app with no logo shows its owner's avatar."""
-        if found := re.search(r"\.githubusercontent\.com/in/(\d{1,18})", self.avatar_url or ""):
-            return int(found[1])
-        return 0 if re.search(r"\.githubusercontent\.com/(oa|u)/(?!41898282\b)", self.avatar_url or "") else None
+        """An app's logo is served under its id. Any other avatar says nothing: an app with none shows its owner's."""
+        found = re.search(r"\.githubusercontent\.com/in/(\d{1,18})", self.avatar_url or "")
+        return int(found[1]) if found else None
 
 
 class Annotation(Shape):

@@ -193,7 +193,7 @@ def _approval(gate: Gate) -> str:
 def _outside(check: Check, namesakes: Sequence[Check]) -> Unit:
     unit, output = check_unit(check), check.output
     says = ": ".join(filter(None, (output.title, output.summary))) if output else ""
-    unit = replace(unit, link=check.details_url or unit.link, says=says)
+    unit = replace(unit, link=check.details_url or unit.link, says=says, workflow=check.app.slug if check.app else "")
     if unit.result == "blocked":
         return replace(unit, why="asks a person to act at its link")
     unfinished = (other for other in namesakes if other.status != "completed")
