@@ -18,6 +18,7 @@ from fable_loop.api.wiring import worker_on
 from fable_loop.config.paths import Paths
 from fable_loop.core.errors import Refusal, StoreError
 from fable_loop.core.permit import DEFAULT_TOKEN
+from fable_loop.monitors.launch import stop_worker
 from fable_loop.providers.registry import read_definition
 from fable_loop.render.monitor import created_text
 from fable_loop.store.database import Database, Unreachable
@@ -300,6 +301,20 @@ async def test_a_worker_that_was_asked_to_stop_is_told_from_one_that_ended(tmp_p
         async with worker(tmp_path, on("a")):
             pass
         assert not store.worker_lease.holder().must_stop
+
+
+@pytest.mark.real_time
+async def test_a_worker_that_a_server_started_leaves_its_monitors_to_a_resident_one(tmp_path, on):
+    async with fake_job("running") as job, open_service(tmp_path, on("a")) as service:
+        try:
+            await Rig(service).monitor(job.definition(), every="1s", repeat=False)
+            stand_in = service.store.worker_lease.holder()
+            async with worker(tmp_path, on("a")):
+                await eventually(lambda: stand_in.pid not in service.store.leases.live_processes())
+                sent = len(job.requests)
+                await eventually(lambda: len(job.requests) > sent)
+        finally:
+            stop_worker(service.store)
 
 
 async def test_a_stretch_ends_after_a_look_and_the_next_leaves_no_gap(tmp_path, on):

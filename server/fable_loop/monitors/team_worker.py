@@ -110,6 +110,9 @@ class TeamWorker(Worker):
             return Ending.CLOCK_SET_BACK
         if now > self._beat_at + HEARTBEAT - TICK:
             self._beat()
+            # A server starts one whenever the others seem dead, as they do just after an outage.
+            if not self._resident and (best := self._workers.holder()) and best.owner != store.leases.owner:
+                return Ending.OUTRANKED
             if retried := self._queue.retry_stalled(EXPIRY):
                 _log.info("%d jobs of a silent worker are queued again.", retried)
         for channel in due_channels(self._outbox, now):

@@ -45,10 +45,12 @@ class TeamWorkers(WorkerLease):
         self._database.run("UPDATE workers SET must_stop = 1 WHERE host = ?", self._database.machine)
 
     def _best(self, test: str, *values: str) -> Holder | None:
-        """One that stays, or else one that is alive, or else the last that was."""
+        """The highest of those that stay, on which all agree; or else one that is alive, or the last that was."""
         rows = self._database.all(f"{HOLDERS.format('workers')} WHERE {test} ORDER BY 4 DESC LIMIT 20", *values)
-        holders = map(self._holder_of, rows)
-        return max(holders, key=lambda each: (each.alive and not each.must_stop, each.alive), default=None)
+        holders = [self._holder_of(row) for row in rows]
+        if staying := [each for each in holders if each.is_staying]:
+            return max(staying, key=lambda each: (each.rank, each.owner))
+        return max(holders, key=lambda each: each.alive, default=None)
 
 
 def worker_lease_of(database: Database, wall: Callable[[], float]) -> WorkerLease:

@@ -26,10 +26,17 @@ class Holder:
     pid: int | None
     alive: bool
 
+    @property
+    def is_staying(self) -> bool:
+        return self.alive and not self.must_stop
+
+    @property
+    def rank(self) -> tuple[list[int], bool]:
+        return _release(self.version), self.resident
+
     def outranks(self, *, resident: bool) -> bool:
         """Whether a worker of this release must leave the lease to it."""
-        is_staying = self.alive and not self.must_stop
-        return is_staying and (_release(self.version), self.resident) >= (_release(__version__), resident)
+        return self.is_staying and self.rank >= (_release(__version__), resident)
 
 
 class WorkerLease:
