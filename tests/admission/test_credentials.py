@@ -10,6 +10,7 @@ from fable_loop.admission.policy import NeedsGrant, withdrawn
 from fable_loop.admission.secrets import Secrets
 from fable_loop.config.settings import Config
 from fable_loop.core.errors import Refusal
+from fable_loop.providers.registry import read_definition
 from tests.admission.asking import command, http
 
 API = "https://api.example.com"
@@ -33,6 +34,8 @@ WRITTEN = [
     http(f"{API}/?access_token=hunter"),
     http(f"{API}/?id=7&key={KEY}"),
     http(f"{API}/?key=hunter-secret"),
+    http(f"{API}/?key=hunter2"),
+    http(f"{API}/?id=7&Auth=hunter!&x=1"),
     http(API, Authentication=KEY),
     command(f"curl --user=me:hunter {API}"),
     command(f"curl --oauth2-bearer hunter {API}"),
@@ -72,6 +75,7 @@ ORDINARY = [
     http(f"{API}/?appid=570&app_id=com.example.shop&appId=123e4567-e89b-12d3-a456-426614174000"),
     http(f"{API}/?key=PROJ-12&code=US"),
     http(f"{API}/?code=TOKEN_EXPIRED"),
+    http(f"{API}/?key=status&code=E1234&auth=basic&sort_key=field1&key=v2"),
     http(f"{API}/?key=reports/2024/summary.csv&code=INTERNAL_ERROR"),
     http(f"{API}/?key=nightly-build-2024&project_key=com.example:shop"),
     http(f"{API}/commits/9f86d081884c7d659a2feaa0c55ad015a3bf4f1b?page_token={KEY}&v=1.2.3"),
@@ -120,6 +124,29 @@ def test_what_outlives_the_process_is_refused_with_the_fix_and_without_the_value
 def test_ordinary_values_stay_and_may_be_monitored(desk, probe):
     given, permit = desk.admit(probe, vouched=True, unattended=True)
     assert take_out(given, permit, Secrets(desk.environ)) == (given, permit)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"headers": "X-Master-Key: hunter2"},
+        {"headers": ["X-Master-Key: hunter2"]},
+        {"headers": [["X-Master-Key", "hunter2"]]},
+        {"headers": {"X-Master-Key: hunter2": ""}},
+        {"headers": {"Bearer hunter": ""}},
+        {"headers": {"X-Master-Key: hunter2": None}},
+        {"headers": {"X-Master-Key": ["hunter2"]}},
+        {"headers": {"X-Master-Key": "hunter2\0"}},
+        {"X-Master-Key: hunter2": ""},
+        {"url": "https://me:hunter2/x@example.com/"},
+        {"url": [f"{API}/?key=hunter2"]},
+    ],
+    ids=str,
+)
+def test_an_error_names_what_is_malformed_without_repeating_its_secret(wrong):
+    with pytest.raises(Refusal, match=r"headers|url|X-Master-Key") as refusal:
+        read_definition({"probe": {"type": "http", "url": API, **wrong}, "budget": {"timeout": 9}})
+    assert "hunter" not in str(refusal.value)
 
 
 def test_a_grant_is_asked_for_and_kept_without_the_credential(desk):

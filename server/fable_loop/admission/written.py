@@ -11,6 +11,10 @@ _PAIRS = (
     re.compile(r"\"(?P<name>[\w.-]{1,80}+)\"\s{0,9}:\s{0,9}\"(?P<value>(?:[^\"\\\0]|\\.)++)"),
     re.compile(r"<(?P<name>[\w:.-]{1,80}+)>(?P<value>[^<\0]++)(?=</)"),
 )
+# One unbroken word that is no name, number or constant, under a name that a query uses for logging in.
+_SHORT_KEY = re.compile(
+    r"[?&](?i:key|code|auth|sig|pat|jwt|session|x[_-]\w+[_-]key)=(?=[^&]*[a-z])(?=[^&]*[\d!*@+])[A-Za-z\d!*@+%]{5,}"
+)
 _APP_ID = re.compile(r"app[_-]?id", re.IGNORECASE)
 _USER_ALONE = re.compile(r"^\w+://(?P<value>[^/?#:@]++)(?=:?@)")
 _PASSWORD = re.compile(r"^\w+://[^/?#:]*+:(?P<value>[^/?#]+)(?=@)")
@@ -74,6 +78,8 @@ def _mask_flags(line: str, start: str, gap: str, character: str, mask: Mask) -> 
 
 def _is_named_secret(found: re.Match[str]) -> bool:
     name, value = found.group("name", "value")
+    if _SHORT_KEY.fullmatch(found.string, max(0, found.start() - 1), found.end()):
+        return True
     # Several APIs call their key so. An application's real id is a number, a name or a UUID.
     return holds_secret(name, value) or (bool(_APP_ID.fullmatch(name)) and is_generated(value))
 

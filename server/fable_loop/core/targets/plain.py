@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from fable_loop.core.addresses import is_loopback, port_of
-from fable_loop.core.model import Text
+from fable_loop.core.model import Text, name_in
 from fable_loop.core.targets.base import Since, Target
 
 
@@ -23,7 +23,7 @@ Word = Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$"), BeforeVa
 def _variable_names(variables: dict[str, str]) -> dict[str, str]:
     for name in variables:
         if not re.fullmatch(r"[A-Za-z_]\w{0,200}", name, re.ASCII):
-            raise ValueError(f"{name[:60]!r} is not a variable's name")
+            raise ValueError(f"{name_in(name)[:60]!r} is not a variable's name")
     return variables
 
 
@@ -68,8 +68,12 @@ class HttpTarget(Target):
     @classmethod
     def _web_address(cls, url: str) -> str:
         url = _with_scheme(url.strip())
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        try:
+            is_whole = (parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            # Its message quotes what it took for the port, which may be the start of a password.
+            raise ValueError("has an invalid host or port; in a password, percent-encode / ? # [ and ]") from None
+        if not is_whole:
             raise ValueError("must be a whole http:// or https:// address")
         if re.search(r"[\x00-\x1f\x7f]", url) or re.search(r"[\s\\$]", parts.netloc.rpartition("@")[2]):
             raise ValueError("has a control character, or a host that is not a plain name")
@@ -86,7 +90,7 @@ class HttpTarget(Target):
         tidy = {name.strip(): value.strip() for name, value in headers.items()}
         for name, value in tidy.items():
             if not re.fullmatch(r"[A-Za-z0-9_.-]+", name) or re.search(r"[\r\n]", value):
-                raise ValueError(f"{name!r} must be a plain name with a value of one line")
+                raise ValueError(f"{name_in(name)!r} must be a plain name with a value of one line")
         return tidy
 
     @field_validator("body", mode="before")
