@@ -56,6 +56,19 @@ async def test_not_seeing_it_is_kept_apart_from_its_being_down(home, answer, bud
         assert rig.titles(monitor) == [title]
 
 
+@pytest.mark.parametrize("kind", ["all", "first"])
+@pytest.mark.parametrize("budget", [{"timeout": "20s"}, {"timeout": "10m"}], ids=str)
+@pytest.mark.parametrize(
+    ("script", "title"), [((503,), "CANNOT SEE"), (("running", 503), "CANNOT SEE"), ((503, "running"), "NOT MET")]
+)
+async def test_a_group_is_not_seen_while_a_member_is_not(home, kind, budget, script, title):
+    async with fake_job(*script) as odd, fake_job("running") as job, watching(home) as rig:
+        members = [{part: each.definition()[part] for part in ("probe", "states")} for each in (job, odd)]
+        monitor = await rig.monitor({"probe": {"type": kind, "of": members}, "budget": budget}, every="1h", repeat=True)
+        await rig.after_runs(monitor, 1)
+        assert rig.titles(monitor) == [title]
+
+
 async def test_on_request_it_tells_every_time(home):
     async with fake_job("done", "done", "failed") as job, watching(home) as rig:
         monitor = await rig.monitor(job.definition(), every="5s", repeat=True, every_time=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fable_loop.core.observation import Observation
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import StopReason
+from fable_loop.core.transports import MEMBER_UNSEEN
 
 # Reasons that speak of a member's own wait, and would be untrue of the group's.
 _AS_SEEN_BY_THE_GROUP: dict[StopReason | None, StopReason] = {
@@ -61,14 +62,16 @@ def decider(kind: str, members: Sequence[Standing]) -> int | None:
 def judge_group(kind: str, members: Sequence[Standing], now: float) -> Observation:
     states = [member.state for member in members]
     shown = f"{sum(state.outcome == 'success' for state in states)} of {len(states)} succeeded"
-    deciding = decider(kind, members)
+    is_blind = any(each.is_unseen and (each.errors or each.elapsed(now) > _FIRST_LOOKS) for each in states)
+    deciding, transport = decider(kind, members), MEMBER_UNSEEN if is_blind else "read"
     if deciding is None or not members[deciding].finished or awaits_first_looks(kind, members, now):
         moves = f"{sum(state.moves for state in states)} changes seen" if any(state.moves for state in states) else ""
         is_running = all(state.running or state.stop_reason for state in states)
-        return Observation("pending", shown, "read", progress=moves, running=is_running)
+        return Observation("pending", shown, transport, progress=moves, running=is_running)
     ending = states[deciding]
     if ending.outcome == "success":
         return Observation("success", shown, "read")
     if ending.outcome == "failure":
         return Observation("terminal_failure", shown, "read")
-    return Observation("unknown", shown, "read", stop=_AS_SEEN_BY_THE_GROUP.get(ending.stop_reason, ending.stop_reason))
+    reason = _AS_SEEN_BY_THE_GROUP.get(ending.stop_reason, ending.stop_reason)
+    return Observation("unknown", shown, transport, stop=reason)

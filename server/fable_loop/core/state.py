@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fable_loop.core.observation import Classification
 from fable_loop.core.stops import Outcome, StopReason
+from fable_loop.core.transports import MEMBER_UNSEEN, TIMEOUT
 
 
 @dataclass
@@ -76,6 +77,13 @@ class LoopState:
     stop_reason: StopReason | None = None
     outcome: Outcome = "running"
     stopped_at: float | None = None
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether its latest looks have shown nothing of the target."""
+        # The last look before a deadline is often cut short by it, which says nothing of the target.
+        failing_looks = self.errors_in_row > (self.transport == TIMEOUT)
+        return self.value is None or failing_looks or self.transport == MEMBER_UNSEEN
 
     def elapsed(self, now: float) -> float:
         if self.started_at is None:

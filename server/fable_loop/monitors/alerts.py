@@ -9,7 +9,6 @@ from fable_loop.core.monitor_state import Condition, Kind, MonitorState, Plan
 from fable_loop.core.state import LoopState
 from fable_loop.core.stops import OUTCOMES, StopReason
 from fable_loop.core.targets.ci import CiTarget
-from fable_loop.core.transports import TIMEOUT
 from fable_loop.monitors.planning import budget_left
 from fable_loop.monitors.schedule import next_run, runs_between
 from fable_loop.providers.registry import target_model
@@ -86,10 +85,7 @@ def condition_of(loop: LoopState) -> Condition:
         return "passing" if loop.outcome == "success" else "failing"
     if loop.outcome == "cancelled":
         return "cancelled"
-    # The last look before a deadline is often cut short by it, which says nothing of the target.
-    failing_looks = loop.errors_in_row > (loop.transport == TIMEOUT)
-    unreached = loop.value is None or failing_looks
-    return "unseen" if loop.outcome == "error" or loop.stop_reason == "rate_limited" or unreached else "unmet"
+    return "unseen" if loop.outcome == "error" or loop.stop_reason == "rate_limited" or loop.is_unseen else "unmet"
 
 
 def _showed_nothing(loop: LoopState) -> bool:
