@@ -18,6 +18,25 @@ UP, JOB = {"success": [200]}, {"preset": "http-202"}
 ALL_DONE = {"field": "jobs[].status", "success": ["done"], "pending": ["running"], "failure": ["failed"]}
 MET, FAILED = "condition_met", "terminal_failure"
 PASSWORD_FORM = '<form method="post"><input name="u"><input type="password" name="p"></form>'
+TEXTS = {
+    "id=7&status=failed&reason=no+room": FAILED,
+    "id=7&error=no%20room": FAILED,
+    "id=7&status=running": "deadline",
+    "job=7 state=cancelled by=ann": "target_cancelled",
+    "Job 7\r\nStatus: Failed\r\nTook: 3s": FAILED,
+    "Job 7 has failed after 3 attempts. " + "See the log. " * 300: FAILED,
+    "Traceback (most recent call last):\n" + "  File x\n" * 300: FAILED,
+    "reading\nwriting\nERROR no room": FAILED,
+    "Something went wrong": FAILED,
+    "id=7&status=done&error=&failed=0": MET,
+    "status=ok&errors=0": MET,
+    "No tests failed.": MET,
+    "Status: complete\nErrors: none": MET,
+    "Attempt 1 failed: no room\nDone": MET,
+    "id,status\n1,done\n2,failed": MET,
+    "Error handling guide\n" + "Read on.\nerror: an example\n" * 300: MET,
+}
+SHELL = '<div id="root"></div><noscript>Turn on JavaScript</noscript><script src="/main.js"></script>'
 
 
 def page(body, title="Acme"):
@@ -100,6 +119,14 @@ async def watch(home, *script, timeout=60, **parts):
         ({"status": "done", "error": {"code": 0, "message": "Connection refused"}}, FAILED),
         ({"status": "done", "failure_reason": "FAILURE_REASON_UNSPECIFIED", "error_msg": "request succeeded"}, MET),
         ({"status": "done", "result": {"error": 0.05, "errors": [{"row": 4}, {"severity": "warning"}]}}, MET),
+        ({"id": 7, "statusDetail": "Failed"}, FAILED),
+        ({"status": "done", "jobResult": "FAILURE"}, FAILED),
+        ({"id": 7, "disposition": "FAILED"}, FAILED),
+        ({"status_message": "The export failed because there is no room left on the device that holds it"}, FAILED),
+        ({"status": "done", "statusDetail": "Processing", "statusMessage": "Retried 2 failed uploads, all well"}, MET),
+        ({"id": 7, "statusText": "Your file is at /a.csv", "last_result": "failed"}, MET),
+        *(((200, {}, text.encode()), reason) for text, reason in TEXTS.items()),
+        (page('<a href="/go"><img src="g.png"> Continue with Google</a>'), "probe_error"),
         (204, MET),
         ((303, {"Location": "/results/42"}), MET),
         ({"error": None, "errors": [], "rows": 3}, MET),
@@ -162,6 +189,13 @@ async def test_what_stands_beside_a_success_can_contradict_it(tmp_path, states, 
         ("/en/", page(f"<header>{PASSWORD_FORM}</header><h1>Shop</h1>"), MET),
         ("/home", page('<form><input name="q"><button>Search</button></form><button>Log in</button>'), MET),
         ("/docs", page("<h1>How to add login to your app</h1>"), MET),
+        ("/gate?next=/jobs/42", page(SHELL), "probe_error"),
+        ("/gate?rd=%2Fjobs%2F42", page('<h1>Acme</h1><a href="/oauth2/start">Go on</a>'), "probe_error"),
+        ("/gate", page("<h1>Acme</h1><button>Sign in with Okta</button>"), "probe_error"),
+        ("/#/login", page(SHELL), "probe_error"),
+        ("/app", page(SHELL), MET),
+        ("/en?from=/jobs/42", page("<h1>Dashboard</h1>"), MET),
+        ("/shop", page(f"<p>{'Fine shoes. ' * 30}</p><button>Sign in with Google</button>"), MET),
         ("/settings", page(f"{PASSWORD_FORM}<button>Sign out</button>"), MET),
         ("/docs/oauth2/login-tips", page("<h1>Tips</h1>"), MET),
     ],
@@ -170,6 +204,21 @@ async def test_what_stands_beside_a_success_can_contradict_it(tmp_path, states, 
 async def test_a_redirect_to_a_sign_in_is_told_from_one_to_the_app(tmp_path, path, answer, reason):
     _, record, text = await watch(tmp_path, (307, {"Location": path}), answer, states=UP)
     assert (record["stop_reason"], "list 307 in success" in text) == (reason, reason != MET)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "reason"),
+    [
+        ("/start", SHELL, "probe_error"),
+        ("/jobs/42", "Redirecting…<script>location = '/authorize'</script>", "probe_error"),
+        ("/jobs/42", SHELL, MET),
+        ("/start", f"<h1>Dashboard</h1>{SHELL}", MET),
+    ],
+)
+async def test_a_bare_page_at_another_origin_is_a_sign_in_unless_the_app_has_moved(tmp_path, path, body, reason):
+    async with fake_job(page(body)) as other:
+        _, record, _ = await watch(tmp_path, (302, {"Location": other.url.replace("/jobs/42", path)}), states=UP)
+    assert record["stop_reason"] == reason
 
 
 @pytest.mark.parametrize(("answer", "status"), [((302, {"Location": "/login"}), 302), (page(PASSWORD_FORM), 200)])
@@ -185,9 +234,9 @@ async def test_one_odd_page_is_no_change_and_a_real_one_is_confirmed_soon(tmp_pa
     assert job.times[-1] - job.times[-2] <= 2
 
 
-def jobs(*statuses, link=None, **more):
+def jobs(*statuses, link=None, headers=None, **more):
     body = json.dumps({"jobs": [{"status": status} for status in statuses], **more}).encode()
-    return 200, {"Link": f'</first>; rel="first", <{link}>; rel="next"'} if link else {}, body
+    return 200, {"Link": f'</first>; rel="first", <{link}>; rel="next"'} if link else headers or {}, body
 
 
 @pytest.mark.parametrize(
@@ -203,11 +252,27 @@ def jobs(*statuses, link=None, **more):
         ([jobs("done", page=1, total_pages=3)], "budget_exhausted"),
         ([jobs("done", page=1, totalPages=1)], MET),
         ([jobs("done", next_cursor="abc", has_more=False)], MET),
+        *(([jobs("done", **{key: 2})], "budget_exhausted") for key in ("total_count", "total", "count", "totalJobs")),
+        ([jobs("done", has_more=True)], "budget_exhausted"),
+        ([jobs("done", meta={"pagination": {"total": "2"}})], "budget_exhausted"),
+        ([jobs("done", headers={"X-Total": "2"})], "budget_exhausted"),
+        ([jobs("done", headers={"X-Next-Page": "2"}), jobs("failed", headers={"X-Next-Page": ""})], FAILED),
+        ([jobs("done", headers={"X-Next-Page": "2"}), jobs("done", headers={"X-Next-Page": "", "X-Total": "2"})], MET),
+        ([jobs("done", headers={"X-Next-Page": "2"})] * 2, "budget_exhausted"),
+        ([jobs("done", link="second", total=2), jobs("done", total=2)], MET),
+        ([jobs("done", "done", total_count=2, headers={"X-Total-Count": "2"})], MET),
+        ([jobs("done", id=7, total=500, total_bytes=9, retry_count=3, logs={"has_more": True})], MET),
     ],
 )
 async def test_a_list_is_judged_only_with_all_its_pages(tmp_path, pages, reason):
     _, record, _ = await watch(tmp_path, *pages, states=ALL_DONE, budget={"timeout": 60, "max_polls": 1})
     assert (record["stop_reason"], record["requests"]) == (reason, len(pages))
+
+
+@pytest.mark.parametrize(("test", "reason"), [("length(a.jobs) > `0`", MET), ("length(a.jobs) < `2`", "unknown_state")])
+async def test_part_of_a_list_meets_only_what_the_rest_cannot_undo(tmp_path, test, reason):
+    _, record, _ = await watch(tmp_path, {"a": {"jobs": [1], "total": 9}}, states={"require": test})
+    assert record["stop_reason"] == reason
 
 
 async def test_pages_are_read_within_the_budget(tmp_path):

@@ -23,7 +23,7 @@ _MAX_CONTAINERS = 500_000
 _NO_WEB_CHARSETS = ("punycode", "idna", "utf-7", "unicode-escape", "raw-unicode-escape")
 # Byte-order marks and white space, in any Unicode encoding.
 _BEFORE_JSON = b"\xef\xbb\xbf\xfe\xff\x00 \t\r\n"
-_MAX_ROW = 64 * 1024
+_MAX_ROW, _SHORT_TEXT = 64 * 1024, 2000
 _ROWS = re.compile(rb'\{[^\n]*\}\r?\n\{|\[(?![\s{\["])[^\n\]]*\] ')
 _XML = re.compile(rb"[\xef\xbb\xbf\xfe\xff\s]*<(?:\?xml|[A-Za-z_])")
 
@@ -97,7 +97,7 @@ class Content:
 
     @cached_property
     def any_document(self) -> Any:
-        """JSON or XML as data, a few words as they are, and None for a page or a file."""
+        """JSON or XML as data, a short text as it is, and of a longer one its first line."""
         if self.looks_like_json and not self.is_cut:
             try:
                 return self.document
@@ -110,7 +110,8 @@ class Content:
             raise Unreadable(f"The body is over {MAX_BODY // 2**20} MB.")
         if _XML.match(self.data[:1000].replace(b"\0", b"")):
             return _parse_xml(self.data)
-        return self.data.decode(errors="replace").strip() if len(self.data) < 200 else None
+        text = self.data[:_SHORT_TEXT].decode("utf-8-sig", errors="replace").strip()
+        return text if len(self.data) <= _SHORT_TEXT else text.partition("\n")[0]
 
     @cached_property
     def document_if_any(self) -> Any:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from urllib.parse import unquote_plus
 
 from fable_loop.core.observation import WORST_FIRST, Classification
 from fable_loop.core.states import States
@@ -27,10 +28,19 @@ _WORDS: dict[Classification, re.Pattern[str]] = {
     ),
 }
 # Prose of any length that begins so tells of a failure.
-_TELLS_FAILURE = re.compile(r"\s*(?:(?:\w*(?:error|exception)|(?:\w+ )?failed|fatal): |traceback \()", re.IGNORECASE)
+_TELLS_FAILURE = re.compile(
+    r"\W*(?:(?:[\w.]*(?:error|exception)|fatal): |traceback \(|(?-i:ERROR|FATAL|FAILED)\s|could not |unable to "
+    r"|something went wrong|an? (?:\w+ )?error (?:has )?occurred"
+    r"|(?:[\w#'\"-]+ ){0,4}(?<!not )(?:failed|crashed|timed out)"
+    r"(?:$|[.:!,]| [(-]| (?:to|with|because|due|after|at|on|while|during)\b))",
+    re.IGNORECASE,
+)
+# A field of a form, or a line such as "status: failed".
+_PAIR = re.compile(r"(?:^|[&;]|\s(?=\w+=))([A-Za-z][\w.-]*)(?:=|: +)(.*?)(?=$|[&;]|\s\w+=)", re.MULTILINE)
+_ROW = re.compile(r"\S[,\t]\S")
 _DENIES_FAILURE = re.compile(
     r"\b(?:no|0|zero|without) (?:errors?|failures?|failed)\b(?: \w+)?|\b(?:errors|failures|failed) ?[:=] ?0\b"
-    r"|\berror.free\b",
+    r"|\berror.free\b|\b(?:errors?|failures?|failed) ?[:=] ?(?:none|null)$|\b(?:no \w+|nothing|none) failed",
     re.IGNORECASE,
 )
 # The title of what a job made, such as "Error handling guide". "Error generating report" is none.
@@ -52,9 +62,11 @@ _PLACE = re.compile(r"(?:\w+:/)?/\S+|[\w/-]+\.(?:csv|jsonl?|log|txt|err|xml|html
 # A server says these of itself, where a job would say that it has failed. It may yet recover.
 _UNWELL = re.compile(r"error|fail|down|unhealthy|starting|initiali[sz]ing|notready")
 _JOB = r"(?:job|task|step|operation|run|runtime|execution|build|provisioning|processing|export|import|request)"
-_STATE = re.compile(r".*(?:status|state|phase)|conclusion|outcome|result|verdict|stage|resultcode")
+_VERDICT = r"(?:status|state|phase|conclusion|outcome|result|verdict)"
+_ITS_WORDS = r"(?:details?|message|msg|text|reason|description|code|name|label)?"
+_STATE = re.compile(rf".*{_VERDICT}{_ITS_WORDS}|stage")
 _JOB_STATE = re.compile(rf"{_JOB}?(?:status|state|phase)|conclusion")
-_PART_STATE = re.compile(rf"(?!(?:{_JOB}|result|final|overall|exit)(?:status|state|phase)).+(?:status|state|phase)")
+_PART_STATE = re.compile(rf"(?!(?:{_JOB}|result|final|overall|exit){_VERDICT}).+{_VERDICT}{_ITS_WORDS}")
 _JOB_PART = re.compile(rf"{_JOB}s?|{_JOB_STATE.pattern}")
 # Its past, and what it was asked to do.
 _NOT_ITS_STATE = re.compile(r"last|prev|prior|old|desired|expected|target|(?:input|config|option|setting|param)s?$")
@@ -90,7 +102,7 @@ class Objection(NamedTuple):
 def in_job(states: States, document: Any) -> Objection | None:
     """For a job's status, whose shape is not known: any state in it must be a good one."""
     if isinstance(document, str):
-        return _worst([Objection(_meaning_of_message(states, document) or "success", "", document)])
+        return _in_text(states, document)
     if isinstance(document, list) and len(document) > 1:
         return _in_list(states, document)
     root = document[0] if isinstance(document, list) and document else document
@@ -144,6 +156,21 @@ def _is_aside(found: Objection) -> bool:
     return found.meaning == "pending" and not is_own
 
 
+def _in_text(states: States, text: str) -> Objection | None:
+    """Of several lines, the last or else the first tells how it went, unless they are rows of data."""
+    pairs = {key: unquote_plus(value.strip('\r"')) for key, value in _PAIR.findall(text)}
+    if objection := in_job(states, {key: int(v) if v.isdecimal() else v for key, v in pairs.items()}):
+        return objection
+    lines = text.splitlines() or [""]
+    if len(lines) == 1:
+        said = [(_meaning_of_message(states, text), text)] if "=" not in text.partition(" ")[0] else []
+    else:
+        said = [(meaning_of_word(states, line), line) for line in (lines[-1], lines[0]) if not _ROW.search(line)]
+    return _worst(
+        [Objection(means, "", line) for means, line in said if means and not _ABOUT_ERRORS.fullmatch(line)][:1]
+    )
+
+
 def _in_list(states: States, items: list[Any]) -> Objection | None:
     """It may be of tasks, or be the job's data, such as orders of which some are shipped and some cancelled."""
     found = [each for n, item in enumerate(items) for each in _within(states, item, f"[{n}]", 0, is_job=True)]
@@ -155,9 +182,10 @@ def _hints(states: States, root: Any) -> Iterator[Objection]:
     """A reply that gives no state may still be a mere envelope around a message, a status code or a percentage."""
     for key, value in root.items() if isinstance(root, dict) and len(root) <= _ENVELOPE_FIELDS else ():
         name, number = _plain(key), value if isinstance(value, int | float) else -1
+        says_failed = _plain(value) in ("failed", "errored") and not _NOT_ITS_STATE.match(name)
         if name in ("message", "msg", "detail") and (means := _meaning_of_message(states, value)):
             yield Objection(means, key, value)
-        elif (name in ("code", "statuscode") and 400 <= number < 600) or _is_all_it_made(root, name):
+        elif (name in ("code", "statuscode") and 400 <= number < 600) or says_failed or _is_all_it_made(root, name):
             yield Objection("terminal_failure", key, value)
         elif re.fullmatch(r"progress|percent\w*", name) and 0 <= number < 100 and number != 1:
             yield Objection("pending", key, value)
@@ -218,7 +246,7 @@ def _field_meaning(states: States, name: str, value: Any, *, is_job: bool) -> Cl
         return "terminal_failure" if int(value) else None
     if _is_error(name, value):
         return "terminal_failure"
-    if not _STATE.fullmatch(name) or (name == "result" and _ABOUT_ERRORS.fullmatch(str(value)[:200])):
+    if not _STATE.fullmatch(name) or _ABOUT_ERRORS.fullmatch(str(value)[:200]):
         return None
     return _state_meaning(states, value, "unknown" if is_job and _JOB_STATE.fullmatch(name) else None)
 

@@ -1,8 +1,13 @@
 """A list that comes in pages. Judging the first alone would be a partial read."""
 
+import math
 import re
+from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
+from fable_loop.core.content import Content
+from fable_loop.core.http_rules import Reply
 from fable_loop.core.states import States
 
 _LINK = re.compile(r"<([^<>]*)>([^<]*)")
@@ -11,8 +16,13 @@ _OVER_A_LIST = re.compile(
     r"\[\s*(?:[]*?-]|\d*:\s*[]:-])|\b(?:length|sum|avg|m(?:ax|in)(?:_by)?|sort_by|map|contains)\("
 )
 _FIRST_OF = re.compile(r"[^(|]*\|\s*\[0\][\w.]*")
-_NEXT_KEY = re.compile(r"(?:@odata\.)?next_?(?:page)?_?(?:url|link|token|cursor)?|has_?(?:more|next_?page)", re.I)
-_PAGING_PARTS = ("links", "_links", "paging", "pagination", "meta")
+_AT_LEAST = re.compile(r"length\([^()]*\)\s*>=?\s*`\d+`|contains\([^()]*\)")
+_NEXT_KEY = re.compile(
+    r"(?:@odata\.)?next_?(?:page)?_?(?:url|link|token|cursor)?|has_?(?:more|next)_?(?:pages?)?|is_?truncated", re.I
+)
+_NEXT_HEADER = re.compile(r"x-next-(?:page|cursor|token)")
+_PAGING_PART = re.compile(r"_?links|paging|pagination|page_?(?:info)?|(?:response_|_)?meta(?:data)?|result_info", re.I)
+_OWN_KEYS = frozenset(("id", "currency", "processed", "progress"))
 
 
 def reads_whole_list(states: States) -> bool:
@@ -24,31 +34,78 @@ def wants_first_match(states: States) -> bool:
     return bool(states.field and not states.require and _FIRST_OF.fullmatch(states.field))
 
 
+def is_met_by_a_part(states: States) -> bool:
+    """As `length(runs) > `0`` is, which no further item can undo."""
+    return bool(_AT_LEAST.fullmatch(states.require or "")) and not _OVER_A_LIST.search(states.field or "")
+
+
 def linked_page(header: str) -> str | None:
     return next((url for url, parameters in _LINK.findall(header) if _NEXT.search(parameters)), None)
 
 
-def named_page(document: Any) -> Any:
-    """What the body says of a further page: its address, a token or just true. None on the last page."""
-    if not isinstance(document, dict):
-        return None
-    parts = [part for part in (document, *map(document.get, _PAGING_PARTS)) if isinstance(part, dict)]
-    said = {key: value for part in parts for key, value in part.items() if _NEXT_KEY.fullmatch(key)}
-    if not said and any(map(_counts_more_pages, parts)):
-        return True
-    if any(value is False for value in said.values()):
-        return None
-    named = {key: value.get("href") if isinstance(value, dict) else value for key, value in said.items()}
+def next_page(states: States, reply: Reply, content: Content) -> str | bool:
+    """Its address, or else whether there is one."""
+    headers, names = reply.headers, set(re.findall(r"\w+", f"{states.field} {states.require}"))
+    if linked := linked_page(headers.get("link", "")):
+        return linked
+    if (number := headers.get("x-next-page", "")).isdecimal():
+        # The same address again: it numbers its pages by some other name.
+        return (address := _with_page(reply.url, number)) == reply.url or address
+    fields = [field for part in _parts(content.last_page, names) for field in part.items()]
+    said = [(key, value) for key, value in fields if _NEXT_KEY.fullmatch(key)]
+    if said := [*said, *((key, value) for key, value in headers.items() if _NEXT_HEADER.fullmatch(key))]:
+        return _named_page(said)
+    # A service that links its pages knows best where they end, as its total may include what we may not see.
+    return content.earlier is None and _counts_more(content.last_page, headers, names)
+
+
+def _with_page(url: str, number: str) -> str:
+    parts = urlsplit(url)
+    others = [pair for pair in parts.query.split("&") if pair and not pair.startswith("page=")]
+    return parts._replace(query="&".join([*others, f"page={number}"])).geturl()
+
+
+def _parts(holder: Any, names: set[str]) -> Iterator[dict[str, Any]]:
+    """The objects on the way to the list that is judged, and what they hold about paging."""
+    if isinstance(holder, dict):
+        yield holder
+        for key, value in holder.items():
+            if key in names or _PAGING_PART.fullmatch(key):
+                yield from _parts(value, names)
+
+
+def _named_page(said: list[tuple[str, Any]]) -> str | bool:
+    if any(value is False for _, value in said):
+        return False
+    named = [(key, value.get("href") if isinstance(value, dict) else value) for key, value in said]
     # A bare "next" that is no address may mean anything.
-    pages = [value for key, value in named.items() if value and (key != "next" or is_address(value))]
-    return next(filter(is_address, pages), pages[0] if pages else None)
+    pages = [value for key, value in named if value and (key != "next" or _is_address(value))]
+    return next(filter(_is_address, pages), bool(pages))
 
 
-def _counts_more_pages(part: dict[str, Any]) -> bool:
-    numbers = {key.replace("_", "").lower(): value for key, value in part.items() if isinstance(value, int)}
-    page = numbers.get("page", numbers.get("currentpage"))
-    return page is not None and max(1, page) < numbers.get("totalpages", numbers.get("lastpage", 0))
+def _counts_more(document: Any, headers: Mapping[str, str], names: set[str]) -> bool:
+    parts = list(_parts(document, names))
+    lists = [document, *(value for part in parts for key, value in part.items() if key in names)]
+    held = max((len(each) for each in lists if isinstance(each, list)), default=math.inf)
+    # The total of an order or of a job's rows is not that of its list.
+    fields = [
+        field
+        for part in parts
+        for field in part.items()
+        if field[0] not in ("total", "count") or _OWN_KEYS.isdisjoint(part)
+    ]
+    numbers = {
+        re.sub(r"^x-(?:wp-|pagination-)?|^@odata|[\W_]", "", key.lower()): int(value)
+        for key, value in (*fields, *headers.items())
+        if isinstance(value, int | str) and re.fullmatch(r"[0-9]{1,15}", str(value))
+    }
+    page, last = numbers.get("page", numbers.get("currentpage", 1)), numbers.get("totalpages", numbers.get("lastpage"))
+    things = "|".join(("items|results|records|elements|entries", *(name.replace("_", "").lower() for name in names)))
+    totals = [
+        n for key, n in numbers.items() if re.fullmatch(rf"(?:total)?(?:{things})?s?count|total(?:{things})?", key)
+    ]
+    return max(1, page) < (last or 0) or max(totals, default=0) > held
 
 
-def is_address(value: Any) -> bool:
+def _is_address(value: Any) -> bool:
     return isinstance(value, str) and bool(re.match(r"https?://|[\w/.-]*\?\w", value))

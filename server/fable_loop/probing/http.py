@@ -73,7 +73,7 @@ class HttpProbe(Subscriber[HttpTarget, HttpMemory]):
 
     @cached_property
     def _is_paged(self) -> bool:
-        return self.target.method == "GET" and pagination.reads_whole_list(self._states)
+        return pagination.reads_whole_list(self._states)
 
     def topics(self, memory: HttpMemory) -> Topics:
         return topics_of_url(self.target.url)
@@ -221,12 +221,12 @@ class HttpProbe(Subscriber[HttpTarget, HttpMemory]):
         return Content(body, _encoding(reply), is_cut=reply.truncated)
 
     def _read_page(self, reply: Reply, content: Content) -> Observation | _Unfinished:
-        states, named = self._states, None
+        states = self._states
+        further: str | bool = False
         if self._is_paged and content.document_if_any is not None and not self._has_first_match(content):
-            named = pagination.named_page(content.last_page)
-            linked = pagination.linked_page(reply.headers.get("link", ""))
-            if linked or pagination.is_address(named):
-                return _Unfinished(linked or named, content.document)
+            further = pagination.next_page(states, reply, content)
+            if isinstance(further, str) and self.target.method == "GET":
+                return _Unfinished(further, content.document)
         seen = classify(self.definition, content, reply.status)
         is_problem = "application/problem+" in reply.headers.get("content-type", "").lower()
         if is_problem and seen.classification == "success" and states.is_job_status and is_good_code(reply.status):
@@ -235,7 +235,7 @@ class HttpProbe(Subscriber[HttpTarget, HttpMemory]):
             return _accepted(seen, states)
         if seen.classification != "success":
             return seen
-        if named:
+        if further and not pagination.is_met_by_a_part(states):
             return unknown("This is one page of a longer list, with no address for the next. Ask for a larger page.")
         return seen if seen.result or not (made := reply.location) else seen.changed(result=view(made))
 
