@@ -39,11 +39,16 @@ def is_newcomer(unit: Unit, earlier: EarlierResult) -> bool:
     return unit.kind != "run" and digest(unit.title) not in earlier.seen
 
 
-def continuing(target: CiTarget, loop: StoredLoop) -> CiTarget:
-    """The target with that loop's result, and with its subject if the caller named none."""
+def waited_on(target: CiTarget, loop: StoredLoop) -> tuple[CiTarget, ForgeMemory]:
+    """The target and memory of an earlier loop, which must be of the same forge."""
     if (kind := loop.given["probe"]["type"]) != target.type:
         raise Refusal(f"after: {loop.id} waited on something else, with a {kind} probe.")
-    before, memory = type(target).parse(loop.given["probe"]), ForgeMemory.model_validate(loop.memory)
+    return type(target).parse(loop.given["probe"]), ForgeMemory.model_validate(loop.memory)
+
+
+def continuing(target: CiTarget, loop: StoredLoop) -> CiTarget:
+    """The target with that loop's result, and with its subject if the caller named none."""
+    before, memory = waited_on(target, loop)
     # A loop that came to no result passes on the one that it was told to wait past.
     result = memory.commit.result if loop.state.stop_reason in _RESULTS else before.earlier
     if loop.state.stop_reason in _RESULTS[:2] and not result and not loop.given.get("until"):

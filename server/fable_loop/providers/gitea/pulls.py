@@ -8,7 +8,6 @@ from typing import Annotated, cast
 from urllib.parse import quote as escape
 
 from fable_loop.providers.forge.judge import LAG
-from fable_loop.providers.forge.reader import Reader
 from fable_loop.providers.forge.replies import Shape
 from fable_loop.providers.forge.snapshot import Pull, epoch
 from fable_loop.providers.gitea import GiteaProbe
@@ -72,7 +71,7 @@ _Comments = cast(type[list[_Comment]], Annotated[list[_Comment], OrEmpty])
 
 
 @dataclass
-class GiteaReviews(ReviewReader):
+class GiteaReviews(ReviewReader[GiteaReader]):
     _own_id: int | None = None
     _writers: set[int] = field(default_factory=set)
     _assignees: Resting[list[User] | None] = field(default_factory=Resting)
@@ -81,43 +80,45 @@ class GiteaReviews(ReviewReader):
     # By review, as each costs a request.
     _threads: dict[int, Resting[list[_Comment]]] = field(default_factory=lambda: defaultdict(Resting))
 
-    async def read(self, reader: Reader, *, fully: bool) -> Review:
-        tea, api = cast(GiteaReader, reader), reader.api
-        request = await tea.request()
-        pull = await tea.pull(request, until_merged=self.until_merged)
+    async def read(self, reader: GiteaReader, *, fully: bool) -> Review:
+        api = reader.api
+        request = await reader.request()
+        pull = await reader.pull(request, until_merged=self.until_merged)
         if pull.state != "open":
             return Review(pull)
-        listed = await tea.listed(f"{tea.root}/pulls/{pull.number}/reviews", list[_Review], private=True)
+        listed = await reader.listed(f"{reader.root}/pulls/{pull.number}/reviews", list[_Review], private=True)
         # The token's owner also sees their own drafts.
         reviews = sorted((review for review in listed if review.state != "PENDING"), key=lambda review: review.id)
-        comments = await api.private(f"{tea.root}/issues/{pull.number}/comments", _Comments)
-        threads = [await self._comments_of(review, tea, fully=fully) for review in reviews]
+        comments = await api.private(f"{reader.root}/issues/{pull.number}/comments", _Comments)
+        threads = [await self._comments_of(review, reader, fully=fully) for review in reviews]
         if reviews or comments:
-            await self._learn_people(tea, reviews, fully=fully)
+            await self._learn_people(reader, reviews, fully=fully)
         standing = _standing(reviews)
         remarks = [*map(partial(self._of_review, standing), reviews, threads), *self._of_threads(threads)]
         remarks += (self._remark(comment) for comment in comments)
         standing = [review for review in standing if review.state == _ASKED or self._author(review.user).trusted]
-        base = await tea.branch(pull.base, lazily=not fully)
-        rules = await self._rules.get(partial(_rules_of, tea, pull.base, base), api.look.now(), fully=fully)
+        base = await reader.branch(pull.base, lazily=not fully)
+        rules = await self._rules.get(partial(_rules_of, reader, pull.base, base), api.look.now(), fully=fully)
         review = _readiness(request, pull, standing, base, rules)
-        event = await tea.last_on_auto_merge() if self.until_merged else None
+        event = await reader.last_on_auto_merge() if self.until_merged else None
         is_cancelled = event and event.type == "pull_cancel_scheduled_merge"
         ejections = (Ejection(str(event.id), "", is_from_queue=False),) if event and is_cancelled else ()
         return replace(review, remarks=tuple(remarks), roles_unread=self._roles_unread, ejections=ejections)
 
-    async def _comments_of(self, review: _Review, tea: GiteaReader, *, fully: bool) -> list[_Comment]:
+    async def _comments_of(self, review: _Review, reader: GiteaReader, *, fully: bool) -> list[_Comment]:
         if not (count := review.comments_count):
             return []
-        read = partial(tea.api.private, f"{tea.root}/pulls/{tea.memory.pr}/reviews/{review.id}/comments", _Comments)
-        comments = await self._threads[review.id].get(read, tea.api.look.now(), fully=fully, about=count)
+        read = partial(
+            reader.api.private, f"{reader.root}/pulls/{reader.memory.pr}/reviews/{review.id}/comments", _Comments
+        )
+        comments = await self._threads[review.id].get(read, reader.api.look.now(), fully=fully, about=count)
         return sorted(comments, key=lambda comment: comment.id)
 
-    async def _learn_people(self, tea: GiteaReader, reviews: Sequence[_Review], *, fully: bool) -> None:
+    async def _learn_people(self, reader: GiteaReader, reviews: Sequence[_Review], *, fully: bool) -> None:
         """Only an admin may ask for someone's permission, but those who can be assigned are those who can write."""
-        api, writers = tea.api, None
+        api, writers = reader.api, None
         if await api.has_token():
-            read = partial(api.maybe, f"{tea.root}/assignees", list[User])
+            read = partial(api.maybe, f"{reader.root}/assignees", list[User])
             writers = await self._assignees.get(read, api.look.now(), fully=fully)
             if self._own_id is None:
                 self._own_id = own.id if (own := await api.maybe("/user", User)) else 0
@@ -177,11 +178,11 @@ def _standing(reviews: Sequence[_Review]) -> list[_Review]:
     return [review for review in (*opinions.values(), *asked) if not review.dismissed]
 
 
-async def _rules_of(tea: GiteaReader, name: str, base: Branch | None) -> _Rules | None:
+async def _rules_of(reader: GiteaReader, name: str, base: Branch | None) -> _Rules | None:
     if not (base and base.protected):
         return _Rules()
-    path = f"{tea.root}/branch_protections/{escape(base.effective_branch_protection_name or name, safe='')}"
-    return await tea.api.maybe(path, _Rules) if await tea.api.has_token() else None
+    path = f"{reader.root}/branch_protections/{escape(base.effective_branch_protection_name or name, safe='')}"
+    return await reader.api.maybe(path, _Rules) if await reader.api.has_token() else None
 
 
 def _readiness(

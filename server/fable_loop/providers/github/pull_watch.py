@@ -5,7 +5,6 @@ place, which is free: a push, a merge and a conflict each move one of them.
 """
 
 from dataclasses import dataclass
-from typing import cast
 from urllib.parse import quote as escape
 
 from fable_loop.providers.forge.snapshot import Pull
@@ -27,12 +26,12 @@ class PullWatch:
     _tips_at: float = 0.0
 
     async def read(
-        self, hub: RepositoryReader, *, urgent: bool, is_in_doubt: bool, was_commented_on: bool
+        self, reader: RepositoryReader, *, urgent: bool, is_in_doubt: bool, was_commented_on: bool
     ) -> tuple[Pull, shapes.PullRequest]:
-        api, last, pull = hub.api, self._last, cast(Pull, hub.memory.pull)
-        if last and not urgent and self._wasted and not await self._is_due(hub, pull, last, is_in_doubt):
+        api, last, pull = reader.api, self._last, reader.pull
+        if last and not urgent and self._wasted and not await self._is_due(reader, pull, last, is_in_doubt):
             return pull, last
-        pull, path = await hub.read_pull(pull, urgent=True), f"{hub.root}/pulls/{pull.number}"
+        pull, path = await reader.read_pull(pull, urgent=True), f"{reader.root}/pulls/{pull.number}"
         self._last, self._read_at = await api.get(path, shapes.PullRequest), api.look.now()
         # A comment changes its ETag in a quiet repository too. Where there are no ETags, no read is cheaper.
         if not (urgent or was_commented_on):
@@ -43,11 +42,11 @@ class PullWatch:
     def expire(self) -> None:
         self._read_at = 0.0
 
-    async def _is_due(self, hub: RepositoryReader, pull: Pull, last: shapes.PullRequest, is_in_doubt: bool) -> bool:
-        now = hub.api.look.now()
+    async def _is_due(self, reader: RepositoryReader, pull: Pull, last: shapes.PullRequest, is_in_doubt: bool) -> bool:
+        now = reader.api.look.now()
         if now - self._tips_at >= _SOON:
             # They are read before the pull request is, so that no move falls between the two.
-            before, self._tips, self._tips_at = self._tips, await _tips_of(hub, pull), now
+            before, self._tips, self._tips_at = self._tips, await _tips_of(reader, pull), now
             if before != self._tips:
                 return True
         if self._wasted < _BUSY or (last.head.sha, last.state) != (pull.head, pull.state):
@@ -61,7 +60,7 @@ class PullWatch:
         return now - self._read_at >= (_IF_IN_DOUBT if is_in_doubt or may_pass or not self._tips else _OTHERWISE)
 
 
-async def _tips_of(hub: RepositoryReader, pull: Pull) -> tuple[str, str] | None:
-    base = await hub.api.optional(f"{hub.root}/branches/{escape(pull.base)}", shapes.Branch)
-    head = await hub.api.optional(f"{hub.root}/git/ref/pull/{pull.number}/head", shapes.Ref)
+async def _tips_of(reader: RepositoryReader, pull: Pull) -> tuple[str, str] | None:
+    base = await reader.api.optional(f"{reader.root}/branches/{escape(pull.base)}", shapes.Branch)
+    head = await reader.api.optional(f"{reader.root}/git/ref/pull/{pull.number}/head", shapes.Ref)
     return (base.commit.sha, head.object.sha) if base and base.commit and head else None

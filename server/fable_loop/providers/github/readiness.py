@@ -29,8 +29,8 @@ _MOST_PAGES = 30
 _REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND", "undefinedField")
 
 
-def _at(*path: str | int, default: object = None) -> Any:
-    return Field(default, validation_alias=AliasPath(*path))  # type: ignore[arg-type]
+def _at(name: str, *path: str | int, default: object = None) -> Any:
+    return Field(default, validation_alias=AliasPath(name, *path))
 
 
 class Thread(Shape):

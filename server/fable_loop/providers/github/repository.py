@@ -38,6 +38,12 @@ class RepositoryReader(Reader):
                 renamed[named] = found[0]
         return renamed.get(named, named)
 
+    @property
+    def pull(self) -> Pull:
+        """As it was last read. Only for a wait that has located one."""
+        assert self.memory.pull
+        return self.memory.pull
+
     async def locate(self) -> Pull | None:
         memory, target = self.memory, self.target
         if target.run_id:
@@ -129,6 +135,13 @@ class RepositoryReader(Reader):
         if memory.rules.of != (memory.repo, base):
             memory.rules = await self._read_rules(base)
         return memory.rules
+
+    async def rulesets(self, branch: str) -> list[shapes.Parameters] | None:
+        """None if they may not be read."""
+        with suppress(Denied):
+            pages = await self.api.pages(f"{self.root}/rules/branches/{escape(branch)}", list[shapes.Rule])
+            return [rule.parameters for page in pages for rule in page if rule.parameters]
+        return None
 
     async def queue_state(self) -> str:
         if self.memory.no_queue:
@@ -236,15 +249,11 @@ class RepositoryReader(Reader):
     async def _read_rules(self, base: str) -> Rules:
         branch = await self.api.maybe(f"{self.root}/branches/{escape(base)}", shapes.Branch)
         checks = branch.required_checks if branch else []
-        try:
-            pages = await self.api.pages(f"{self.root}/rules/branches/{escape(base)}", list[shapes.Rule])
-        except Denied:
-            pages = []
-        parameters = [rule.parameters for page in pages for rule in page if rule.parameters]
-        checks += [check for each in parameters for check in each.required_status_checks]
+        parameters = await self.rulesets(base)
+        checks += [check for each in parameters or () for check in each.required_status_checks]
         return Rules(
             of=(self.memory.repo, base),
             checks=[(check.context, check.app_id if (check.app_id or 0) > 0 else None) for check in checks],
-            workflows=[file.path for each in parameters for file in each.workflows],
-            complete=bool(branch and pages),
+            workflows=[file.path for each in parameters or () for file in each.workflows],
+            complete=bool(branch and parameters is not None),
         )

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
-from typing import cast
 
 from fable_loop.core.text import quote
 from fable_loop.providers.forge.memory import Name
-from fable_loop.providers.forge.reader import Reader
 from fable_loop.providers.forge.replies import Denied, Shape
 from fable_loop.providers.forge.snapshot import epoch
 from fable_loop.providers.gitlab import GitLabProbe
@@ -136,28 +134,30 @@ class _Standing:
 
 
 @dataclass
-class GitLabReviews(ReviewReader):
+class GitLabReviews(ReviewReader[GitLabReader]):
     _user: User | None = None
     # By id: the developers, as their profiles have them, and None for anyone else.
     _developers: dict[int, User | None] = field(default_factory=dict)
     _roles_unread: bool = False
     _standing: Resting[_Standing] = field(default_factory=Resting)
 
-    async def read(self, reader: Reader, *, fully: bool) -> Review:
-        lab, api = cast(GitLabReader, reader), reader.api
-        path = f"{lab.root}/merge_requests/{lab.memory.pr}"
+    async def read(self, reader: GitLabReader, *, fully: bool) -> Review:
+        api = reader.api
+        path = f"{reader.root}/merge_requests/{reader.memory.pr}"
         request = await api.get(path, MergeRequest)
         if request.as_pull().state != "open":
             return Review(request.as_pull())
-        afresh = bool(lab.memory.review.unconfirmed)
+        afresh = bool(reader.memory.review.unconfirmed)
         discussions = await api.private_list(f"{path}/discussions", _Discussion, afresh=afresh)
         notes = [note for discussion in discussions for note in discussion.notes]
         # An approval, a request for changes and a move of the train each leave a system note.
-        read, about = partial(_read_standing, lab, path), (request, len(notes))
+        read, about = partial(_read_standing, reader, path), (request, len(notes))
         standing = await self._standing.get(read, api.look.now(), fully=fully, about=about)
         reviewers = standing.reviewers
         objectors = [each.user for each in reviewers if each.state == "requested_changes"]
-        await self._learn_roles(lab, [*(note.author for note in notes if note.author and not note.system), *objectors])
+        await self._learn_roles(
+            reader, [*(note.author for note in notes if note.author and not note.system), *objectors]
+        )
         objectors = [user for user in objectors if self._author(user).trusted]
         remarks = [*self._objections(request, objectors, notes)]
         remarks += (remark for discussion in discussions for remark in self._remarks(discussion, request.web_url))
@@ -172,27 +172,27 @@ class GitLabReviews(ReviewReader):
             bots=tuple(_DUO for each in reviewers if (each.user.username, each.state) == (_DUO, "review_started")),
         )
 
-    async def _learn_roles(self, lab: GitLabReader, users: Sequence[User]) -> None:
-        api = lab.api
+    async def _learn_roles(self, reader: GitLabReader, users: Sequence[User]) -> None:
+        api = reader.api
         if users and not self._user:
             self._user = (await api.maybe("/user", User) if await api.has_token() else None) or User()
         for user in users:
             if user.id not in self._developers:
-                self._developers[user.id] = await self._as_developer(lab, user)
+                self._developers[user.id] = await self._as_developer(reader, user)
 
-    async def _as_developer(self, lab: GitLabReader, user: User) -> User | None:
-        if not await lab.api.has_token():
+    async def _as_developer(self, reader: GitLabReader, user: User) -> User | None:
+        if not await reader.api.has_token():
             self._roles_unread = True
             return None
         try:
-            member = await lab.api.get(f"{lab.root}/members/all/{user.id}", _Member)
+            member = await reader.api.get(f"{reader.root}/members/all/{user.id}", _Member)
         except Denied as denied:
             self._roles_unread |= denied.status != 404
             return None
         if member.access_level < _DEVELOPER:
             return None
         # Only a profile says whether it is a bot.
-        return await lab.api.optional(f"/users/{user.id}", User) or user
+        return await reader.api.optional(f"/users/{user.id}", User) or user
 
     def _author(self, user: User | None) -> Author:
         if not user:
@@ -231,10 +231,10 @@ class GitLabReviews(ReviewReader):
             yield Remark("review", f"{author.name} {last}", author, "", request.web_url, opinion="requested changes")
 
 
-async def _read_standing(lab: GitLabReader, path: str) -> _Standing:
-    approvals = await lab.api.maybe(f"{path}/approvals", _Approvals)
-    reviewers = await lab.api.maybe(f"{path}/reviewers?per_page=100", list[_Party])
-    car = await lab.api.maybe(f"{lab.root}/merge_trains/merge_requests/{lab.memory.pr}", _Car)
+async def _read_standing(reader: GitLabReader, path: str) -> _Standing:
+    approvals = await reader.api.maybe(f"{path}/approvals", _Approvals)
+    reviewers = await reader.api.maybe(f"{path}/reviewers?per_page=100", list[_Party])
+    car = await reader.api.maybe(f"{reader.root}/merge_trains/merge_requests/{reader.memory.pr}", _Car)
     is_on_train = bool(car and car.status in ("idle", "fresh", "stale", "merging"))
     return _Standing(approvals or _Approvals(), reviewers or [], is_on_train)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from fable_loop.core.errors import Refusal
 from fable_loop.core.evidence import Evidence
@@ -13,6 +13,7 @@ from fable_loop.core.topics import Repository, Topics
 from fable_loop.probing.context import Context
 from fable_loop.probing.earlier import FindEarlier
 from fable_loop.probing.look import Look
+from fable_loop.providers.forge.after import waited_on
 from fable_loop.providers.forge.judge import QUIET, Verdict
 from fable_loop.providers.forge.memory import ForgeMemory
 from fable_loop.providers.forge.merging import Queue, judge_pull
@@ -30,23 +31,26 @@ _BURST_GAP, _LONGEST_BURST = 5.0, 20.0
 BOT_PATIENCE = 900.0
 
 
+R = TypeVar("R", bound=Reader)
+
+
 @dataclass
-class ReviewReader:
+class ReviewReader(Generic[R]):
     """A forge's side of a pull request. One serves a loop while this process runs it, so it may keep caches."""
 
     until_merged: bool
     # So that reopening a thread would bring news.
     has_untold_resolved: bool = False
 
-    async def read(self, reader: Reader, *, fully: bool) -> Review:
-        """`reader` is the forge's own, and has located it. Unless `fully`, parts that cost quota may be old."""
+    async def read(self, reader: R, *, fully: bool) -> Review:
+        """`reader` has located it. Unless `fully`, parts that cost quota may be old."""
         raise NotImplementedError
 
 
 class PullProbe(ForgeProbe):
     """Comes before a forge's CI probe among the bases of its probe for pull requests."""
 
-    review_reader: ClassVar[type[ReviewReader]]
+    review_reader: ClassVar[type[ReviewReader[Any]]]
     # The last that CI was judged on.
     _snapshot = Snapshot()
     # Its verdict while that is a pass, and when it was read.
@@ -58,9 +62,7 @@ class PullProbe(ForgeProbe):
         if not target.after or target.told is not None:
             return target
         loop = find(target.after)
-        if (kind := loop.given["probe"]["type"]) != target.type:
-            raise Refusal(f"after: {loop.id} waited on something else, with a {kind} probe.")
-        before, memory = type(target).parse(loop.given["probe"]), ForgeMemory.model_validate(loop.memory)
+        before, memory = waited_on(target, loop)
         target = target.changed(told=(*(before.told or ()), *memory.review.told), ignore=target.ignore or before.ignore)
         if target.names_a_subject:
             return target
@@ -91,7 +93,7 @@ class PullProbe(ForgeProbe):
         return await super().evidence(look, output)
 
     @cached_property
-    def _reviews(self) -> ReviewReader:
+    def _reviews(self) -> ReviewReader[Any]:
         return self.review_reader(self.definition.until == "merged")
 
     async def _observe(self, reader: Reader) -> Observation:
