@@ -67,7 +67,6 @@ class Pipeline(Shape):
 class Job(Shape):
     id: int
     name: str
-    stage: str = ""
     status: str
     allow_failure: bool = False
     failure_reason: str | None = None
