@@ -213,10 +213,6 @@ class Base(Shape):
     repo: Named | None = None
 
 
-class AutoMerge(Shape):
-    merge_method: str | None = None
-
-
 class Team(Shape):
     slug: str = ""
     name: str = ""
@@ -230,7 +226,7 @@ class PullRequest(Shape):
     mergeable: bool | None = None
     mergeable_state: str | None = None
     merge_commit_sha: str | None = None
-    auto_merge: AutoMerge | None = None
+    auto_merge: Shape | None = None
     head: Head
     base: Base
     html_url: str = ""
