@@ -168,12 +168,12 @@ class FakeGitLab(FakeForge):
             "stage": "test",
             "status": self._state(job),
             "allow_failure": job.allow_failure,
-            "tag_list": ["gpu"],
             "web_url": f"https://gitlab.com/{self.repo}/-/jobs/{job.id}",
             "started_at": self.stamp(job.start),
             "finished_at": self.stamp(job.end),
             **({"failure_reason": job.failure_reason} if self._state(job) == "failed" else {}),
             **({"downstream_pipeline": self._pipeline_body(job.downstream)} if job.downstream else {}),
+            **({} if job.downstream else {"tag_list": ["gpu"]}),
         }
 
     def _trace(self, request, number):

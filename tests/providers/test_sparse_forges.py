@@ -82,9 +82,11 @@ async def test_replies_need_only_the_fields_that_a_verdict_does(hub, wait):
     sha, statuses = hub.push("feature"), [{"context": name, "state": "success"} for name in "ab"]
     hub.fail("/pulls/7", 200, {"state": "open", "mergeable": True, "head": {"sha": sha}, "base": {"ref": "main"}})
     hub.fail("app/branches/", 200, {"protection": {"required_status_checks": {"contexts": ["b"]}}})
-    hub.fail("/status", 200, {"total_count": 2, "statuses": statuses})
+    hub.fail("/status", 200, {"statuses": statuses})
+    check = {"id": 1, "name": "c", "status": "completed", "conclusion": "success", "app": {"slug": "scanner"}}
+    hub.fail("/check-runs", 200, {"check_runs": [check]})
     ended = await wait(pr=7)
-    assert ended.reason == "condition_met" and "2 checks passed, 1 of 1 required" in ended.text
+    assert ended.reason == "condition_met" and "3 checks passed, 1 of 1 required" in ended.text
 
 
 @pytest.mark.parametrize(("status", "shown"), [("in_progress", []), ("completed", ["passed"])])
@@ -166,3 +168,11 @@ async def test_a_query_that_is_refused_is_not_asked_again(hub, wait, error):
     hub.run(hub.push(), jobs=[Job("test")])
     ended = await wait()
     assert ended.reason == "condition_met" and "No cross-check" in ended.text and hub.count("graphql") == 1
+
+
+@github
+async def test_a_query_that_keeps_failing_costs_a_few_seconds_and_is_on_record(hub, wait):
+    hub.fail("graphql", 200, {"errors": [{"message": "Something went wrong"}]})
+    hub.run(hub.push(), jobs=[Job("test")])
+    ended = await wait()
+    assert ended.reason == "condition_met" and ended.at < 20 and ended.record["transient_errors"]

@@ -79,7 +79,7 @@ class Explanations:
         """A requirement can be pinned to an app. Only the history of statuses says who posted each."""
         reader, facts = self.reader, self.facts
         pins = dict((await reader.rules()).checks) if facts.statuses else {}
-        logins = {"github-actions[bot]": shapes.ACTIONS_APP}
+        logins: dict[str, int | None] = {"github-actions[bot]": shapes.ACTIONS_APP}
         logins |= {f"{check.app.slug}[bot]": check.app.id for check in facts.checks if check.app and check.app.slug}
         for status in facts.statuses:
             if status.state != "success" or (pin := pins.get(status.context)) in (None, status.app):

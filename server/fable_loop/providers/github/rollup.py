@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import anyio
 from pydantic import Field
 
-from fable_loop.core.observation import LookFailed, retryable
+from fable_loop.core.observation import LookFailed, Observation, retryable
 from fable_loop.core.transports import TIMEOUT
 from fable_loop.providers.forge.judge import LAG
 from fable_loop.providers.forge.replies import Shape
@@ -24,6 +24,7 @@ _QUERY = """query($owner: String!, $name: String!, $sha: GitObjectID!, $after: S
 _OF_A_PULL = {"number": ", $number: Int!", "required": "isRequired(pullRequestNumber: $number)"}
 _PASSING = {word.upper() for word in shapes.PASSING}
 _REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND")
+_FAILED_QUERY, _SOON = "GraphQL error", 2.0
 _MOST_PAGES, _RETRIES, _SECONDS_A_PAGE = 30, 2, 10
 
 
@@ -108,6 +109,10 @@ async def _ask(reader: RepositoryReader) -> Rollup:
         seen, is_whole = failed.observation, False
         if seen.classification == "retryable_error" and seen.wait_at_least <= LAG and commit.rollup_failures < _RETRIES:
             commit.rollup_failures += 1
+            if seen.transport == _FAILED_QUERY:
+                # The server is up, so there is nothing to back off from.
+                reader.api.setback = seen.transport
+                seen = Observation("pending", "cross-checking", detail=seen.detail, look_again_in=_SOON)
             raise LookFailed(seen.changed(failure="")) from None
     return _summary(pages, is_whole, reader.api.look.now())
 
@@ -126,7 +131,7 @@ async def _read(reader: RepositoryReader, pages: list[_Page]) -> bool:
                 page = shapes.read(found or {}, _Page)
             case None if not all(map(_is_refusal, answer.errors or ())):
                 # A query that fails at the server, or is over its quota, is still answered with HTTP 200.
-                raise LookFailed(retryable("GitHub's summary of the checks could not be read.", "GraphQL error"))
+                raise LookFailed(retryable("GitHub's summary of the checks could not be read.", _FAILED_QUERY))
             case _:
                 return False
         pages.append(page)

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, AliasChoices, Field, ValidationError
 from fable_loop.core.observation import LookFailed, retryable, unknown
 from fable_loop.core.targets.ci import Sha
 from fable_loop.core.text import one_line
+from fable_loop.providers.forge.memory import Name
 from fable_loop.providers.forge.replies import Shape
 from fable_loop.providers.forge.snapshot import Pull
 
@@ -31,14 +32,18 @@ S = TypeVar("S", bound=Shape)
 
 
 class Listing(Shape, Generic[T]):
-    total_count: int
+    stated_count: int | None = Field(None, alias="total_count")
     items: list[T] = Field(validation_alias=AliasChoices("items", "workflow_runs", "check_runs", "jobs", "statuses"))
+
+    @property
+    def total_count(self) -> int:
+        return len(self.items) if self.stated_count is None else self.stated_count
 
 
 def whole(pages: Sequence[Listing[T]]) -> list[T]:
     """Pages are read one by one, so a list that changes meanwhile can lose an item."""
     items = {item.key: item for page in pages for item in page.items}
-    if any(page.total_count != len(items) for page in pages):
+    if any(page.stated_count not in (None, len(items)) for page in pages):
         detail = f"A list changed while it was read ({len(items)} of {pages[0].total_count} items)."
         raise LookFailed(retryable(detail, "partial list"))
     return list(items.values())
@@ -55,7 +60,7 @@ def read(value: object, shape: type[S]) -> S:
 class Run(Item):
     name: str | None = None
     display_title: str | None = None
-    path: str = ""
+    path: Name = ""
     workflow_id: int
     check_suite_id: int | None = None
     event: str
@@ -64,7 +69,7 @@ class Run(Item):
     status: str | None
     conclusion: str | None = None
     run_attempt: int = 1
-    html_url: str = ""
+    html_url: Name = ""
     created_at: datetime | None = None
     run_started_at: datetime | None = None
     updated_at: datetime | None = None
@@ -83,7 +88,8 @@ class Run(Item):
         return self.workflow_id, self.event, self.head_branch, self.event == "dynamic" and (self.path, self.name)
 
 
-class App(Item):
+class App(Shape):
+    id: int | None = None
     slug: str = ""
 
 
