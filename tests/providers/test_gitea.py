@@ -81,6 +81,20 @@ async def test_forgejos_runs_are_read_with_or_without_their_jobs(tea, wait, list
     assert (await wait(pr=1)).reason == reason
 
 
+@pytest.mark.parametrize(
+    ("first", "reason", "words"),
+    [("waiting", "blocked", "awaits approval"), ("queued", "deadline", 'waits for a runner labelled "linux"')],
+)
+@on_gitea
+async def test_a_forks_queued_run_awaits_approval_or_a_runner(tea, wait, first, reason, words):
+    tea.pull["head"]["repo"] = {"full_name": "newcomer/r"}
+    tea.runs[0]["status"], tea.jobs[0]["status"], tea.jobs[1]["status"] = "queued", first, "waiting"
+    for status in tea.statuses:
+        status["status"] = "pending"
+    ending = await wait(pr=1, timeout="30s")
+    assert ending.reason == reason and words in ending.text
+
+
 @on_gitea
 async def test_a_moment_of_working_out_whether_it_merges_is_no_conflict(tea, wait):
     tea.pull["mergeable"] = False

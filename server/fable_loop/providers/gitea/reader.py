@@ -16,7 +16,7 @@ from fable_loop.providers.forge.logs import read_log, worth_reading
 from fable_loop.providers.forge.memory import Relation
 from fable_loop.providers.forge.reader import NoSuchCommit, Reader
 from fable_loop.providers.forge.replies import Denied
-from fable_loop.providers.forge.snapshot import Pull, Snapshot, Unit, having, leaves
+from fable_loop.providers.forge.snapshot import Pull, Snapshot, Unit, having
 from fable_loop.providers.gitea import shapes, units
 from fable_loop.providers.gitea.memory import GiteaMemory, GiteaTarget
 from fable_loop.providers.gitea.shapes import Branch, Commit, Job, Jobs, PullRequest, Run, Runs, Status, Statuses
@@ -54,7 +54,8 @@ class GiteaReader(Reader):
         memory, target = self.memory, self.target
         if target.run_id:
             run = await self.api.get(f"{self.root}/actions/runs/{memory.run_id}", Run)
-            return Snapshot((units.run_unit(run, await self._jobs(run.id), await self._statuses(run.sha)),))
+            only = (units.run_unit(run, await self._jobs(run.id), await self._statuses(run.sha)),)
+            return Snapshot(only, notes=units.about_runners(only))
         if not memory.pr:
             await self._find_pull(1, lazily=not fully)
         request = await self.request() if memory.pr else None
@@ -88,8 +89,7 @@ class GiteaReader(Reader):
 
     async def evidence(self, culprits: list[Unit]) -> Evidence:
         if not (failed := having("failed", culprits)):
-            queued = [job for job in leaves(culprits) if job.kind == "job" and job.result == "running" and job.says]
-            return Evidence(history=tuple(f"{quote(job.title, 70)} {job.says}." for job in queued[:3]))
+            return Evidence()
         jobs = [FailedJob(unit.title, link=unit.link, notes=(unit.says,) if unit.says else ()) for unit in failed]
         for position in worth_reading(jobs):
             if (unit := failed[position]).kind == "job":

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from fable_loop.core.text import quote
-from fable_loop.providers.forge.snapshot import Pull, Requirement, Result, Snapshot, Unit, epoch, having
+from fable_loop.providers.forge.snapshot import Note, Pull, Requirement, Result, Snapshot, Unit, epoch, having
 from fable_loop.providers.gitea.shapes import ACTIONS_USER, Branch, Job, PullRequest, Run, Status
 
 _RESULTS: dict[str, Result] = {
@@ -86,8 +86,14 @@ def snapshot(
         units=(*counted, *outside),
         left_out=tuple(left_out),
         required=tuple(_required(base, behind)),
-        notes=(("Passed with a warning" if warned else "", warned),),
+        notes=(("Passed with a warning" if warned else "", warned), *about_runners(counted)),
     )
+
+
+def about_runners(runs: Iterable[Unit]) -> tuple[Note, ...]:
+    """With no runner for its labels, a job stays queued for ever."""
+    queued = [job for run in runs for job in run.jobs if job.says]
+    return tuple((f"{quote(job.title, 70)} {job.says}.", ()) for job in queued[:2])
 
 
 def run_unit(run: Run, jobs: Sequence[Job], statuses: Sequence[Status], *, from_fork: bool = False) -> Unit:
@@ -158,8 +164,8 @@ def _job_unit(job: Job, shared: Unit, run: Run) -> Unit:
 def _awaits_approval(run: Run, jobs: Sequence[Job], from_fork: bool) -> bool:
     if run.need_approval is not None:
         return run.need_approval and run.state == "blocked"
-    # A job is also "waiting" behind `needs:`, but then some other job is not.
-    return from_fork and {each.state for each in (run, *jobs)} == {"waiting"}
+    # A job is also "waiting" behind `needs:`, but then some other job is not. Their run may be "queued".
+    return from_fork and {each.state for each in jobs or (run,)} == {"waiting"}
 
 
 def _run_number(status: Status) -> int | None:
