@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import random
 import socket
 import subprocess
 import sys
@@ -125,47 +124,14 @@ async def test_a_failure_from_before_the_wait_is_undone_by_a_later_line(tmp_path
     assert (await wait(on_file(since="start"), home=tmp_path))[0]["outcome"] == "success"
 
 
-@pytest.mark.parametrize("seed", range(60))
-async def test_the_verdict_on_a_log_depends_only_on_the_lines_written_during_the_wait(tmp_path, seed):
-    """Between two looks a writer may append, and the log may be touched, trimmed or rotated, in any encoding."""
-    chance, path = random.Random(seed), tmp_path / "app.log"
-    codec, end = chance.choice(["utf-8", "utf-8", "utf-16-le", "utf-16-be"]), chance.choice(["\n", "\r\n", "\r"])
-    lines, numbers = [], iter(range(10**6))
+async def test_old_lines_stay_old_in_a_log_that_is_trimmed_and_then_rotated(tmp_path):
+    path = aged(tmp_path / "app.log", OLD_LOG.replace("SUCCESS", "FAILED"))
 
-    def encoded(lines, is_first):
-        return ("\ufeff" * (is_first and codec != "utf-8") + "".join(lines)).encode(codec)
+    def trim_pass_and_rotate():
+        path.write_bytes(last_lines(path, 5) + b"BUILD SUCCESS\n")
+        ROTATIONS["renamed"](path)
 
-    def write(*words):
-        new = [f"{next(numbers)} {word}{end}" for word in words]
-        with path.open("ab") as file:
-            file.write(encoded(new, not file.tell()))
-        lines.extend(new)
-
-    def disturb(kind):
-        if kind == "touch":
-            path.touch()
-        elif kind == "trim":
-            # Lines that no look has seen are kept, or nobody could know of them.
-            del lines[: -chance.randint(8, 20)]
-            chance.choice([path.write_bytes, lambda data: swap_in(path, data)])(encoded(lines, True))
-        elif kind:
-            ROTATIONS[kind](path)
-            lines.clear()
-
-    write(*["準備"] * chance.randint(0, 30), chance.choice(["BUILD SUCCESS", "BUILD FAILED"]), "noise")
-    os.utime(path, (1, 1))
-    ending = chance.choice([["BUILD FAILED", "BUILD SUCCESS"], ["BUILD FAILED"], ["BUILD SUCCESS"], ["noise"]])
-    batches = [["BUILD STARTED", "noise"][chance.randint(0, 1) :] for _ in range(chance.randint(0, 3))]
-    async with open_service(tmp_path / "home", project=tmp_path) as service:
-        loop_id = await service.define(on_file(since="now", timeout="1h", pacing={"interval": "1m"}))
-        for batch in (*batches, ending):
-            assert (await service.poll_once(loop_id))[0]["outcome"] == "running"
-            write(*batch)
-            disturb(chance.choice([None, "touch", "trim", *ROTATIONS]))
-            write(*["noise"] * chance.randint(1, 2))
-            await asyncio.sleep(61)
-        record, _ = await service.poll_once(loop_id)
-    assert record["outcome"] == {"BUILD FAILED": "failure", "BUILD SUCCESS": "success"}.get(ending[0], "running")
+    assert (await watch_while(tmp_path, on_file(since="now"), trim_pass_and_rotate))["outcome"] == "success"
 
 
 async def test_a_line_that_is_redrawn_matches_as_a_line(tmp_path):

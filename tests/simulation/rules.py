@@ -8,6 +8,7 @@ from fractions import Fraction
 
 from fable_loop.core.machine import replay
 from fable_loop.providers.registry import read_definition
+from tests.simulation.file_targets import FileTarget
 from tests.simulation.targets import SECRET, GitHubCi
 
 _SLACK = 0.01
@@ -25,7 +26,7 @@ def breaches(scenario):
         if not loop.record["stop_reason"]:
             yield 0, "a loop never stopped"
             continue
-        checked = _Loop(loop, scenario)
+        checked = (_FileLoop if isinstance(scenario.target, FileTarget) else _Loop)(loop, scenario)
         for rule, check in enumerate(checked.checks, 1):
             yield from ((rule, how) for how in check())
 
@@ -209,3 +210,24 @@ class _Loop:
             yield "a terminal control is shown"
         if len(self.loop.text) > _LONGEST_RESULT or "long " * 700 in shown:
             yield "outside text is not capped"
+
+
+class _FileLoop(_Loop):
+    """Nothing crosses the wire, so a verdict is checked against what the writer had done by then."""
+
+    def success_is_true(self):
+        if self.record["outcome"] == "success" and not self.target.supports("success", self.told_at):
+            yield "it said success, but this run had not written that"
+
+    def answers_differ(self):
+        if self.reason == "terminal_failure" and not self.target.supports("failure", self.told_at):
+            yield "terminal_failure, but this run had not written that"
+        if self.reason in ("probe_error", "unknown_state") and not (self.machine.slept or self.machine.jumps):
+            yield f"{self.reason}, of a file that could be read"
+
+    def stops_and_waits(self):
+        if self.state.answered_at is None or self.machine.jumps or self.reason in ("condition_met", "terminal_failure"):
+            return
+        looked_at = self.state.answered_at - (self.machine.wall() - self.machine.true_time)
+        if looked_at > self.target.ended_at + self.target.seen_within + _SLACK:
+            yield f"it looked after the {self.target.verdict} and did not see it"

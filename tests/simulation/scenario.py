@@ -4,13 +4,14 @@ import asyncio
 import logging
 import math
 import random
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 from fable_loop.core.errors import Refusal, StoreError
 from fable_loop.render.result import result
 from fable_loop.store.database import Database
 from tests.simulation import rules
+from tests.simulation.file_targets import BuildLog, FileTarget, GrowingFile, StatusFile
 from tests.simulation.http_targets import KINDS
 from tests.simulation.processes import Machine, Process
 from tests.simulation.targets import GitHubCi, HttpJob
@@ -30,7 +31,7 @@ _FAULTS = {
     "cancel twice": 1,
     "detach": 2,
 }
-_TARGETS = {GitHubCi: 12, HttpJob: 63, **dict.fromkeys(KINDS, 5)}
+_TARGETS = {GitHubCi: 12, HttpJob: 63, **dict.fromkeys(KINDS, 5), BuildLog: 12, StatusFile: 4, GrowingFile: 3}
 
 
 @dataclass
@@ -64,6 +65,10 @@ class Scenario:
         self._slots = [self._new_process() for _ in range(rng.randint(1, 3))]
 
     async def play(self):
+        with self.target.in_place() if isinstance(self.target, FileTarget) else nullcontext():
+            await self._play()
+
+    async def _play(self):
         rng = self.rng
         try:
             await self._offer_bad_definition()
@@ -71,6 +76,9 @@ class Scenario:
                 await self._define(self.target.definition(rng))
             callers = [self._call(loop) for loop in self.loops for _ in range(rng.randint(1, 2))]
             faults = asyncio.ensure_future(self._cause_faults())
+            writer = asyncio.ensure_future(
+                self.target.work() if isinstance(self.target, FileTarget) else asyncio.sleep(0)
+            )
             with suppress(TimeoutError):
                 async with asyncio.timeout(self.target.horizon * 2 + 600):
                     await asyncio.gather(*callers)
@@ -79,6 +87,7 @@ class Scenario:
             for process in self._processes:
                 process.thaw()
             await asyncio.sleep(40)
+            await writer
             self._read_store()
         finally:
             self.machine.is_over = True

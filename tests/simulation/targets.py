@@ -14,17 +14,17 @@ HOSTILE = f"\x1b[2J\x1b]0;title\x07 {SECRET} \u202e" + "long " * 700
 TRAITS = {"done": "success", "failed": "failure", "aborted": "cancelled"}
 
 
-def _budget(rng, timeout, requests):
-    budget = {"timeout": timeout}
+def budget(rng, timeout, requests):
+    limits = {"timeout": timeout}
     if rng.random() < 0.25:
-        budget["max_polls"] = rng.randint(1, 15)
+        limits["max_polls"] = rng.randint(1, 15)
     if rng.random() < 0.25:
-        budget["max_requests"] = rng.randint(1, requests)
+        limits["max_requests"] = rng.randint(1, requests)
     if rng.random() < 0.25:
-        budget.update(cost_per_request="0.1", max_cost=f"{rng.randint(1, requests) / 10 + 0.05:.2f}")
+        limits.update(cost_per_request="0.1", max_cost=f"{rng.randint(1, requests) / 10 + 0.05:.2f}")
     if rng.random() < 0.1:
-        budget["timeout_is_failure"] = True
-    return budget
+        limits["timeout_is_failure"] = True
+    return limits
 
 
 class HttpJob:
@@ -48,7 +48,7 @@ class HttpJob:
         definition = {
             "probe": {"type": "http", "url": f"https://{self.host}/jobs/42", "timeout": rng.choice([3, 10, 30])},
             "states": {"field": "status", "progress": "note", **lists},
-            "budget": _budget(rng, round(self.horizon * rng.uniform(0.7, 1.6), 2), 20),
+            "budget": budget(rng, round(self.horizon * rng.uniform(0.7, 1.6), 2), 20),
             "pacing": pacing,
         }
         extras = [{}, {}, {"hold_for": rng.randint(2, 8)}, {"stall_after": rng.randint(5, 20)}]
@@ -111,7 +111,7 @@ class GitHubCi(FakeGitHub):
 
     def definition(self, rng):
         probe = {"type": "github", "repo": self.repo, "ref": self.sha, "timeout": rng.choice([10, 30])}
-        return {"probe": probe, "budget": _budget(rng, round(self.horizon * rng.uniform(0.6, 1.4), 2), 80)}
+        return {"probe": probe, "budget": budget(rng, round(self.horizon * rng.uniform(0.6, 1.4), 2), 80)}
 
     async def reply_to(self, request):
         if request.url.startswith(self._storage):

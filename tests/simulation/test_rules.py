@@ -7,10 +7,10 @@ import pytest
 
 from fable_loop.admission.secrets import Secrets
 from fable_loop.api import service
-from fable_loop.core import classify, http_rules, machine, pagination, text, web_pages
+from fable_loop.core import classify, http_rules, log_lines, machine, pagination, text, web_pages
 from fable_loop.core.definition import Budget
 from fable_loop.core.events import Resume
-from fable_loop.probing import http
+from fable_loop.probing import http, logfile, logplace, presence
 from fable_loop.providers.forge import judge
 from fable_loop.runtime import runner
 from fable_loop.store.leases import Leases
@@ -70,6 +70,26 @@ def one_look_shows_a_change(patch):
 
 def a_stray_404_ends_the_wait(patch):
     patch(http, "_MISSES_EXCUSED", 0)
+
+
+def a_trimmed_log_is_new(patch):
+    patch(logplace.OpenFile, "_like_last_line", lambda *_, before: iter(()))
+
+
+def a_later_line_undoes_a_failure(patch):
+    patch(log_lines, "TERMINAL", {})
+
+
+def a_touched_status_file_is_new(patch):
+    patch(logfile, "_is_unwritten", lambda old, new, _: old == new)
+
+
+def a_growing_file_is_ready(patch):
+    patch(presence, "SETTLED", 0.0)
+
+
+def a_rotated_log_is_not_read(patch):
+    patch(logplace, "_siblings", lambda *_: [])
 
 
 def late_checks_are_not_waited_for(patch):
@@ -150,9 +170,14 @@ MUTANTS = {
     a_sign_in_form_is_the_app: 3,
     one_page_is_the_whole_list: 3,
     one_look_shows_a_change: 3,
+    a_trimmed_log_is_new: 3,
+    a_later_line_undoes_a_failure: 3,
+    a_touched_status_file_is_new: 3,
+    a_growing_file_is_ready: 3,
     late_checks_are_not_waited_for: 3,
     a_stray_404_ends_the_wait: 4,
     an_outage_is_a_failed_job: 4,
+    a_rotated_log_is_not_read: 5,
     retry_after_is_ignored: 5,
     terminal_news_is_ignored: 5,
     an_old_lease_may_still_write: 5,

@@ -277,14 +277,17 @@ def _rewritten(log: OpenFile, place: Place, settled_before: float) -> Piece:
 
 def _rotated(path: str, permit: Permit, place: Place) -> Piece | None:
     """What is unread in the file that held the place, or in copies rotated since. None if there are no such files."""
-    found = None
+    found, rotates_so = None, False
     for sibling, is_named_so in _siblings(os.path.realpath(path), place):
         with suppress(OSError, LookFailed), opened(sibling, permit) as old:
             inode = old.info.st_ino
             held = old.holds(place, place.inode or inode) if place.offset else inode == place.inode
             if held or (is_named_so and old.info.st_mtime_ns > place.modified > 0):
-                piece = old.piece(place.offset if held else 0, float("inf"))
-                piece = replace(piece, place=piece.place_after(len(piece.data)), is_last=False, doubtful=not held)
+                # It may have been trimmed before it was rotated.
+                start = place.offset if held else old.end_of_kept_lines(place)
+                piece, held = old.piece(start, float("inf")), held or start > 0
+                is_ours, rotates_so = held or rotates_so, rotates_so or (held and is_named_so)
+                piece = replace(piece, place=piece.place_after(len(piece.data)), is_last=False, doubtful=not is_ours)
                 if piece.data:
                     return piece
                 found = piece if held else found
