@@ -81,7 +81,7 @@ async def measure(count, monitors, interval, seconds, repeat=False):
 
 
 def main(monitors=10_000, interval=60, seconds=360):
-    """Long enough for workers to hand monitors over, which they begin to do after five minutes."""
+    """Long enough for workers to even out their shares, which they begin to do after five minutes."""
     if reason := postgres.missing():
         print(f"Skipped: it {reason}.")
         return

@@ -118,9 +118,9 @@ def an_old_lease_may_still_write(patch):
         (fence,) = loops._database.one("SELECT fence FROM states WHERE loop = ?", change.loop)
         loops._database.run("DELETE FROM journal WHERE loop = ? AND seq = ?", change.loop, change.state.steps)
         loops._database.run("DELETE FROM iterations WHERE loop = ? AND n >= ?", change.loop, change.state.polls)
-        return apply(loops, replace(change, fence=fence))
+        return apply(loops, replace(change, fence=fence))[0]
 
-    patch(Loops, "apply", unfenced)
+    patch(Loops, "apply", lambda loops, *changes: [unfenced(loops, change) for change in changes])
     patch(Leases, "take_evictions", lambda _: [])
 
 

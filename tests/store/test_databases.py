@@ -25,9 +25,10 @@ async def test_a_write_under_an_old_fence_is_refused(tmp_path):
         assert other.store.leases.claim(loop.key) is None
         new, was_held = other.store.leases.claim(loop.key, force=True)
         assert was_held and one.store.leases.take_evictions() == [(loop.key, old)]
-        assert [one.store.loops.apply(Change(loop.key, fence, loop.state, [])) for fence in (old, new)] == [False, True]
+        changes = [Change(loop.key, fence, loop.state, []) for fence in (old, new)]
+        assert one.store.loops.apply(*changes) == [False, True]
         # As when the answer to a commit was lost.
-        assert one.store.loops.apply(Change(loop.key, new, loop.state, [], may_be_stored=True))
+        assert one.store.loops.apply(Change(loop.key, new, loop.state, [], may_be_stored=True)) == [True]
 
 
 async def test_a_transaction_is_all_or_nothing(tmp_path):

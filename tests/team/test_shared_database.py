@@ -3,9 +3,10 @@
 import asyncio
 import os
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -317,12 +318,36 @@ async def test_a_worker_that_a_server_started_leaves_its_monitors_to_a_resident_
             stop_worker(service.store)
 
 
+@pytest.mark.real_time
+async def test_monitors_move_only_to_a_worker_that_lacks_its_share(tmp_path, on, monkeypatch):
+    monkeypatch.setattr("fable_loop.monitors.team_worker.STRETCH", 0.2)
+    async with fake_job("running") as job, open_service(tmp_path, on("a")) as service, AsyncExitStack() as stack:
+        ask = service.store.database.all
+
+        async def join():
+            store, stop = Store(open_database(service.paths, on("a"))), threading.Event()
+            each = await stack.enter_async_context(worker_on(store, service.paths, {}, resident=True))
+            stack.push_async_callback(asyncio.wait, [asyncio.create_task(each.run(stop))])
+            stack.callback(stop.set)
+            await eventually(service.store.worker_lease.holder)
+
+        await join()
+        for _ in range(6):
+            await Rig(service).monitor(job.definition(), every="1s", repeat=False)
+        jobs, sent = sorted(ask("SELECT id FROM procrastinate_jobs")), len(job.requests)
+        await eventually(lambda: len(job.requests) > sent + 24)
+        assert sorted(ask("SELECT id FROM procrastinate_jobs")) == jobs
+        await join()
+        await eventually(lambda: ask("SELECT count(DISTINCT worker_id) FROM procrastinate_jobs") == [(2,)])
+
+
 async def test_a_stretch_ends_after_a_look_and_the_next_leaves_no_gap(tmp_path, on):
     async with fake_job("running") as job, open_service(tmp_path, on("a")) as service:
         service.monitors._ensure_worker = lambda: None
         monitor = await Rig(service).monitor(job.definition(), every="60s", repeat=False)
         for _ in range(3):
             async with worker_on(store_at(tmp_path, on("a")), service.paths, {}, resident=True) as each:
+                each._has_too_many = True
                 await each._stretch(monitor["monitor_id"])
         record = Rig(service).record(monitor)
     assert record["polls"] == len(job.requests) > 15

@@ -34,7 +34,7 @@ class MonitorRunner:
         self._monitors, self._outbox = store.monitors, store.outbox
 
     async def run(self, monitor_id: str, horizon: float, seconds: float = math.inf) -> None:
-        """Until it has stopped, or has nothing due within `horizon` seconds, or the first look after `seconds`."""
+        """Until it has stopped or has nothing due within `horizon`, or for `seconds`: its loop then runs on."""
         leave_at = anyio.current_time() + seconds
         while (monitor := self._monitors.get(monitor_id)) and not monitor.state.stop_reason:
             if (wait := monitor.state.due_at - self._store.clock.now()) > horizon or anyio.current_time() >= leave_at:
@@ -97,7 +97,6 @@ class MonitorRunner:
         stays = leave_at == math.inf or loop.permit.members
         await self._engine.attend(loop, None if stays else leave_at - anyio.current_time())
         if not store.loops.is_finished(loop.key):
-            await self._engine.hand_over(loop)
             return
         loop = store.loops.get(loop_id) or loop
         if plan.repeat:

@@ -39,7 +39,7 @@ from fable_loop.store.queue import ANY_MACHINE, CHANNEL, MONITOR, Queue, queue_o
 from fable_loop.store.store import Store
 from fable_loop.store.team_workers import TeamWorkers
 
-# A stretch lasts between one and two of these, so that workers which join later get their share.
+# After one or two of these, a worker with too many monitors passes one on, so that those which join get their share.
 STRETCH = 5 * MINUTE
 # A monitor whose next run is further off waits in the queue, until a little before.
 _HORIZON, _EARLY = 2 * MINUTE, 30.0
@@ -60,6 +60,7 @@ class TeamWorker(Worker):
         self._engine, self._database, self._workers = engine, store.database, store.worker_lease
         self._queue = Queue(store.database)
         self._registered: int | None = None
+        self._has_too_many = False
         self._failing_since: float | None = None
 
     async def run(self, stop: threading.Event) -> Ending:
@@ -113,6 +114,7 @@ class TeamWorker(Worker):
             # A server starts one whenever the others seem dead, as they do just after an outage.
             if not self._resident and (best := self._workers.holder()) and best.owner != store.leases.owner:
                 return Ending.OUTRANKED
+            self._has_too_many = self._queue.has_more_than_its_share(registered)
             if retried := self._queue.retry_stalled(EXPIRY):
                 _log.info("%d jobs of a silent worker are queued again.", retried)
         for channel in due_channels(self._outbox, now):
@@ -137,9 +139,15 @@ class TeamWorker(Worker):
             self._outage.note(error, tasks)
 
     async def _stretch(self, name: str) -> None:
-        await self._runner.run(name, _HORIZON, seconds=STRETCH * random.uniform(1, 2))
-        if (monitor := self._monitors.get(name)) and not monitor.state.stop_reason:
-            self._queue.add(MONITOR, name, monitor.plan.machine, monitor.state.due_at - _EARLY)
+        while True:
+            await self._runner.run(name, _HORIZON, seconds=STRETCH * random.uniform(1, 2))
+            if not (monitor := self._monitors.get(name)) or monitor.state.stop_reason:
+                return
+            if self._has_too_many or monitor.state.due_at > self._store.clock.now() + _HORIZON:
+                break
+        if monitor.state.loop and (loop := self._store.loops.get(monitor.state.loop)):
+            await self._engine.hand_over(loop)
+        self._queue.add(MONITOR, name, monitor.plan.machine, monitor.state.due_at - _EARLY)
 
     async def _send(self, name: str) -> None:
         now = self._store.clock.now()

@@ -1,6 +1,7 @@
 """Group commit: changes that are ready at the same moment share one transaction."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 from anyio.lowlevel import checkpoint
 
@@ -58,15 +59,18 @@ class Writer:
     def _store(self, changes: list[Change]) -> list[Exception | None]:
         try:
             with self._database.transaction(fenced=True):
-                return [self._apply(change) for change in changes]
+                return self._apply(changes)
         except Exception as error:
             if isinstance(error, StoreError) or len(changes) == 1:
                 return [error] * len(changes)
             # One change that cannot be stored must not take the others with it.
             return [self._store([change])[0] for change in changes]
 
-    def _apply(self, change: Change) -> Exception | None:
+    def _apply(self, changes: list[Change]) -> list[Exception | None]:
+        earlier = [self._earlier_problem(change) for change in changes]
+        stored = iter(self._loops.apply(*compress(changes, (not problem for problem in earlier))))
+        return [problem or (None if next(stored) else LeaseLost()) for problem in earlier]
+
+    def _earlier_problem(self, change: Change) -> Exception | None:
         fence, problem = self._failed.get(change.loop, (None, None))
-        if fence == change.fence:
-            return problem
-        return None if self._loops.apply(change) else LeaseLost()
+        return problem if fence == change.fence else None

@@ -38,6 +38,6 @@ def _copy(source: Database, target: "Postgres", table: str) -> int:
     target.run(f"DELETE FROM {table}")
     count = 0
     for rows in source.batches(f"SELECT {names} FROM {table} NOT INDEXED", _AT_ONCE):
-        target.run_many(f"INSERT INTO {table} ({names}) VALUES ({marks})", rows)
+        target.run_each(f"INSERT INTO {table} ({names}) VALUES ({marks})", rows)
         count += len(rows)
     return count

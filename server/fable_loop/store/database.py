@@ -96,6 +96,10 @@ class Database:
         self.all(sql, *values)
         return self._connection.changes()
 
+    def run_each(self, sql: str, rows: list[Any]) -> list[int]:
+        """As `run`, for each row. A shared database takes them in one round trip."""
+        return [self.run(sql, *row) for row in rows]
+
     def send(self, sql: str, *values: Any) -> None:
         """In a transaction, a write that nothing in it reads. A shared database sends those together, at its end."""
         self.all(sql, *values)

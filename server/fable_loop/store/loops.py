@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 from fable_loop.core.durations import DAY
@@ -15,6 +16,7 @@ from fable_loop.store.search import index_loop
 Json = dict[str, Any]
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _PRUNED_AT_ONCE = 500
+_REMEMBER = "REPLACE INTO memories VALUES (?, ?)"
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Loops:
         return int(key)
 
     def remember(self, loop: int, memory: str) -> None:
-        self._database.run("REPLACE INTO memories VALUES (?, ?)", loop, memory)
+        self._database.run(_REMEMBER, loop, memory)
 
     def get(self, loop_id: str) -> StoredLoop | None:
         row = self._database.one(
@@ -129,25 +131,28 @@ class Loops:
         rows = self._database.all(f"SELECT id, finished FROM loops WHERE id IN ({marks})", *loop_ids)
         return {loop_id for loop_id, finished in rows if finished is None}
 
-    def apply(self, change: Change) -> bool:
-        """False, with nothing written, if the fence is old. Call it inside a transaction."""
-        run, send, loop = self._database.run, self._database.send, change.loop
-        state = encode(vars(change.state))
-        if not run("UPDATE states SET state = ? WHERE loop = ? AND fence = ?", state, loop, change.fence):
-            return False
+    def apply(self, *changes: Change) -> list[bool]:
+        """For each, False, with nothing written, if its fence is old. Call it inside a transaction."""
+        states = [(encode(vars(change.state)), change.loop, change.fence) for change in changes]
+        written = self._database.run_each("UPDATE states SET state = ? WHERE loop = ? AND fence = ?", states)
+        for change in compress(changes, written):
+            self._append(change)
+        return list(map(bool, written))
+
+    def _append(self, change: Change) -> None:
+        send, loop = self._database.send, change.loop
         if change.may_be_stored and self._database.one(
             "SELECT 1 FROM journal WHERE loop = ? AND seq = ?", loop, change.state.steps
         ):
-            return True
+            return
         send("INSERT INTO journal VALUES (?, ?, ?)", loop, change.state.steps, encode(change.events))
         for row, is_news in change.iterations:
             is_error = row["classification"] == "retryable_error" or "setback" in row
             send("INSERT INTO iterations VALUES (?, ?, ?, ?, ?)", loop, row["n"], is_news, is_error, encode(row))
         if change.memory is not None:
-            self.remember(loop, change.memory)
+            send(_REMEMBER, loop, change.memory)
         for job, log in change.logs.items():
             self.add_log(loop, job, pack_log(log))
-        return True
 
     def finish(self, loop: int, at: float, diagnosis: Json | None, sample: Json | None, took: float | None) -> None:
         self._database.run(

@@ -77,12 +77,13 @@ class Postgres(Database):
         else:
             self.run(sql, *values)
 
-    def run_many(self, sql: str, rows: list[Any]) -> None:
-        if len(rows) == 1:
-            self.run(sql, *rows[0])
-            return
+    def run_each(self, sql: str, rows: list[Any]) -> list[int]:
+        if len(rows) < 2:
+            return super().run_each(sql, rows)
         with self._connected() as connection:
-            connection.cursor().executemany(self._translate(sql), [_storable(row) for row in rows])
+            cursor = connection.cursor()
+            cursor.executemany(self._translate(sql), [_storable(row) for row in rows], returning=True)
+            return [result.rowcount for result in cursor.results()]
 
     @contextmanager
     def transaction(self, *, about: str = "", fenced: bool = False) -> Iterator[None]:
@@ -94,7 +95,7 @@ class Postgres(Database):
             self._execute("BEGIN" if fenced else f"BEGIN; SELECT {_locks(about)}")
             yield
             for sql, rows in self._unsent.items():
-                self.run_many(sql, rows)
+                self.run_each(sql, rows)
             if self._execute("COMMIT").statusmessage != "COMMIT":
                 raise StoreError(f"{self.name} undid a change, as a part of it had failed.")
         finally:

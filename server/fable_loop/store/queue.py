@@ -10,6 +10,8 @@ from fable_loop.store.loops import encode
 
 MONITOR, CHANNEL = "monitor", "channel"
 ANY_MACHINE = "any"
+# Moving a monitor costs as much as several looks, so a worker keeps up to this many times its share.
+_UNEVEN = 1.1
 _INSERT = "INSERT INTO procrastinate_jobs (queue_name, task_name, priority, lock, queueing_lock, args, scheduled_at)"
 
 
@@ -32,6 +34,14 @@ class Queue:
     def has_worker(self, worker: int) -> bool:
         """False once it has been taken for dead."""
         return bool(self._database.one("SELECT 1 FROM procrastinate_workers WHERE id = ?", worker))
+
+    def has_more_than_its_share(self, worker: int | None) -> bool:
+        own, running, workers = self._database.one(
+            "SELECT count(*) FILTER (WHERE worker_id = ?), count(*), (SELECT count(*) FROM procrastinate_workers)"
+            " FROM procrastinate_jobs WHERE status = 'doing'",
+            worker,
+        )
+        return bool((own - 1) * workers > _UNEVEN * running)
 
     def drop_worker(self, worker: int) -> None:
         self._database.run("SELECT procrastinate_unregister_worker_v1(?)", worker)
