@@ -1,6 +1,7 @@
 """Logs, status files, globs, sockets and processes as they really behave."""
 
 import asyncio
+import gzip
 import json
 import os
 import socket
@@ -52,6 +53,11 @@ def copy_and_truncate(path):
     path.write_bytes(b"")
 
 
+def compress(path):
+    path.with_name("app.log.1.gz").write_bytes(gzip.compress(path.read_bytes()))
+    path.unlink()
+
+
 KEEPS_OLD_LINES = {
     "touched": lambda path: path.touch(),
     "trimmed in place": lambda path: path.write_bytes(last_lines(path, 2)),
@@ -63,6 +69,8 @@ ROTATIONS = {
     "renamed": lambda path: path.rename(path.with_name("app.log.1")),
     "renamed and made anew": lambda path: (path.rename(path.with_name("app-monday.log")), path.touch()),
     "copied and truncated": copy_and_truncate,
+    "compressed": compress,
+    "moved to a folder": lambda path: os.renames(path, path.parent / "old" / "app.log.1"),
 }
 
 
@@ -176,6 +184,13 @@ async def test_a_file_that_is_still_growing_is_pending_until_it_has_settled(tmp_
             assert (await service.run(loop_id, 0.4))["outcome"] == "running"
             append(tmp_path / "out.csv", "row\n")()
         assert (await service.run(loop_id))["outcome"] == "success"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells that a file is open")
+@pytest.mark.parametrize(("name", "seconds"), [("out.csv", presence.SETTLED), ("_SUCCESS", 0), ("build.done", 0)])
+def test_an_empty_file_is_ready_at_once_only_if_it_is_named_as_a_marker(tmp_path, name, seconds):
+    (path := tmp_path / name).write_bytes(b"")
+    assert presence.stillness_needed({str(path): path.stat()}, Permit("read", str(tmp_path))) == seconds
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells that a file is open")

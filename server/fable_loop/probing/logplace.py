@@ -1,5 +1,6 @@
 """Keeping one's place in a log that is appended to, touched, trimmed, rotated or begun afresh. These calls block."""
 
+import gzip
 import os
 import re
 import stat
@@ -11,7 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import BinaryIO, Self
+from io import BufferedIOBase
+from typing import Self
 
 import webencodings
 
@@ -29,6 +31,9 @@ _LINES_MARKED, _LINES_SURE = 12, 3
 # Line ends and byte-order marks, in UTF-8 or UTF-16.
 _AROUND_A_LINE = b"\r\n\0\xef\xbb\xbf\xfe\xff"
 _BACKUPS = (".bak", ".orig", "~")
+_ARCHIVE_FOLDER = re.compile(r"(?:old|archived?|rotated)(?:[_-]?logs)?")
+# Each seek in a compressed copy unpacks it from the start.
+_MOST_COMPRESSED = 8 * 2**20
 _REMEMBERED, _FS_IOC_GETVERSION = 4096, 0x80087601
 # By inode: the times of change that came from writing, and which of the files that have had that inode it is.
 _written: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED)
@@ -94,7 +99,7 @@ class Piece:
 
 @dataclass
 class OpenFile:
-    file: BinaryIO
+    file: BufferedIOBase
     info: os.stat_result
 
     def read(self, start: int, length: int) -> bytes:
@@ -217,7 +222,7 @@ def opened(path: str, permit: Permit) -> Iterator[OpenFile]:
         raise LookFailed(probe_error(f"Cannot read {quote(path)}: {error.strerror}.", "not read")) from None
 
 
-def _note_writing(file: BinaryIO, info: os.stat_result) -> None:
+def _note_writing(file: BufferedIOBase, info: os.stat_result) -> None:
     """At first sight, as our own reading moves the time of access."""
     is_written = info.st_atime_ns < info.st_mtime_ns
     if sys.platform == "linux":
@@ -279,7 +284,10 @@ def _rotated(path: str, permit: Permit, place: Place) -> Piece | None:
     """What is unread in the file that held the place, or in copies rotated since. None if there are no such files."""
     found, rotates_so = None, False
     for sibling, is_named_so in _siblings(os.path.realpath(path), place):
-        with suppress(OSError, LookFailed), opened(sibling, permit) as old:
+        with suppress(OSError, LookFailed, EOFError, zlib.error), opened(sibling, permit) as copy:
+            if (is_packed := sibling.endswith(".gz")) and copy.info.st_size > _MOST_COMPRESSED:
+                continue
+            old = replace(copy, file=gzip.GzipFile(fileobj=copy.file)) if is_packed else copy
             inode = old.info.st_ino
             held = old.holds(place, place.inode or inode) if place.offset else inode == place.inode
             if held or (is_named_so and old.info.st_mtime_ns > place.modified > 0):
@@ -295,16 +303,19 @@ def _rotated(path: str, permit: Permit, place: Place) -> Piece | None:
 
 
 def _siblings(real: str, place: Place) -> list[tuple[str, bool]]:
-    """Oldest first, each with whether it is named like a rotated copy: app.log.1, app.log-20270105, app.log.old."""
+    """Oldest first, each with whether it is named like a rotated copy: app.log.1.gz, app.log-20270105, app.log.old."""
     folder, name = os.path.split(real)
-    copy = re.compile(rf"{re.escape(name)}[._-](?:\d[\d._T-]*|old|prev)")
+    copy = re.compile(rf"{re.escape(name)}[._-](?:\d[\d._T-]*|old|prev)(?:\.gz)?")
     try:
-        with os.scandir(folder) as entries:
-            # With no content to know it by, an inode may have been reused for some other file.
-            kin = (each for each in entries if place.offset or each.name.startswith(name.partition(".")[0]))
-            near = [each for each in kin if each.inode() == place.inode or copy.fullmatch(each.name)]
+        entries = list(os.scandir(folder))
+        for archive in [each for each in entries if _ARCHIVE_FOLDER.fullmatch(each.name)]:
+            with suppress(OSError):
+                entries += os.scandir(archive)
+        # With no content to know it by, an inode may have been reused for some other file.
+        kin = (each for each in entries if place.offset or each.name.startswith(name.partition(".")[0]))
+        near = [each for each in kin if each.inode() == place.inode or copy.fullmatch(each.name)]
         near.sort(key=lambda each: (each.stat().st_mtime_ns, each.inode() != place.inode))
     except OSError:
         return []
-    others = (each for each in near if each.name != name and not each.name.endswith(_BACKUPS))
+    others = (each for each in near if each.path != real and not each.name.endswith(_BACKUPS))
     return [(each.path, bool(copy.fullmatch(each.name))) for each in others]

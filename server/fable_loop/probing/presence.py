@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 import socket
 import stat
@@ -19,6 +20,8 @@ from fable_loop.probing.renames import RENAMED
 # A stalled download keeps its file open. So does a server its log, so that cannot be waited out.
 _SETTLED_THOUGH_OPEN = 10.0
 _FILES_ASKED = 20
+# Any other empty file, such as out.csv, may be about to get its first row.
+_MARKER = re.compile(r"^\.?[^.]*$|done|ready|success|finish|complete|marker|\.(?:ok|flag|stamp|lock)$", re.IGNORECASE)
 
 
 def stillness_needed(files: dict[str, os.stat_result], permit: Permit) -> float:
@@ -35,7 +38,8 @@ def stillness_needed(files: dict[str, os.stat_result], permit: Permit) -> float:
 def _looks_finished(path: str) -> bool:
     """An empty marker, or a file that was renamed or given its time after the last write."""
     info = os.stat(path)
-    return not info.st_size or info.st_ctime_ns > info.st_mtime_ns or path in RENAMED
+    is_marker = not info.st_size and bool(_MARKER.search(os.path.basename(path)))
+    return is_marker or info.st_ctime_ns > info.st_mtime_ns or path in RENAMED
 
 
 def _has_writer(path: str, permit: Permit) -> bool | None:
