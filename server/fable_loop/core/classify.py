@@ -13,6 +13,7 @@ from fable_loop.core.endings import instant_of
 from fable_loop.core.expressions import Undecidable, is_true
 from fable_loop.core.observation import WORST_FIRST, Classification, Observation, unknown
 from fable_loop.core.results import view
+from fable_loop.core.state_words import meaning_of_word
 from fable_loop.core.states import ANY_OTHER, States
 from fable_loop.core.text import digest, one_line, quote
 
@@ -97,7 +98,7 @@ def _unless_contradicted(states: States, content: Content, seen: Observation, co
 
 def _expects_bad_endings(states: States) -> bool:
     """Whoever lists "failed" as a success waits for any ending."""
-    meanings = {contradictions.meaning_of_word(NO_STATES, word) for word in states.success}
+    meanings = {meaning_of_word(NO_STATES, word) for word in states.success}
     return not meanings.isdisjoint(("terminal_failure", "cancelled")) or states.listed_as(False) == "success"
 
 
@@ -157,7 +158,7 @@ def _apply_require(states: States, test: str, content: Content, seen: Observatio
         return _explained(states, holds, "The reply's state")
     items = holds if isinstance(holds, list) and holds else [holds]
     # To JMESPath any word is true, even "running".
-    words = {contradictions.meaning_of_word(NO_STATES, item) for item in items if isinstance(item, str)}
+    words = {meaning_of_word(NO_STATES, item) for item in items if isinstance(item, str)}
     if all(map(is_true, items)) and "false" not in items and (states.is_job_status or words <= {None, "success"}):
         return seen
     return replace(seen, classification="pending", detail=f"require {quote(test, 80)} does not hold yet.")

@@ -105,8 +105,9 @@ class Content:
                 # Rows of JSON, or a log whose lines begin with a bracket.
                 if not _ROWS.match(self.data[:_MAX_ROW]):
                     raise
-                return None
-        if self.looks_like_json or (_XML.match(self.data[:1000]) and self.is_cut):
+                if self.data.startswith(b"{"):
+                    return None
+        elif self.looks_like_json or (_XML.match(self.data[:1000]) and self.is_cut):
             raise Unreadable(f"The body is over {MAX_BODY // 2**20} MB.")
         if _XML.match(self.data[:1000].replace(b"\0", b"")):
             return _parse_xml(self.data)

@@ -6,65 +6,19 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
 from fable_loop.core.observation import WORST_FIRST, Classification
+from fable_loop.core.state_words import is_about_errors, meaning_of_message, meaning_of_word, names_no_error, plain
 from fable_loop.core.states import States
 from fable_loop.core.text import quote
 
-# Names and words are compared in lower case, without spaces or punctuation.
-_WORDS: dict[Classification, re.Pattern[str]] = {
-    "success": re.compile(
-        r"true|ok|done|ready|success(?:ful)?|succeeded|completed?|finished|passed|created|active|available|healthy|up"
-        r"|published|processed|live|deployed|generated|delivered|(?:job|task)completed?|completedsuccessfully"
-        r"|.*(?:no|without)errors?"
-    ),
-    "terminal_failure": re.compile(
-        r"(?:failed|error).{0,24}|.{0,24}(?:fail|failed|failures?|errors?)|faulted|fatal|crashed|timed?out|rejected"
-        r"|expired|unsuccessful|partial(?:ly)?(?:success|succeeded|completed?)"
-    ),
-    "cancelled": re.compile(r"cancell?ed|aborted|terminated|.*killed|revoked"),
-    "pending": re.compile(
-        r"accepted|submitted|(?:in|en)?queued?|pending|waiting|scheduled|not(?:started|ready)|starting|started|running"
-        r"|processing|inprogress|working|building|creating|provisioning|initiali[sz]ing|retrying|down|unhealthy"
-        r"|(?:trans|en)coding|uploading|rendering|deploying|generating|executing|(?:ex|im)porting"
-    ),
-}
-# Prose of any length that begins so tells of a failure.
-_TELLS_FAILURE = re.compile(
-    r"\W*(?:(?:[\w.]*(?:error|exception)|fatal): |traceback \(|(?-i:ERROR|FATAL|FAILED)\s|could not |unable to "
-    r"|something went wrong|an? (?:\w+ )?error (?:has )?occurred"
-    r"|(?:[\w#'\"-]+ ){0,4}(?<!not )(?:failed|crashed|timed out)"
-    r"(?:$|[.:!,]| [(-]| (?:to|with|because|due|after|at|on|while|during)\b))",
-    re.IGNORECASE,
-)
 # A field of a form, or a line such as "status: failed".
 _PAIR = re.compile(r"(?:^|[&;]|\s(?=\w+=))([A-Za-z][\w.-]*)(?:=|: +)(.*?)(?=$|[&;]|\s\w+=)", re.MULTILINE)
 _ROW = re.compile(r"\S[,\t]\S")
-_DENIES_FAILURE = re.compile(
-    r"\b(?:no|0|zero|without) (?:errors?|failures?|failed)\b(?: \w+)?|\b(?:errors|failures|failed) ?[:=] ?0\b"
-    r"|\berror.free\b|\b(?:errors?|failures?|failed) ?[:=] ?(?:none|null)$|\b(?:no \w+|nothing|none) failed",
-    re.IGNORECASE,
-)
-# The title of what a job made, such as "Error handling guide". "Error generating report" is none.
-_ABOUT_ERRORS = re.compile(
-    r"(?:errors?|failed \w+s) (?:handling |tracking |\w+s )?(?:handling(?: in \w+)?|guide|tutorial|report|summary"
-    r"|analysis|overview|budget|rate|pattern|(?:best )?practice)s?(?: (?:for|of) .*|\.\w+|[\W\d]*)"
-    r"|.*(?:\bof|about|common|handle|handling) (?:errors|failures)",
-    re.IGNORECASE,
-)
-_REFUSAL = re.compile(
-    r"\b(?:unauthori[sz]ed|unauthenticated|forbidden|denied|too many requests|throttled|rate limit"
-    r"|please (?:log|sign) ?in|not (?:authenticated|authori[sz]ed|logged in|allowed|found|have permission))\b"
-    r"|^(?=.*\b(?:credentials?|authentication|authori[sz]ation|token|api[ _-]?key|session|log ?in)\b)"
-    r".*\b(?:not|no|missing|invalid|bad|expired|require[ds])\b",
-    re.IGNORECASE,
-)
-# Where the errors would be written, if there were any.
-_PLACE = re.compile(r"(?:\w+:/)?/\S+|[\w/-]+\.(?:csv|jsonl?|log|txt|err|xml|html|pdf|md|zip|xlsx|parquet)")
 # A server says these of itself, where a job would say that it has failed. It may yet recover.
 _UNWELL = re.compile(r"error|fail|down|unhealthy|starting|initiali[sz]ing|notready")
 _JOB = r"(?:job|task|step|operation|run|runtime|execution|build|provisioning|processing|export|import|request)"
-_VERDICT = r"(?:status|state|phase|conclusion|outcome|result|verdict)"
+_VERDICT = r"(?:status|state|phase|conclusion|outcome|verdict)"
 _ITS_WORDS = r"(?:details?|message|msg|text|reason|description|code|name|label)?"
-_STATE = re.compile(rf".*{_VERDICT}{_ITS_WORDS}|stage")
+_STATE = re.compile(rf"(?:.*{_VERDICT}|(?:{_JOB}|final|overall)?result){_ITS_WORDS}|stage")
 _JOB_STATE = re.compile(rf"{_JOB}?(?:status|state|phase)|conclusion")
 _PART_STATE = re.compile(rf"(?!(?:{_JOB}|result|final|overall|exit){_VERDICT}).+{_VERDICT}{_ITS_WORDS}")
 _JOB_PART = re.compile(rf"{_JOB}s?|{_JOB_STATE.pattern}")
@@ -74,10 +28,6 @@ _OVER = re.compile(r"done|completed?|finished|succeeded")
 _ERROR = re.compile(
     r"(?:err|error|exception|fault|failure)(?:message|msg|code|type|result|reason|description|details?)?"
     r"|fail(?:ed)?reason|traceback|stacktrace"
-)
-_NO_ERROR = re.compile(
-    r"0*|200|none|null|nil|undefined|false|ok|allgood|noerror|na|notapplicable|(?:error|failure).*(?:none|unspecified)"
-    r"|(?:the)?(?:operation|request)?(?:completed)?(?:success(?:ful(?:ly)?)?|succeeded)"
 )
 _FLAGS: dict[tuple[str, bool], Classification] = {
     **{(name, False): "pending" for name in ("done", "finished", "complete", "completed", "ready")},
@@ -107,7 +57,7 @@ def in_job(states: States, document: Any) -> Objection | None:
         return _in_list(states, document)
     root = document[0] if isinstance(document, list) and document else document
     found = list(_within(states, root, "", _DEEPEST, is_job=True)) or list(_hints(states, root))
-    is_over = any(_JOB_STATE.fullmatch(_plain(each.path)) and _OVER.fullmatch(_plain(each.value)) for each in found)
+    is_over = any(_JOB_STATE.fullmatch(plain(each.path)) and _OVER.fullmatch(plain(each.value)) for each in found)
     return _worst([each for each in found if not (is_over and _is_aside(each))])
 
 
@@ -125,50 +75,37 @@ def beside_code(states: States, document: Any) -> Objection | None:
     has_data = isinstance(document, dict) and any(map(document.get, ("data", "total", "count", "page")))
     found = [each for each in _of_itself(states, document) if not (has_data and each.path == "errors")]
     ended = [each for each in found if each.meaning in ("terminal_failure", "cancelled") and _tells_ending(each)]
-    unwell = [each for each in found if each.meaning == "terminal_failure" or _UNWELL.fullmatch(_plain(each.value))]
+    unwell = [each for each in found if each.meaning == "terminal_failure" or _UNWELL.fullmatch(plain(each.value))]
     return _worst(ended or [each._replace(meaning="pending") for each in unwell if each.meaning != "success"])
-
-
-def meaning_of_word(states: States, value: object) -> Classification | None:
-    if listed := states.listed_as(value):
-        return listed
-    text = _DENIES_FAILURE.sub("", str(value)[:200])
-    if _TELLS_FAILURE.match(text):
-        return "terminal_failure"
-    # What only denies a failure is good news.
-    word = _plain(text) or ("ok" if _plain(value) else "")
-    is_word = len(text) <= 60 and not _PLACE.fullmatch(text)
-    return next((means for means, words in _WORDS.items() if is_word and words.fullmatch(word)), None)
-
-
-def _meaning_of_message(states: States, value: object) -> Classification | None:
-    """A reply that turns us away says nothing of the job."""
-    is_refusal = isinstance(value, str) and len(value) <= 200 and _REFUSAL.search(value)
-    return meaning_of_word(states, value) or ("unknown" if is_refusal else None)
 
 
 def _is_aside(found: Objection) -> bool:
     """A job that is over may have made an order that is pending, or have skipped a step."""
-    head = _plain(found.path.partition(".")[0])
+    head = plain(found.path.partition(".")[0])
     if found.meaning == "unknown":
-        return _plain(found.value) == "skipped" and not _JOB_STATE.fullmatch(head)
+        return plain(found.value) == "skipped" and not _JOB_STATE.fullmatch(head)
     is_own = _JOB_PART.fullmatch(head) or head in ("data", "result", "outcome") or (head, False) in _FLAGS
     return found.meaning == "pending" and not is_own
 
 
 def _in_text(states: States, text: str) -> Objection | None:
     """Of several lines, the last or else the first tells how it went, unless they are rows of data."""
-    pairs = {key: unquote_plus(value.strip('\r"')) for key, value in _PAIR.findall(text)}
-    if objection := in_job(states, {key: int(v) if v.isdecimal() else v for key, v in pairs.items()}):
+    pairs = {key: unquote_plus(value.strip('\r"')) for key, value in _PAIR.findall(re.sub(r"\S*\?\S+", "", text))}
+    if objection := in_job(states, {key: _typed(key, value) for key, value in pairs.items()}):
         return objection
     lines = text.splitlines() or [""]
     if len(lines) == 1:
-        said = [(_meaning_of_message(states, text), text)] if "=" not in text.partition(" ")[0] else []
+        said = [(meaning_of_message(states, text), text)] if not re.match(r"\S*=", text) else []
     else:
         said = [(meaning_of_word(states, line), line) for line in (lines[-1], lines[0]) if not _ROW.search(line)]
-    return _worst(
-        [Objection(means, "", line) for means, line in said if means and not _ABOUT_ERRORS.fullmatch(line)][:1]
-    )
+    return _worst([Objection(means, "", line) for means, line in said if means and not is_about_errors(line)][:1])
+
+
+def _typed(key: str, value: str) -> object:
+    """A form writes a flag as 0 or 1."""
+    if key.lower() in ("ok", "success") and value == "0":
+        return False
+    return int(value) if value.isdecimal() else value
 
 
 def _in_list(states: States, items: list[Any]) -> Objection | None:
@@ -181,9 +118,9 @@ def _in_list(states: States, items: list[Any]) -> Objection | None:
 def _hints(states: States, root: Any) -> Iterator[Objection]:
     """A reply that gives no state may still be a mere envelope around a message, a status code or a percentage."""
     for key, value in root.items() if isinstance(root, dict) and len(root) <= _ENVELOPE_FIELDS else ():
-        name, number = _plain(key), value if isinstance(value, int | float) else -1
-        says_failed = _plain(value) in ("failed", "errored") and not _NOT_ITS_STATE.match(name)
-        if name in ("message", "msg", "detail") and (means := _meaning_of_message(states, value)):
+        name, number = plain(key), value if isinstance(value, int | float) else -1
+        says_failed = plain(value) in ("failed", "errored") and not _NOT_ITS_STATE.match(name)
+        if name in ("message", "msg", "detail") and (means := meaning_of_message(states, value)):
             yield Objection(means, key, value)
         elif (name in ("code", "statuscode") and 400 <= number < 600) or says_failed or _is_all_it_made(root, name):
             yield Objection("terminal_failure", key, value)
@@ -207,12 +144,12 @@ def _of_result(states: States, holder: Any) -> Iterator[Objection]:
 def _of_itself(states: States, holder: Any) -> list[Objection]:
     """Not what it says of its parts, such as a cache_status."""
     found = _within(states, holder, "", 0, is_job=False)
-    return [each for each in found if not _PART_STATE.fullmatch(_plain(each.path))]
+    return [each for each in found if not _PART_STATE.fullmatch(plain(each.path))]
 
 
 def _tells_ending(found: Objection) -> bool:
-    is_state = isinstance(found.value, str) and _STATE.fullmatch(_plain(found.path))
-    return bool(is_state) and not _UNWELL.fullmatch(_plain(found.value))
+    is_state = isinstance(found.value, str) and _STATE.fullmatch(plain(found.path))
+    return bool(is_state) and not _UNWELL.fullmatch(plain(found.value))
 
 
 def _within(states: States, holder: Any, path: str, depth: int, *, is_job: bool) -> Iterator[Objection]:
@@ -221,7 +158,7 @@ def _within(states: States, holder: Any, path: str, depth: int, *, is_job: bool)
     # Until it is done, `"success": false` only means "not yet".
     is_going = any(_FLAGS.get((key, False)) == "pending" for key, value in holder.items() if value is False)
     for key, value in list(holder.items())[:_MOST_FIELDS]:
-        name, where = _plain(key), f"{path}.{key[:200]}".lstrip(".")
+        name, where = plain(key), f"{path}.{key[:200]}".lstrip(".")
         if value is None or _NOT_ITS_STATE.match(name) or states.tests(key):
             continue
         if means := _field_meaning(states, name, value, is_job=is_job):
@@ -240,13 +177,13 @@ def _below(states: States, name: str, value: Any, path: str, depth: int, *, is_j
 
 def _field_meaning(states: States, name: str, value: Any, *, is_job: bool) -> Classification | None:
     # XML has only text.
-    if _plain(value) in _TRUTHS and (flag := _FLAGS.get((re.sub("^(?:is|has)", "", name), _TRUTHS[_plain(value)]))):
+    if plain(value) in _TRUTHS and (flag := _FLAGS.get((re.sub("^(?:is|has)", "", name), _TRUTHS[plain(value)]))):
         return flag
     if name in ("exitcode", "exitstatus", "returncode") and re.fullmatch(r"-?[0-9]{1,15}", str(value)):
         return "terminal_failure" if int(value) else None
     if _is_error(name, value):
         return "terminal_failure"
-    if not _STATE.fullmatch(name) or _ABOUT_ERRORS.fullmatch(str(value)[:200]):
+    if not _STATE.fullmatch(name) or is_about_errors(value):
         return None
     return _state_meaning(states, value, "unknown" if is_job and _JOB_STATE.fullmatch(name) else None)
 
@@ -264,7 +201,7 @@ def _is_finding(item: Any) -> bool:
     if isinstance(item, list):
         return all(isinstance(each, dict) and _is_finding(each) for each in item)
     if isinstance(item, dict):
-        return "row" in item or _plain(item.get("severity") or item.get("level")) in ("warning", "warn", "info")
+        return "row" in item or plain(item.get("severity") or item.get("level")) in ("warning", "warn", "info")
     return bool(re.fullmatch(r"-?[\d.]+%?", str(item)))
 
 
@@ -279,13 +216,12 @@ def _state_meaning(states: States, value: Any, unlisted: Classification | None) 
 
 def _says_something(value: Any, depth: int = _DEEPEST) -> bool:
     # Not a code of 0, which many exceptions have.
-    if isinstance(value, dict) and _plain(value.get("code", "")) in ("none", "ok", "noerror", "success"):
+    if isinstance(value, dict) and plain(value.get("code", "")) in ("none", "ok", "noerror", "success"):
         return False
     if isinstance(value, dict | list):
         items = [item for key, item in value.items() if key != "object"] if isinstance(value, dict) else value
         return not depth or any(_says_something(item, depth - 1) for item in items)
-    text = _DENIES_FAILURE.sub("", str(value)[:200])
-    return not (_NO_ERROR.fullmatch(_plain(text)) or _PLACE.fullmatch(text))
+    return not names_no_error(value)
 
 
 def _objects(value: Any) -> list[Any]:
@@ -295,7 +231,3 @@ def _objects(value: Any) -> list[Any]:
 def _worst(found: list[Objection]) -> Objection | None:
     against = (each for each in found if each.meaning != "success")
     return min(against, key=lambda each: WORST_FIRST.index(each.meaning), default=None)
-
-
-def _plain(word: object) -> str:
-    return "" if isinstance(word, dict | list) else re.sub(r"[\W_]+", "", str(word)[:200]).casefold()

@@ -22,7 +22,6 @@ _NEXT_KEY = re.compile(
 )
 _NEXT_HEADER = re.compile(r"x-next-(?:page|cursor|token)")
 _PAGING_PART = re.compile(r"_?links|paging|pagination|page_?(?:info)?|(?:response_|_)?meta(?:data)?|result_info", re.I)
-_OWN_KEYS = frozenset(("id", "currency", "processed", "progress"))
 
 
 def reads_whole_list(states: States) -> bool:
@@ -75,7 +74,7 @@ def _parts(holder: Any, names: set[str]) -> Iterator[dict[str, Any]]:
 
 
 def _named_page(said: list[tuple[str, Any]]) -> str | bool:
-    if any(value is False for _, value in said):
+    if any(str(value).lower() == "false" for _, value in said):
         return False
     named = [(key, value.get("href") if isinstance(value, dict) else value) for key, value in said]
     # A bare "next" that is no address may mean anything.
@@ -92,7 +91,7 @@ def _counts_more(document: Any, headers: Mapping[str, str], names: set[str]) -> 
         field
         for part in parts
         for field in part.items()
-        if field[0] not in ("total", "count") or _OWN_KEYS.isdisjoint(part)
+        if field[0] not in ("total", "count") or not _is_resource(part)
     ]
     numbers = {
         re.sub(r"^x-(?:wp-|pagination-)?|^@odata|[\W_]", "", key.lower()): int(value)
@@ -104,7 +103,14 @@ def _counts_more(document: Any, headers: Mapping[str, str], names: set[str]) -> 
     totals = [
         n for key, n in numbers.items() if re.fullmatch(rf"(?:total)?(?:{things})?s?count|total(?:{things})?", key)
     ]
-    return max(1, page) < (last or 0) or max(totals, default=0) > held
+    totals += map(int, re.findall(r"/([0-9]{1,15})$", headers.get("content-range", "")))
+    is_not_last = any(part.get(key) is False for part in parts for key in ("isLast", "isLastPage", "last"))
+    return is_not_last or max(1, page) < (last or 0) or max(totals, default=0) > held
+
+
+def _is_resource(part: dict[str, Any]) -> bool:
+    is_page = any(re.search("page|limit|offset", key, re.IGNORECASE) for key in part)
+    return not is_page and not part.keys().isdisjoint(("id", "currency", "processed", "progress"))
 
 
 def _is_address(value: Any) -> bool:
