@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import runpy
 import subprocess
 import sys
@@ -9,14 +10,17 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
+from unittest.mock import patch
 
 from fable_loop.diagnosis.analysis import analyse
 from fable_loop.diagnosis.lines import strip_escapes
+from fable_loop.diagnosis.severity import Severity
 from tests.benchmarks.real_tools import recorded
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 LOGS = SHARED / "data" / "ci-logs"
 SCORER = SHARED / "tools" / "score_excerpts.py"
+LABELLED = ("logchunks", "logdx", "cidiff")
 BUDGET = 4000
 SPLITS = {"tuned": {False}, "held aside": {True}, "all": {False, True}}
 EARLY_FAILURE = "FAILED tests/test_cart.py::test_total - assert 3 == 4"
@@ -62,6 +66,21 @@ def report_recall(name, cases):
             print("    by project, worst first:", ", ".join(f"{p} {by_project[p]:.2f}" for p in ranked))
 
 
+def four_words(text):
+    if re.search("(?i)error|fail|exception|fatal", text[:400]):
+        return Severity.ERROR
+    return Severity.PLAIN
+
+
+def report_unknown_wording(scorer):
+    """The wording rules were written with every project at hand, so measure without them too."""
+    for title, severity in (("four words", four_words), ("no words", lambda _: Severity.PLAIN)):
+        for name in LABELLED:
+            with patch("fable_loop.diagnosis.analysis.severity", severity):
+                recall = fmean(recalls[0] for _, recalls in labelled(scorer, name))
+            print(f"{name:<10} all, with {title} for the wording rules: {recall:.3f}")
+
+
 def report_cause(scorer):
     print("\n`infrastructure` against veloren's `flaky` (targets: precision 0.95, recall 0.80)")
     rows = []
@@ -105,8 +124,9 @@ def main():
         print(f"The rest is skipped: no labelled logs and scorer in {SHARED}")
         return
     scorer = SimpleNamespace(**runpy.run_path(str(SCORER)))
-    for name in ("logchunks", "logdx", "cidiff"):
+    for name in LABELLED:
         report_recall(name, labelled(scorer, name))
+    report_unknown_wording(scorer)
     report_cause(scorer)
 
 

@@ -119,6 +119,7 @@ def test_tests_that_fail_on_one_fixture_do_not_hide_another():
     "report",
     [
         "  ● cart {name}\n    {reason}\n      at Object.<anonymous> (cart.test.js:{line}:9)",
+        "[  FAILED  ] cart.lua @ {line}: should {name}\n  {reason}",
         "--- FAIL: Test{word} (0.00s)\n    cart_test.go:{line}: {reason}",
         "=== RUN   Test{word}\n    cart_test.go:{line}: {reason}\n--- FAIL: Test{word} (0.00s)",
         "not ok {line} - {name}\n  ---\n  location: 'cart.js:{line}:1'\n  error: '{reason}'\n  ...",
@@ -137,6 +138,23 @@ def test_tests_are_grouped_by_reason_and_the_odd_one_keeps_its_name_and_place(re
     assert re.search(r"the till is shut'? \[80 like this", excerpt)
     assert excerpt.count("the till is shut") == 2
     assert reports[40].removeprefix("=== RUN   TestRoundTax\n") in excerpt
+
+
+@pytest.mark.parametrize(
+    "label", ["#12 3.456 ", "@shop/web:test: ", "apps/web test: ", "web-1  | ", "[0] ", "12:00:01  "]
+)
+@pytest.mark.parametrize("name", ["jest", "pytest fixture"])
+def test_a_wrappers_label_is_shown_but_changes_no_finding(name, label):
+    log = recorded()[name]["log"]
+    plain, labelled = analyse(log), analyse("".join(label + line for line in log.splitlines(keepends=True)))
+    assert (labelled.failed_tests, labelled.signature) == (plain.failed_tests, plain.signature)
+    assert re.search(f"(?m)^{re.escape(label)}.*1041", labelled.excerpt)
+
+
+def test_what_follows_a_row_of_failed_tests_is_not_hidden_with_them():
+    row = [f" FAIL  cart.test.js > should {name}" for name in NAMES]
+    excerpt = analyse("\n".join([*row, "120 failed", "Error: the till is shut"])).excerpt
+    assert excerpt.endswith(f"[120 like this]\n{row[1]}\n{GAP}\n120 failed\nError: the till is shut")
 
 
 def test_errors_that_differ_in_one_plain_word_are_one_kind_and_a_second_printing_is_not_counted():

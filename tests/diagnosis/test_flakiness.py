@@ -109,6 +109,12 @@ async def test_a_file_that_cannot_be_collected_could_not_run_although_the_report
     assert (record["sample"]["verdict"], record["sample"]["could_not_start"]) == (None, 1)
 
 
+async def test_tests_are_named_below_a_wrappers_label(tmp_path):
+    output = "web:test: \n" * 10 + "web:test: --- FAIL: TestCart (0.00s)"
+    record, _ = await sample(tmp_path, f"sys.exit({output!r})", runs=1)
+    assert rates(record) == [("TestCart", 1, 1, "always_fails")]
+
+
 async def test_a_report_from_an_earlier_run_is_not_counted(tmp_path):
     (tmp_path / "r.xml").write_text(FAILED)
     code = f"if n == 2: open('r.xml', 'w').write({FAILED!r})"
@@ -117,11 +123,12 @@ async def test_a_report_from_an_earlier_run_is_not_counted(tmp_path):
     assert "of no use in 2 runs: the run did not write it" in text
 
 
-async def test_a_folder_of_reports_counts_a_test_only_in_the_runs_that_reached_it(tmp_path):
+@pytest.mark.parametrize("junit", ["reports", "reports/*.xml"])
+async def test_a_folder_of_reports_counts_a_test_only_in_the_runs_that_reached_it(tmp_path, junit):
     (tmp_path / "reports").mkdir()
     code = f"open('reports/a.xml', 'w').write({PASSED.replace('adds', 'sums')!r})\n"
     code += f"if n > 1: open('reports/b.xml', 'w').write({FAILED!r} if n == 2 else {PASSED!r})"
-    record, _ = await sample(tmp_path, code, runs=3, junit="reports")
+    record, _ = await sample(tmp_path, code, runs=3, junit=junit)
     assert rates(record) == [("Cart.adds", 1, 2, "flaky")]
 
 

@@ -20,8 +20,8 @@ _ISOLATED = 0.6
 
 def whole(lines: Sequence[Line], max_chars: int) -> str:
     """Every line, or nothing if they do not all fit."""
-    fits = sum(len(line.text) + 1 + _GAP_COST * line.follows_gap for line in lines) - 1 <= max_chars
-    return _render(lines, {index: line.text for index, line in enumerate(lines)}) if fits else ""
+    fits = sum(len(line.label + line.text) + 1 + _GAP_COST * line.follows_gap for line in lines) - 1 <= max_chars
+    return _render(lines, {index: line.label + line.text for index, line in enumerate(lines)}) if fits else ""
 
 
 def excerpt(lines: Sequence[Line], scores: Sequence[float], max_chars: int) -> str:
@@ -29,7 +29,9 @@ def excerpt(lines: Sequence[Line], scores: Sequence[float], max_chars: int) -> s
     limit = min(max(max_chars // _LINE_SHARE, _MIN_LINE_LIMIT), max_chars - 3 * _GAP_COST)
     if limit < 1:
         return GAP[: max(0, max_chars)]
-    candidates = {i: cut_middle(line.text, limit) for i, line in enumerate(lines) if scores[i] > _NEGLIGIBLE}
+    candidates = {
+        i: cut_middle(line.label + line.text, limit) for i, line in enumerate(lines) if scores[i] > _NEGLIGIBLE
+    }
     return _render(lines, _choose(lines, candidates, _worth(candidates, scores), max_chars))
 
 

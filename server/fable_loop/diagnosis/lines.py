@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fable_loop.core.text import strip_controls
+from fable_loop.diagnosis.labels import split_labels
 
 CHUNK_BYTES = 1 << 18
 MAX_LINE_CHARS = 4000
@@ -38,6 +39,7 @@ class Line(NamedTuple):
     group: int  # Shared by the lines of one GitHub Actions fold; 0 outside any.
     is_red: bool
     follows_gap: bool
+    label: str = ""  # Shown before the text, and never judged.
 
 
 class _Passage(NamedTuple):
@@ -74,7 +76,14 @@ def read_lines(chunks: Iterable[bytes]) -> list[Line]:
             size -= len(oldest.data)
             count -= oldest.line_count
             early.search(oldest)
-    return list(_visible((*early.first, *early.latest, *tail)))
+    lines = list(_visible((*early.first, *early.latest, *tail)))
+    parts = zip(lines, split_labels([line.text for line in lines]), strict=True)
+    return [line._replace(label=label, text=text) for line, (label, text) in parts if text or line.follows_gap]
+
+
+def plain_lines(output: str) -> list[str]:
+    """Every line, blank ones too, as the tool itself printed it."""
+    return [text for _, text in split_labels(strip_escapes(output).splitlines())]
 
 
 def _passages(chunks: Iterable[bytes]) -> Iterator[_Passage]:

@@ -3,7 +3,7 @@
 import re
 
 from fable_loop.core.text import count
-from fable_loop.diagnosis.lines import strip_escapes
+from fable_loop.diagnosis.lines import plain_lines
 from fable_loop.diagnosis.test_names import failed_tests
 
 _NONE_RAN = (
@@ -39,7 +39,7 @@ _SOME = re.compile(
 
 def says_no_test_ran(output: str) -> str:
     """The line that says so. One part of a suite may be empty while another runs, and then there is none."""
-    text = strip_escapes(output).replace("\r\n", "\n")
+    text = "\n".join(plain_lines(output))
     if (unloaded := _UNLOADED.findall(text)) and f"\nRan {count(len(unloaded), 'test')} in " in text:
         return str(unloaded[0])
     match = _NONE.search(text)

@@ -12,7 +12,7 @@ from fable_loop.diagnosis.test_names import named_test
 
 _LONGEST = 100
 # After such a mark comes a test's title, which may be any sentence.
-_TITLE_MARK = re.compile(r"\s*\d*([✗✘✕✖×●]|(?<=\d)\)|not ok|FAIL) ")  # noqa: RUF001
+_TITLE_MARK = re.compile(r"\s*\d*([✗✘✕✖×●]|(?<=\d)\)|not ok|FAIL|\[ *(?i:fail(?:ed)?|-) *\]) ")  # noqa: RUF001
 _NUMBERS = re.compile(r"\d+")
 
 
@@ -35,19 +35,18 @@ def failures(
     reasons = {lines: _reason(lines, texts, levels) for lines in extents}
     wordings = {index: _NUMBERS.sub("", texts[index]).strip() for index in reasons.values() if index}
     copies = Counter(wordings.values())
+    headings = {start: mark[1] if (mark := _TITLE_MARK.match(texts[start])) else reports[start] for start in starts}
     found: dict[int, Failure] = {}
-    below: tuple[int, Hashable, Hashable] = (0, None, None)
     for lines, reason in reversed(reasons.items()):
-        mark = _TITLE_MARK.match(texts[lines[0]])
-        heading = mark[1] if mark else reports[lines[0]]
+        start = lines[0]
+        kind: Hashable = headings[start]
         if reason:
             # A message that comes often word for word does not stand for others that merely look like it.
-            why: Hashable = wordings[reason] if copies[wordings[reason]] >= many else reports.get(reason, kinds[reason])
-        else:
-            # Tests that are listed in a row share the reason below them.
-            why = below[2] if below[:2] == (lines[0] + 1, heading) else None
-        found[lines[0]] = Failure(lines, reason, (heading, why))
-        below = lines[0], heading, why
+            kind = kind, wordings[reason] if copies[wordings[reason]] >= many else reports.get(reason, kinds[reason])
+        elif headings.get(start + 1) == kind:
+            kind = found[start + 1].kind
+        # What follows a row of tests belongs to them all, or to none.
+        found[start] = Failure(lines, None if headings.get(start - 1) == headings[start] else reason, kind)
     return found
 
 

@@ -16,7 +16,7 @@ from fable_loop.core.targets.plain import CommandTarget
 from fable_loop.core.text import one_line, quote
 from fable_loop.core.transports import NO_TESTS
 from fable_loop.diagnosis import junit
-from fable_loop.diagnosis.lines import strip_escapes
+from fable_loop.diagnosis.lines import plain_lines
 from fable_loop.diagnosis.no_tests import says_no_test_ran
 from fable_loop.diagnosis.test_names import failed_tests
 from fable_loop.probing.context import Context
@@ -38,7 +38,7 @@ class _Findings(NamedTuple):
 def admit_with_report(admission: Admission, target: CommandTarget, cwd: str, report: str) -> Permit:
     """A person is asked once, for whichever of the two needs a grant."""
     admission.check_remote("allow_files", "read files")
-    path = admission.absolute(os.path.join(cwd, os.path.expanduser(report)))
+    path = admission.absolute(os.path.join(cwd, os.path.expanduser(report.removesuffix("/*.xml"))))
     permits, needs = [], []
     for admit in (partial(admission.file, path), partial(admission.command, target.argv, cwd, target.env)):
         try:
@@ -76,9 +76,7 @@ class SuiteRun:
     def _read(self, output: str, *, passed: bool) -> _Findings:
         reported, trouble = self._report()
         # A run that passed may print failures that it expected.
-        printed = (
-            {} if passed else dict.fromkeys(map(self._shown, failed_tests(strip_escapes(output).splitlines())), True)
-        )
+        printed = {} if passed else dict.fromkeys(map(self._shown, failed_tests(plain_lines(output))), True)
         why = ""
         # A report may list the file that could not be loaded as a failed test.
         if all((reported or {}).values()) and (line := says_no_test_ran(output)):
