@@ -17,9 +17,10 @@ from fable_loop.monitors.overview import overview
 from fable_loop.monitors.runner import MonitorRunner
 from fable_loop.monitors.worker import Worker, work
 from fable_loop.store.database import Database
+from fable_loop.store.opening import open_database
 from fable_loop.store.store import Store
 from tests.fakes.job import fake_job
-from tests.support.harness import only, open_service, store_at
+from tests.support.harness import Databases, only, open_service, store_at
 
 
 @dataclass
@@ -129,5 +130,5 @@ def stop_workers(home):
     try:
         yield home
     finally:
-        with closing(Database(Paths.under(home).store)) as database:
+        with closing(open_database(Paths.under(home), Databases.environ(home))) as database:
             stop_worker(Store(database))
