@@ -125,6 +125,19 @@ async def test_a_wait_on_a_pull_request_looks_when_it_is_reviewed_or_changed(hub
     assert ended.reason == "condition_met" and looks(hub, 63, 63.2)
 
 
+@scripted(ReviewedGitHub)
+async def test_what_an_event_brought_is_confirmed_without_waiting_out_a_long_interval(hub, wait):
+    hub.open()
+    hub.needs_approval = True
+    hub.at(63, lambda: hub.review("alice", "APPROVED"))
+    event = {"pull_request": {"number": 7}, "repository": {"full_name": hub.repo}, "review": {"id": 1}}
+    probe, home = {"type": "github", "repo": hub.repo, "pr": 7}, wait.folder / "home"
+    definition = {"probe": probe, "until": "ready", "budget": {"timeout": "2h"}, "pacing": {"interval": "10m"}}
+    async with sending(hub, home, [(63, event)]):
+        record, _ = await wait_on(definition, home=home, environ=hub.environ)
+    assert record["stop_reason"] == "condition_met" and hub.now < 70
+
+
 @github
 async def test_a_reply_that_was_shared_before_the_event_does_not_answer_it(hub, wait):
     async def join(after):

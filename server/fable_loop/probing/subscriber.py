@@ -63,6 +63,9 @@ class _Heard:
         self.is_deaf = not self.was_told and (has_changed or self.is_deaf)
         if self.news_at == self.looked_at and not has_changed:
             self.second_look_at = now + _SECOND_LOOK
+        # A verdict that the news brought must not wait a long interval to be confirmed.
+        if seen.look_again_in is not None and self.looked_at < self.news_at + _LONGEST_LAG:
+            self.second_look_at = min(self.second_look_at, now + seen.look_again_in)
 
     def can_rely_on(self, topics: Topics, times: dict[str, float]) -> bool:
         """Whether the next change is likely to come with an event."""
