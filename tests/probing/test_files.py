@@ -186,6 +186,15 @@ async def test_a_file_that_is_still_growing_is_pending_until_it_has_settled(tmp_
         assert (await service.run(loop_id))["outcome"] == "success"
 
 
+async def test_a_folder_that_is_still_filling_is_pending_until_it_has_settled(tmp_path):
+    async with open_service(tmp_path / "home", project=tmp_path) as service:
+        loop_id = await service.define(on_file("dist", None))
+        for number in range(12):
+            assert (await service.run(loop_id, 0.4))["outcome"] == "running"
+            (tmp_path / f"dist/{number}").mkdir(parents=True)
+        assert (await service.run(loop_id))["outcome"] == "success"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells that a file is open")
 @pytest.mark.parametrize(("name", "seconds"), [("out.csv", presence.SETTLED), ("_SUCCESS", 0), ("build.done", 0)])
 def test_an_empty_file_is_ready_at_once_only_if_it_is_named_as_a_marker(tmp_path, name, seconds):

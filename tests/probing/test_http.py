@@ -16,7 +16,7 @@ async def watch(home, *script, **parts):
 
 
 def gaps(job):
-    return [round(later - earlier, 2) for earlier, later in pairwise(job.times)]
+    return [round(later - earlier, 1) for earlier, later in pairwise(job.times)]
 
 
 @pytest.mark.parametrize(

@@ -31,14 +31,15 @@ def stillness_needed(files: dict[str, os.stat_result], permit: Permit) -> float:
     writers = {_has_writer(path, permit) for path in newest}
     if True in writers:
         return _SETTLED_THOUGH_OPEN
+    folders = [path for path, info in files.items() if stat.S_ISDIR(info.st_mode)]
     # Asked again, as a writer may have come and gone meanwhile.
-    return 0.0 if None not in writers and all(map(_looks_finished, regular)) else SETTLED
+    return 0.0 if None not in writers and all(map(_looks_finished, regular + folders)) else SETTLED
 
 
 def _looks_finished(path: str) -> bool:
     """An empty marker, or a file that was renamed or given its time after the last write."""
     info = os.stat(path)
-    is_marker = not info.st_size and bool(_MARKER.search(os.path.basename(path)))
+    is_marker = stat.S_ISREG(info.st_mode) and not info.st_size and bool(_MARKER.search(os.path.basename(path)))
     return is_marker or info.st_ctime_ns > info.st_mtime_ns or path in RENAMED
 
 
