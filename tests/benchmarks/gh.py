@@ -87,6 +87,8 @@ async def watch(name, red, agents=1):
     with scratch() as folder:
         async with HubForGh() as hub:
             run = script(hub, SECONDS, draw(random.Random(SEED), SECONDS, 0.1, PAST_RUNS), red=red)
+            # `gh pr checks` ends green if it looks before the last job appears, and its cost would then be too low.
+            run.jobs[-1].appears = max(job.end for job in run.jobs[:-1])
             environ = await hub.listen_for_gh(folder) if name.startswith("gh") else hub.environ
             argv = [word.format(repo=hub.repo, run=run.id) for word in ARGV[name]]
             await asyncio.sleep(START)
