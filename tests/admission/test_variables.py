@@ -2,7 +2,7 @@ import pytest
 
 from fable_loop.admission.variables import is_secret_variable, may_be_secret, secrets_in_variable
 from fable_loop.admission.written import mask_header
-from fable_loop.core.text import mask_credentials
+from fable_loop.core.masking import mask_credentials
 
 HEX, MIXED = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b", "Qz7pLm4Xv9Rt2Kd8Wn5HsJc3Yb6Fg1Ve"
 SECRETS = [

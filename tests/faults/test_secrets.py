@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 
 from fable_loop.admission.secrets import Secrets
-from fable_loop.core.text import REDACTED, mask_credentials
+from fable_loop.core.masking import REDACTED, mask_credentials
 from fable_loop.fronts.web.server import serving
 from fable_loop.monitors.launch import stop_worker
 from tests.fakes.job import fake_job

@@ -19,6 +19,7 @@ from fable_loop.core.text import digest
 from fable_loop.probing import presence
 from fable_loop.providers.registry import read_definition
 from fable_loop.render.result import result
+from fable_loop.runtime.adding import LoopAdder
 from tests.probing.test_local import append, loop, watch_while
 from tests.support.clients import eventually
 from tests.support.harness import open_service, wait
@@ -315,7 +316,8 @@ async def test_a_place_stored_by_the_first_release_still_holds(tmp_path, states)
     mark = f"{content} {len(old)} {info.st_mtime_ns}" if states is BUILD else f"{info.st_ino} {info.st_mtime_ns}"
     probe = {"type": "file", "path": str(path), "since": "now", "offset": [len(old), mark]}
     async with open_service(tmp_path / "home", project=tmp_path) as service:
-        loop_id = service._engine.add(read_definition(loop(probe, states=states)), Permit("read", str(tmp_path)))
+        adder = LoopAdder(service.store, service._environment)
+        loop_id = adder.add(read_definition(loop(probe, states=states)), Permit("read", str(tmp_path)))
         assert (await service.run(loop_id, 5))["outcome"] == "running"
         path.write_text(old * 2 if states is BUILD else old)
         assert (await service.run(loop_id))["outcome"] == "success"

@@ -22,6 +22,7 @@ from fable_loop.core.permit import DEFAULT_TOKEN
 from fable_loop.monitors.launch import stop_worker
 from fable_loop.providers.registry import read_definition
 from fable_loop.render.monitor import created_text
+from fable_loop.runtime.adding import LoopAdder
 from fable_loop.store.database import Database, Unreachable
 from fable_loop.store.listing import status_of
 from fable_loop.store.loops import Loops
@@ -180,7 +181,8 @@ async def test_a_monitor_of_a_workers_host_is_not_tied_to_that_worker(tmp_path, 
         source = service.find(await service.define(FakeJob("http://b.example/1").definition()))
     monkeypatch.setattr("socket.gethostname", lambda: "b.example")
     async with worker_on(store := store_at(tmp_path, on("b")), service.paths, {}, resident=True) as each:
-        loop_id = each._engine.add(read_definition(source.given), source.permit, monitor="monitor_1")
+        adder = LoopAdder(each.store, each._environment)
+        loop_id = adder.add(read_definition(source.given), source.permit, monitor="monitor_1")
         assert not store.loops.get(loop_id).permit.machine
 
 

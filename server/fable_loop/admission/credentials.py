@@ -10,9 +10,10 @@ from fable_loop.admission.secrets import REFERENCE, Secrets
 from fable_loop.config.grants import Grant
 from fable_loop.core.definition import Definition
 from fable_loop.core.errors import Refusal
+from fable_loop.core.masking import REDACTED
 from fable_loop.core.permit import Permit
 from fable_loop.core.targets.plain import CommandTarget, HttpTarget
-from fable_loop.core.text import REDACTED, quote
+from fable_loop.core.text import quote
 
 PLACEHOLDER = re.compile(r"\$\{(REDACTED_\d+)\}")
 NOT_STORED = "a credential, which is never stored, so only the process that was given it can use it."

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from fable_loop.config.paths import Paths
+from fable_loop.core.masking import SECRET_NAME
 from fable_loop.core.permit import Permit
-from fable_loop.core.text import SECRET_NAME, quote
+from fable_loop.core.text import quote
 
 _KEY_FILE = re.compile(
     r"\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|keytab|kdbx|gpg|env|tfstate|tfvars)"

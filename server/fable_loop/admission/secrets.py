@@ -19,7 +19,8 @@ import anyio.to_thread
 from fable_loop.admission.fingerprints import Fingerprint, fingerprint, found_in
 from fable_loop.admission.variables import secrets_in_variable
 from fable_loop.admission.written import mask_command
-from fable_loop.core.text import CUT, REDACTED, Mask, mask_credentials, strip_controls
+from fable_loop.core.masking import REDACTED, Mask, mask_credentials
+from fable_loop.core.text import CUT, strip_controls
 
 if TYPE_CHECKING:
     from fable_loop.config.settings import SecretSource

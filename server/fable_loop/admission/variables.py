@@ -5,8 +5,8 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from fable_loop.admission.written import mask_command
+from fable_loop.core.masking import mask_credentials
 from fable_loop.core.secret_rules import holds_secret, is_generated, is_opaque, is_path, is_random, judge_name
-from fable_loop.core.text import mask_credentials
 
 # A password may hold any character, escaped or not, so the last @ ends it.
 _USER_PART = re.compile(r"(?:://|^(?=[\w.-]+:\S+@tcp\())([^\s/:@]{0,500}+)(?::(?!\d+/)([^\s,]{1,500}))?@")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from fable_loop.core.masking import Mask, mask_credentials, mask_values
 from fable_loop.core.secret_rules import holds_secret, is_generated, judge_name
-from fable_loop.core.text import Mask, mask_credentials, mask_values
 
 _PAIRS = (
     re.compile(r"(?:^|(?<=[?&#;\s\0]))(?P<name>[\w.%\[\]-]{1,80}+)=(?P<value>[^\s&#;\"'\0]++)"),

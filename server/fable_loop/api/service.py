@@ -53,6 +53,7 @@ from fable_loop.providers.registry import admit, read_definition
 from fable_loop.providers.registry import target_model as target_model
 from fable_loop.providers.registry import target_models as target_models
 from fable_loop.render.job import not_a_loop
+from fable_loop.runtime.adding import LoopAdder
 from fable_loop.runtime.engine import Engine
 from fable_loop.runtime.machines import check_machine, is_for_another
 from fable_loop.runtime.records import folded, record_of, summary_of
@@ -136,9 +137,10 @@ class Service:
                 check_machine(self._store, member)
         definition, permit = admit(definition, Admission(asker or self._asker, self.config, self.environ, self.secrets))
         definition, permit = take_out(definition, permit, self.secrets)
-        definition = await self._engine.pinned(definition, permit)
+        adder = LoopAdder(self._store, self._environment)
+        definition = await adder.pinned(definition, permit)
         with self._store.database.transaction():
-            loop_id = self._engine.add(definition, permit)
+            loop_id = adder.add(definition, permit)
             check_room(self._store, self.person, self.config.http.max_live_loops)
         return loop_id
 

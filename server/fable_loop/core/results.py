@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from fable_loop.core.text import CUT, REDACTED, SECRET_NAME, one_line, shorten
+from fable_loop.core.masking import REDACTED, SECRET_NAME
+from fable_loop.core.text import CUT, one_line, shorten
 
 # What fits a success beside its other lines.
 MAX_LENGTH = 380

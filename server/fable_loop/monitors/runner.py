@@ -18,6 +18,7 @@ from fable_loop.monitors.news import event_of
 from fable_loop.monitors.planning import next_loop
 from fable_loop.probing.context import Environment
 from fable_loop.providers.registry import probe_for, read_definition
+from fable_loop.runtime.adding import LoopAdder
 from fable_loop.runtime.engine import Engine
 from fable_loop.runtime.records import summary_of
 from fable_loop.store.loops import StoredLoop
@@ -32,6 +33,7 @@ class MonitorRunner:
     def __init__(self, store: Store, engine: Engine, environment: Environment) -> None:
         self._store, self._engine, self._environment = store, engine, environment
         self._monitors, self._outbox = store.monitors, store.outbox
+        self._adder = LoopAdder(store, environment)
 
     async def run(self, monitor_id: str, horizon: float, seconds: float = math.inf) -> None:
         """Until it has stopped or has nothing due within `horizon`, or for `seconds`: its loop then runs on."""
@@ -75,10 +77,10 @@ class MonitorRunner:
             self._commit(monitor, alerts.without_a_loop(plan, state, now))
             return
         if plan.repeat and definition.probe.resolves_anew:
-            definition = await self._engine.pinned(definition.changed(probe=probe_for(definition).unpinned()), permit)
+            definition = await self._adder.pinned(definition.changed(probe=probe_for(definition).unpinned()), permit)
         with store.database.transaction(about=monitor.id):
             if self._is_current(monitor):
-                loop_id = self._engine.add(
+                loop_id = self._adder.add(
                     definition, permit, monitor=monitor.id, baseline=state.baseline, memory=state.memory
                 )
                 self._monitors.save(monitor.id, alerts.begun(plan, state, loop_id, now))

@@ -23,7 +23,8 @@ from fable_loop.core.targets.plain import CommandTarget
 from fable_loop.core.text import digest, quote
 from fable_loop.probing.base import Probe
 from fable_loop.probing.exits import ErrorExit
-from fable_loop.probing.look import Look, read_content
+from fable_loop.probing.look import Look
+from fable_loop.probing.slow_lane import read_content
 from fable_loop.probing.suite import SuiteRun, admit_with_report
 
 _KEPT_OUTPUT = 2**20

@@ -25,7 +25,8 @@ from fable_loop.core.text import digest
 from fable_loop.core.topics import Topics, topics_of_url
 from fable_loop.core.transports import NOT_SENT, REFUSED
 from fable_loop.probing.context import Request
-from fable_loop.probing.look import Look, origin, read_content
+from fable_loop.probing.look import Look, origin
+from fable_loop.probing.slow_lane import read_content
 from fable_loop.probing.subscriber import Subscriber, answers_events
 
 _CHARSET = re.compile(r"charset=\"?([\w-]+)", re.IGNORECASE)

@@ -25,7 +25,8 @@ from fable_loop.core.text import count, digest, quote
 from fable_loop.probing.context import Context
 from fable_loop.probing.logplace import MISSING as MISSING
 from fable_loop.probing.logplace import Mark, Piece, Place, opened, read_on, whole_lines
-from fable_loop.probing.look import Look, read_content
+from fable_loop.probing.look import Look
+from fable_loop.probing.slow_lane import read_content
 
 T = TypeVar("T")
 L = TypeVar("L", bound="LogMemory")

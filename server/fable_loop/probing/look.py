@@ -2,35 +2,27 @@
 
 import math
 import re
-import threading
 from collections.abc import Awaitable, Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 import anyio
-from anyio.lowlevel import RunVar
 
 from fable_loop.admission.requests import starts_work
 from fable_loop.core.addresses import port_of
 from fable_loop.core.command_rules import Completed
-from fable_loop.core.content import Content
-from fable_loop.core.expressions import TooCostly
 from fable_loop.core.http_rules import Reply
 from fable_loop.core.model import Memory
-from fable_loop.core.observation import LookFailed, probe_error, unknown
+from fable_loop.core.observation import LookFailed, probe_error
 from fable_loop.core.text import quote
 from fable_loop.probing.context import Context, Request
 from fable_loop.probing.spawn import OnCut, spawn
 
-T = TypeVar("T")
 M = TypeVar("M", bound=Memory)
 MAX_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
 _COOKIE = re.compile(r"^([!-:<>-~]+)=([ -:<-~]*)", re.MULTILINE)
-_QUICK_BYTES, _QUICK_SECONDS = 64 * 1024, 0.01
-# One at a time, so that large documents cannot add up in memory. The lock also covers abandoned work.
-_SLOW_QUEUE, _SLOW_LANE = RunVar[anyio.CapacityLimiter]("slow lane"), threading.Lock()
 
 
 @dataclass
@@ -106,25 +98,3 @@ def _with_cookies(request: Request, cookies: dict[str, str] | None) -> Request:
 def origin(url: str) -> tuple[str, str, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname or "", port_of(parts)
-
-
-async def in_slow_lane(work: Callable[[], T]) -> T:
-    def alone() -> T:
-        with _SLOW_LANE:
-            return work()
-
-    _SLOW_QUEUE.set(queue := _SLOW_QUEUE.get(None) or anyio.CapacityLimiter(1))
-    return await anyio.to_thread.run_sync(alone, abandon_on_cancel=True, limiter=queue)
-
-
-async def read_content(content: Content, judge: Callable[[Content], T]) -> T:
-    """Judge small content on the spot, and anything large or slow where it delays no other loop."""
-    if len(content.data) + content.earlier_bytes <= _QUICK_BYTES:
-        try:
-            return judge(replace(content, pattern_seconds=_QUICK_SECONDS))
-        except TooCostly:
-            pass
-    try:
-        return await in_slow_lane(lambda: judge(replace(content)))
-    except TooCostly as error:
-        raise LookFailed(unknown(f"No value could be read: {error}.")) from None

@@ -27,8 +27,8 @@ from fable_loop.core.transports import NOT_SENT
 from fable_loop.core.version import __version__
 from fable_loop.probing.connecting import resolve
 from fable_loop.probing.context import Request
-from fable_loop.probing.look import in_slow_lane
 from fable_loop.probing.pool import Pool, Route, proxy_for
+from fable_loop.probing.slow_lane import in_slow_lane
 
 # A body past this size waits in a nameless temporary file, so that many cannot add up in memory.
 _LARGE, _LARGE_AT_ONCE = 128 * 1024, 2

@@ -21,7 +21,7 @@ from fable_loop.diagnosis.no_tests import says_no_test_ran
 from fable_loop.diagnosis.test_names import failed_tests
 from fable_loop.probing.context import Context
 from fable_loop.probing.logfile import read_end
-from fable_loop.probing.look import in_slow_lane
+from fable_loop.probing.slow_lane import in_slow_lane
 
 MAX_REPORT = 64 * 2**20
 _NAME_CHARS, _QUICK_CHARS = 300, 5000

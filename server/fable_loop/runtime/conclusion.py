@@ -15,13 +15,15 @@ from fable_loop.core.sampling import summarise
 from fable_loop.core.state import LoopState
 from fable_loop.core.text import one_line
 from fable_loop.core.transports import NO_TESTS, NOT_SENT, TIMEOUT
+from fable_loop.core.types import Json
 from fable_loop.diagnosis.history import recollections
 from fable_loop.diagnosis.lines import recoloured
 from fable_loop.probing.base import Probe
 from fable_loop.probing.context import Context
-from fable_loop.probing.look import Look, in_slow_lane
+from fable_loop.probing.look import Look
+from fable_loop.probing.slow_lane import in_slow_lane
 from fable_loop.store.leases import LeaseLost
-from fable_loop.store.loops import Json, StoredLoop, pack_log
+from fable_loop.store.loops import StoredLoop, pack_log
 from fable_loop.store.store import Store
 
 OUTPUT = "output"

@@ -1,4 +1,4 @@
-"""The loops that this process runs: adding them, taking them up, attaching to them, and letting them go."""
+"""The loops that this process runs: taking them up, attaching to them, and letting them go."""
 
 import gc
 import logging
@@ -7,35 +7,23 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, repeat
-from pathlib import Path
 
 import anyio
 
 from fable_loop.config.settings import Config
-from fable_loop.core.definition import Definition
 from fable_loop.core.durations import MINUTE
-from fable_loop.core.enforce import enforce
 from fable_loop.core.errors import FableLoopError, StoreError
 from fable_loop.core.events import Event, Halt
-from fable_loop.core.permit import Permit
-from fable_loop.core.targets.group import with_members
-from fable_loop.core.text import one_line
 from fable_loop.probing.context import Environment
-from fable_loop.probing.earlier import earlier_loop
 from fable_loop.probing.tasks import background_tasks
-from fable_loop.providers.group import GroupMemory, admitted_members
-from fable_loop.providers.registry import probe_for
 from fable_loop.runtime.group import GroupRunner
-from fable_loop.runtime.machines import check_machine, placed
+from fable_loop.runtime.machines import check_machine
 from fable_loop.runtime.network_writer import NetworkWriter
 from fable_loop.runtime.runner import Payer, Runner
 from fable_loop.runtime.writer import Writer
 from fable_loop.store.database import Unreachable
-from fable_loop.store.job_folder import Jobs
 from fable_loop.store.leases import HEARTBEAT, LeaseLost
-from fable_loop.store.loops import Json, StoredLoop
+from fable_loop.store.loops import StoredLoop
 from fable_loop.store.store import Store
 
 # A loop that costs money or runs a granted command pauses when nobody has asked about it for this long.
@@ -88,60 +76,6 @@ class Engine(anyio.AsyncContextManagerMixin):
             if self._keeper:
                 with suppress(StoreError):
                     self._store.leases.retire()
-
-    async def pinned(self, definition: Definition, permit: Permit) -> Definition:
-        if definition.probe.is_group:
-            members = admitted_members(definition, permit)
-            return with_members(definition, [m if isinstance(m, str) else await self.pinned(*m) for m in members])
-        find = partial(earlier_loop, self._store, person=permit.person)
-        definition = definition.changed(probe=probe_for(definition).continuing(find))
-        return definition.changed(probe=await probe_for(definition).pin(self._environment.context(permit)))
-
-    def add(
-        self,
-        definition: Definition,
-        permit: Permit,
-        *,
-        monitor: str | None = None,
-        parent: str | None = None,
-        baseline: str = "",
-        memory: Json | None = None,
-    ) -> str:
-        """Store an admitted, pinned definition. With `baseline` and `memory`, it carries on from what another saw."""
-        store, probe, now = self._store, definition.probe, self._store.clock.now()
-        # A monitor or a group was placed where it was admitted, and that holds wherever its loops are made.
-        loop_id, permit = store.new_id("loop"), permit if monitor or parent else placed(store, definition, permit)
-        columns = {
-            "id": loop_id,
-            "created": now,
-            "label": one_line(definition.name or probe.describe(), 100),
-            "monitor": monitor,
-            "parent": parent,
-            "target": probe.key,
-            "family": probe.family,
-            "given": definition.as_json(),
-            "definition": enforce(definition).as_json(),
-        }
-        with store.database.transaction():
-            key = store.loops.add(columns, permit, baseline, memory)
-            if probe.is_group:
-                store.loops.remember(key, self._add_members(loop_id, definition, permit, memory).model_dump_json())
-            # Asking first, as even a claim that fails holds a lock.
-            if prunes := not store.shared.get("prune") and store.shared.claim("prune", MINUTE):
-                store.loops.prune(now, self._environment.config.keep_records)
-        if prunes:
-            Jobs(self._environment.state, Path(permit.project)).prune(now - self._environment.config.keep_records)
-        return loop_id
-
-    def _add_members(self, group_id: str, group: Definition, permit: Permit, memory: Json | None) -> GroupMemory:
-        earlier = map(self._store.loops.get, GroupMemory.model_validate(memory or {}).members)
-        ids = []
-        for member, before in zip(admitted_members(group, permit), chain(earlier, repeat(None)), strict=False):
-            baseline, memory = (before.state.baseline, before.memory) if before else ("", None)
-            if not isinstance(member, str):
-                member = self.add(*member, parent=group_id, baseline=baseline, memory=memory)
-            ids.append(member)
-        return GroupMemory(members=ids)
 
     def is_running(self, loop: StoredLoop) -> bool:
         return loop.key in self._running or self._store.leases.is_held_elsewhere(loop.key)

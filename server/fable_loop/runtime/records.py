@@ -9,10 +9,11 @@ from fable_loop.core.durations import show_instant
 from fable_loop.core.errors import Refusal
 from fable_loop.core.record import PAGE, Record, facts
 from fable_loop.core.sampling import summarise
+from fable_loop.core.types import Json
 from fable_loop.providers.group import GroupMemory
 from fable_loop.providers.registry import probe_for, read_definition
 from fable_loop.runtime.conclusion import subject_of
-from fable_loop.store.loops import Json, StoredLoop
+from fable_loop.store.loops import StoredLoop
 from fable_loop.store.store import Store
 
 _FIRST_RUNS, _LATEST_RUNS = 10, 30

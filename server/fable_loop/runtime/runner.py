@@ -31,13 +31,14 @@ from fable_loop.core.observation import LookFailed, Observation, probe_error, re
 from fable_loop.core.record import iteration_of
 from fable_loop.core.text import digest
 from fable_loop.core.transports import NOT_SENT, TIMEOUT
+from fable_loop.core.types import Json
 from fable_loop.probing.context import Context
 from fable_loop.probing.look import Look
 from fable_loop.providers.registry import probe_for, read_definition
 from fable_loop.runtime.conclusion import OUTPUT, conclude, redacted, sample_log
 from fable_loop.runtime.writer import Writer
 from fable_loop.store.leases import LeaseLost
-from fable_loop.store.loops import Change, Json, StoredLoop
+from fable_loop.store.loops import Change, StoredLoop
 from fable_loop.store.shared import LONGEST_PAUSE
 from fable_loop.store.store import Store
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fable_loop.core.jobs import Ending
-from fable_loop.core.text import mask_tokens
+from fable_loop.core.masking import mask_tokens
 from fable_loop.store.job_folder import PART, JobFolder
 
 assert sys.platform != "win32"

@@ -10,10 +10,10 @@ from typing import Any
 from fable_loop.core.durations import DAY
 from fable_loop.core.permit import Permit
 from fable_loop.core.state import LoopState
+from fable_loop.core.types import Json
 from fable_loop.store.database import Database
 from fable_loop.store.search import index_loop
 
-Json = dict[str, Any]
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _PRUNED_AT_ONCE = 500
 _REMEMBER = "REPLACE INTO memories VALUES (?, ?)"

@@ -7,7 +7,8 @@ from fable_loop.core.command_rules import Completed, trouble_in
 from fable_loop.core.content import MAX_BODY, Content, Unreadable
 from fable_loop.core.observation import LookFailed, Observation, probe_error, retryable, unknown
 from fable_loop.core.text import digest, quote
-from fable_loop.probing.look import Look, read_content
+from fable_loop.probing.look import Look
+from fable_loop.probing.slow_lane import read_content
 from fable_loop.providers.kubernetes.memory import KubernetesMemory
 from fable_loop.providers.kubernetes.objects import Object
 from fable_loop.providers.kubernetes.target import KubernetesTarget
