@@ -86,6 +86,10 @@ async def test_exit_0_is_a_pass_only_if_some_test_ran(tmp_path, output, verdict)
         ("ERROR: x (unittest.loader._FailedTest.x)\nRan 2 tests in 0.1s", True),
         ("running 1 test\ntest a ... ignored\n\ntest result: ok. 0 passed; 0 failed; 1 ignored", False),
         ("running 2 tests\ntest a ... ignored\ntest b ... ok\n\ntest result: ok. 1 passed", True),
+        ("ok 1 - cart\n  ---\n  duration_ms: 1\n  type: 'suite'\n# pass 0\n# fail 0", False),
+        ("> node --test --test-name-pattern x\n✔ a.test.js (7ms)\nℹ pass 1\nℹ fail 0", False),  # noqa: RUF001
+        ("> node --test --test-name-pattern x\n✔ a.test.js (7ms)\n✔ x (1ms)\nℹ pass 2\nℹ fail 0", True),  # noqa: RUF001
+        ("> node --test\n✔ a.test.js (7ms)\nℹ pass 1\nℹ fail 0", True),  # noqa: RUF001
         ("[INFO] Tests are skipped.", False),
         ("[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 2", False),
         ("[INFO] Tests are skipped.\n[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 1", True),

@@ -72,7 +72,7 @@ class CommandProbe(Probe[CommandTarget, CommandMemory]):
         def keep(printed: Completed) -> None:
             look.partial_output = _output(printed, reader=permit.reader)
 
-        suite = SuiteRun(context) if self.definition.sample else None
+        suite = SuiteRun(context, target.argv) if self.definition.sample else None
         argv = context.fill_command((permit.resolved or target.argv[0], *target.argv[1:]))
         with_env = replace(context, environ={**context.environ, **(target.env or {})})
         done = await replace(look, context=with_env).run(argv, target.cwd, keep)

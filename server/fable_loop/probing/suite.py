@@ -1,6 +1,7 @@
 """What one run of a sampled command says about its tests."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -54,7 +55,8 @@ def admit_with_report(admission: Admission, target: CommandTarget, cwd: str, rep
 class SuiteRun:
     """Made before the command starts, so that a report from an earlier run is never taken for this one's."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, argv: Sequence[str]) -> None:
+        self._command = " ".join(argv)
         self._permit, self._secrets = context.permit, context.secrets
         self._before = _versions(context.permit.report)
 
@@ -79,7 +81,7 @@ class SuiteRun:
         printed = {} if passed else dict.fromkeys(map(self._shown, failed_tests(plain_lines(output))), True)
         why = ""
         # A report may list the file that could not be loaded as a failed test.
-        if all((reported or {}).values()) and (line := says_no_test_ran(output)):
+        if all((reported or {}).values()) and (line := says_no_test_ran(output, self._command)):
             why = f"It said {quote(self._secrets.redact(line))}."
         elif reported == {} and not printed:
             why = "Its report lists none that did."
