@@ -52,12 +52,14 @@ class Api(Connection):
         """Every page of a private list that grows at its end.
 
         A page keeps its ETag when another comes after it. So a full one is looked past, and `afresh` asks for the last
-        one whole, in case this server's pages are smaller.
+        one whole if it could be full on a server with smaller pages.
         """
         url = first = f"{self.session.endpoint.api}{path}?per_page={_PAGE_SIZE}"
         pages: list[list[T]] = []
         for number in range(2, MAX_PAGES + 2):
-            if afresh and url not in self._read and (last := self.session.pages.get(url)) and not last.next:
+            last = self.session.pages.get(url) if afresh and url not in self._read else None
+            size = len(last.data) if last and not last.next else 0
+            if size and (size % 10 == 0 or size in map(len, pages)):
                 del self.session.pages[url]
             page = await self._private_page(url, GenericAlias(list, shape))
             is_repeated = bool(page.data) and page.data in pages
