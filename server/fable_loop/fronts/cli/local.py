@@ -33,14 +33,14 @@ def file(
 ) -> int:
     """Wait for a file to be there and finished, or for a line or a field in it.
 
-    A file is finished when it is unchanged for 1 s. On Linux that is 10 s while it is open for writing, and at once if
-    it is closed and either empty or renamed into place. A socket must accept a connection. With --since now, the file
-    must be written again: touching or trimming it renews nothing.
+    A file or folder is finished when it is unchanged for 1 s. On Linux that is 10 s while it is open for writing, and
+    at once if it is closed and was renamed into place, or is an empty marker such as build.done. A socket must accept a
+    connection. With --since now, the file must be written again: touching or trimming it renews nothing.
 
     A log is UTF-8, or UTF-16 with a byte-order mark. The latest match counts, but nothing undoes a failure written
     during the wait. Each redrawing of a line is a line, and one with no newline counts after a second. Rotation is
-    followed within the folder; lines that are compressed or moved elsewhere between two looks are not read. A log that
-    is rewritten whole counts as new, unless it begins with just the old one's last lines.
+    followed within the folder and a subfolder such as old/, also into gzip copies of up to 8 MB. A log that is
+    rewritten whole counts as new, unless it begins with just the old one's last lines.
 
     In a glob, `*` and `?` match names and `**` crosses folders. Matches that would need a grant are left out. The worst
     verdict among the matches counts, and a log with no matching line gives none.

@@ -22,7 +22,7 @@ def serve(
 
     A webhook takes any Host, bodies of 25 MB, and 50 events a second in bursts of 500. It must have a secret: GitLab's
     secret or signing token, or a Standard Webhooks `whsec_...`. A bad signature, or a signed time over 5 minutes off,
-    gets 401. A standard event's ids are its `id`, `*_id` and `*Id`, at the top or in `data`.
+    gets 401. A standard event's ids are its `id`, `uuid`, `*_id` and `*Id`, up to three levels deep.
 
     An early look that finds no change is repeated after 2 s. CI waits go back to their usual pace when 5 minutes pass
     without an event, or a change comes without one. One with an `interval` keeps it throughout.
