@@ -34,6 +34,8 @@ def ten_minutes_six_jobs(hub, *, history=True, seconds=600):
 @github
 async def test_a_ten_minute_wait_costs_30_of_the_quota_and_600_characters(hub, wait, history, probe):
     ten_minutes_six_jobs(hub, history=history)
+    # Or a look falls on the very moment when the run ends, and rounding decides which comes first.
+    await asyncio.sleep(0.1)
     ended = await wait(**probe)
     assert ended.reason == "condition_met" and 600 <= ended.at < 612
     assert hub.quota_used <= 30 and len(hub.requests) <= 200 and len(ended.text) <= 600

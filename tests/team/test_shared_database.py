@@ -181,7 +181,7 @@ async def test_a_monitor_of_a_workers_host_is_not_tied_to_that_worker(tmp_path, 
         source = service.find(await service.define(FakeJob("http://b.example/1").definition()))
     monkeypatch.setattr("socket.gethostname", lambda: "b.example")
     async with worker_on(store := store_at(tmp_path, on("b")), service.paths, {}, resident=True) as each:
-        adder = LoopAdder(each.store, each._environment)
+        adder = LoopAdder(store, each._environment)
         loop_id = adder.add(read_definition(source.given), source.permit, monitor="monitor_1")
         assert not store.loops.get(loop_id).permit.machine
 
