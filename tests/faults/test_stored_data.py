@@ -12,6 +12,7 @@ from fable_loop.core.machine import replay
 from fable_loop.fronts.web.pages import Pages
 from fable_loop.providers.registry import read_definition
 from fable_loop.store.database import Database
+from tests.faults.stores.make import TOKEN
 from tests.monitors.rig import Rig, working
 from tests.support.clients import connected
 from tests.support.harness import open_service
@@ -60,6 +61,16 @@ async def test_every_record_and_log_can_be_read(home):
     assert [error["transport"] for error in records["passed"]["transient_errors"]] == ["HTTP 503", "HTTP 429"]
     assert "test_sum" in records["red build"]["diagnosis"]["excerpt"]
     assert (records["sampled"]["sample"]["runs"], records["sampled"]["sample"]["failures"]) == (3, 1)
+
+
+@pytest.mark.parametrize("home", STORES[1:], indirect=True, ids=lambda path: path.stem)
+async def test_groups_tokens_and_the_search_index_are_kept(home):
+    async with open_service(home) as service:
+        ids = named_loops(service)
+        assert [member["outcome"] for member in service.record(ids["group"])["members"]] == ["success", "failure"]
+        ops = service.for_person(service.store.tokens.holder(TOKEN))
+        assert [loop["loop_id"] for loop in ops.list_loops()["loops"]] == [ids["of ops"]]
+        assert [loop["loop_id"] for loop in service.search("test_sum", None, None, 1)["loops"]] == [ids["red build"]]
 
 
 async def test_every_journal_replays_to_the_same_ending(home):

@@ -4,6 +4,7 @@ Run it once for each release. A released fixture never changes.
 """
 
 import asyncio
+import os
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -18,6 +19,7 @@ from tests.faults.stores import open_work
 from tests.monitors.rig import configure, watching
 from tests.support.virtual import run_virtual
 
+TOKEN = "token-of-ops"
 LOG = "collected 2 items\nE   AssertionError: assert 1 == 2\nFAILED tests/test_sum.py::test_sum\n"
 
 
@@ -41,6 +43,13 @@ async def fill(home):
         async with fake_job("done", "failed", "failed", "failed", "done") as job:
             repeating = {"every": "10m", "repeat": True, "expires": "7d", "notify": "team"}
             await rig.after_runs(await rig.monitor(job.definition(name="monitored"), **repeating), 5)
+        async with fake_job("done") as passing, fake_job("running", "failed") as failing:
+            members = [{key: each.definition()[key] for key in ("probe", "states")} for each in (passing, failing)]
+            group = {"name": "group", "probe": {"type": "all", "of": members}, "budget": {"timeout": "5m"}}
+            await service.run(await service.define(group))
+        service.store.tokens.add("ops", TOKEN)
+        remote = {"name": "of ops", "probe": {"type": "tcp", "host": "db.example", "port": 5432}}
+        await service.for_person(service.store.tokens.holder(TOKEN)).define({**remote, "budget": {"timeout": "5m"}})
         async with fake_job("running") as job:
             await service.define(job.definition(name="never started"))
             await service.cancel(await service.define(job.definition(name="cancelled")))
@@ -61,7 +70,7 @@ async def leave_open(home):
             await rig.monitor({**on_ci, "name": "repeated CI"}, every="10m", repeat=True)
             await rig.monitor(job.definition(name="monitored job"), every="1m", repeat=False)
             await asyncio.sleep(open_work.WRITTEN_AT - hub.now)
-        return job.url
+        return hub.url, lab.url, job.url
 
 
 def dump(store):
@@ -73,9 +82,11 @@ def dump(store):
 
 
 if __name__ == "__main__":
+    # Loops store their maker's, and a fixture must not describe the machine that wrote it.
+    os.environ["PATH"] = os.defpath
     for write, place in ((fill, Path(__file__).parent), (leave_open, Path(__file__).parent / "open")):
         with tempfile.TemporaryDirectory() as folder:
-            job_url = run_virtual(write(Path(folder))) or open_work.JOB_URL
-            text = dump(Paths.under(Path(folder)).store).replace(job_url, open_work.JOB_URL)
+            addresses = zip(run_virtual(write(Path(folder))) or (), open_work.ADDRESSES, strict=False)
+            text = open_work.replaced(dump(Paths.under(Path(folder)).store), [*addresses, (folder, "/nonexistent")])
             if not (fixture := place / f"{__version__}.sql").exists():
                 fixture.write_text(text, "utf-8")

@@ -4,7 +4,8 @@ from tests.fakes import gitlab
 from tests.fakes.github import Job
 
 WRITTEN_AT = 100
-JOB_URL = "http://jobs.invalid/jobs/42"
+# They stand for the addresses of the GitHub, GitLab and job fakes, which differ in each run.
+ADDRESSES = "http://github.invalid", "http://gitlab.invalid", "http://jobs.invalid/jobs/42"
 WORKFLOW = "jobs: {lint: {}, test: {}, nightly: {continue-on-error: true}}"
 PROBES = {
     "green pull request": {"type": "github", "repo": "octo/app", "pr": 7},
@@ -12,6 +13,12 @@ PROBES = {
     "ejected": {"type": "github", "repo": "octo/app", "pr": 8},
     "red merge request": {"type": "gitlab", "repo": "group/sub/app", "pr": 3},
 }
+
+
+def replaced(text, pairs):
+    for old, new in pairs:
+        text = text.replace(old, new)
+    return text
 
 
 def script(hub, lab):
