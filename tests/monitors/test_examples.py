@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import shlex
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -19,17 +18,17 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 LOG = "collected 3 items\nFAILED tests/test_cart.py::test_total - assert 3 == 4\n"
 
 
-def definition_of(name, index=""):
-    text = (EXAMPLES / f"{name}.toml").read_text("utf-8")
-    return text.replace("https://index.example.com", index.removesuffix("/jobs/42"))
+def text_of(file, index=""):
+    return (EXAMPLES / file).read_text("utf-8").replace("https://index.example.com", index.removesuffix("/jobs/42"))
 
 
-def line_of(name, start):
-    return re.search(rf"^{start} (.*)", (EXAMPLES / f"{name}.md").read_text("utf-8"), re.MULTILINE)[1]
+def after(start, text):
+    """The rest of the line, with the indented lines that continue it."""
+    return re.search(rf"^{start} (.*(?:\n .*)*)", text, re.MULTILINE)[1]
 
 
 async def from_chat(rig, name, index=""):
-    call = json.loads(line_of(name, "create_monitor")) | {"definition": tomllib.loads(definition_of(name, index))}
+    call = json.loads(after("create_monitor", text_of(f"{name}.md", index)))
     return await rig.service.create_monitor(MonitorRequest.parse(call))
 
 
@@ -72,7 +71,8 @@ async def test_main_is_resolved_anew_each_weekday_with_one_alert_and_one_recover
 async def test_the_command_line_is_accepted_as_written(home, name):
     async with FakeGitHub() as hub, fake_job(404) as index, webhook() as hook, working(home, hub.environ):
         configure(home, team=hook.url)
-        (home / f"{name}.toml").write_text(definition_of(name, index.url))
-        ran = await run_command(home, "monitor", *shlex.split(line_of(name, "fable-loop monitor")), environ=hub.environ)
+        (home / f"{name}.toml").write_text(text_of(f"{name}.toml", index.url))
+        words = shlex.split(after("fable-loop monitor", text_of(f"{name}.md")))
+        ran = await run_command(home, "monitor", *words, environ=hub.environ)
         assert ran.code == 0 and ran.out.startswith("MONITORING") and "First look" in ran.out, ran
         assert index.requests or hub.requests
