@@ -52,10 +52,9 @@ def next_page(states: States, reply: Reply, content: Content) -> str | bool:
         return (address := _with_page(reply.url, number)) == reply.url or address
     fields = [field for part in _parts(content.last_page, names) for field in part.items()]
     said = [(key, value) for key, value in fields if _NEXT_KEY.fullmatch(key)]
-    if said := [*said, *((key, value) for key, value in headers.items() if _NEXT_HEADER.fullmatch(key))]:
-        return _named_page(said)
-    # A service that links its pages knows best where they end, as its total may include what we may not see.
-    return content.earlier is None and _counts_more(content.last_page, headers, names)
+    said += [(key, value) for key, value in headers.items() if _NEXT_HEADER.fullmatch(key)]
+    # A service that has linked its pages knows best where they end, as its total may include what we may not see.
+    return _named_page(said) or (content.earlier is None and _counts_more(content.last_page, headers, names))
 
 
 def _with_page(url: str, number: str) -> str:
