@@ -334,6 +334,16 @@ async def test_a_check_that_the_head_lacks_is_looked_for_on_the_trial_merge(hub,
     assert (await wait(pr=7, checks=[] if is_required else ["build"])).reason == reason
 
 
+@pytest.mark.parametrize(("conclusion", "reason"), [("success", GREEN), ("failure", RED)])
+@github
+async def test_any_check_on_the_trial_merge_is_waited_for_and_decides(hub, wait, conclusion, reason):
+    sha = green_pull(hub)
+    hub.pulls[7].trial = hub.push(None, parent=sha)
+    hub.check(hub.pulls[7].trial, Job("build", 200, conclusion))
+    ended = await wait(pr=7)
+    assert (ended.reason, ended.at >= 200) == (reason, True)
+
+
 @github
 async def test_what_does_not_count_puts_off_no_verdict_by_coming_and_going(hub, wait):
     hub.run(sha := hub.push(), jobs=[Job("test", 5, stuck=True)], end=6)

@@ -29,6 +29,8 @@ class Rollup(Memory):
     checks: list[Check] = []
     statuses: list[Status] = []
     required: list[str] = []
+    # The pull request's trial merge commit, if nothing had reported there.
+    bare_trial: str = ""
 
 
 class GitHubCommit(CommitMemory):

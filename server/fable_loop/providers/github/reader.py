@@ -15,9 +15,7 @@ from fable_loop.providers.github import excuses, shapes, units
 from fable_loop.providers.github.evidence import Investigation
 from fable_loop.providers.github.expectations import Expectations
 from fable_loop.providers.github.explanations import Explanations
-from fable_loop.providers.github.facts import (
-    Facts,
-)
+from fable_loop.providers.github.facts import Facts
 from fable_loop.providers.github.lists import Lists
 from fable_loop.providers.github.memory import GitHubCommit
 from fable_loop.providers.github.repository import RepositoryReader
@@ -109,7 +107,9 @@ class GitHubReader(RepositoryReader):
         is_due = self.confirming or self.memory.commit.trial_reports or is_settled_short
         if not (is_due and pull.state == "open" and pull.trial.isalnum()):
             return ()
-        reported = await self._reports_on_merge(f"{self.root}/commits/{pull.trial}", lacks_one and bool(found), lazily)
+        rollup = self.memory.commit.rollup
+        may_have_checks = bool((lacks_one and found) or (rollup and rollup.bare_trial != pull.trial))
+        reported = await self._reports_on_merge(f"{self.root}/commits/{pull.trial}", may_have_checks, lazily)
         self.memory.commit.trial_reports |= bool(reported)
         return tuple(replace(unit, parent="trial merge") for unit in reported)
 

@@ -1,5 +1,6 @@
 """GitHub's own view of a commit, as its pull request page shows it. It can veto a green, but never make one."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import anyio
@@ -15,13 +16,17 @@ from fable_loop.providers.github.memory import Rollup
 from fable_loop.providers.github.repository import RepositoryReader
 from fable_loop.providers.github.shapes import Brief, Check, Status
 
-_QUERY = """query($owner: String!, $name: String!, $sha: GitObjectID!, $after: String%(number)s) {
+_QUERY = """query($owner: String!, $name: String!, $sha: GitObjectID!, $after: String%(number)s%(trial)s) {
   repository(owner: $owner, name: $name) { object(oid: $sha) { ... on Commit { statusCheckRollup { state
     contexts(first: 100, after: $after) { pageInfo { hasNextPage endCursor } nodes {
       ... on CheckRun { databaseId name status conclusion title detailsUrl %(required)s
         checkSuite { workflowRun { databaseId event } } }
-      ... on StatusContext { context state description targetUrl %(required)s } } } } } } } }"""
+      ... on StatusContext { context state description targetUrl %(required)s } } } } } } %(on_trial)s } }"""
 _OF_A_PULL = {"number": ", $number: Int!", "required": "isRequired(pullRequestNumber: $number)"}
+_OF_A_TRIAL_MERGE = {
+    "trial": ", $trial: GitObjectID!",
+    "on_trial": "trial: object(oid: $trial) { ... on Commit { statusCheckRollup { state } } }",
+}
 _PASSING = {word.upper() for word in shapes.PASSING}
 _REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND")
 _FAILED_QUERY, _SOON = "GraphQL error", 2.0
@@ -88,6 +93,7 @@ class _Contexts(Shape):
 class _Page(Shape):
     state: str = ""
     contexts: _Contexts | None = None
+    bare_trial: str = ""
 
     @property
     def nodes(self) -> list[_Context]:
@@ -119,16 +125,19 @@ async def _ask(reader: RepositoryReader) -> Rollup:
 
 async def _read(reader: RepositoryReader, pages: list[_Page]) -> bool:
     memory = reader.memory
-    query = _QUERY % (_OF_A_PULL if memory.pr else dict.fromkeys(_OF_A_PULL, ""))
-    variables: dict[str, object] = {"sha": memory.sha, "after": None, **({"number": memory.pr} if memory.pr else {})}
+    trial = memory.pull.trial if memory.pull else ""
+    query = _QUERY % defaultdict(str, (_OF_A_PULL if memory.pr else {}) | (_OF_A_TRIAL_MERGE if trial else {}))
+    given = {"sha": memory.sha, "number": memory.pr, "trial": trial}
+    variables: dict[str, object] = {"after": None, **{name: value for name, value in given.items() if value}}
     for _ in range(_MOST_PAGES):
         with anyio.move_on_after(_SECONDS_A_PAGE) as waiting:
             answer = await reader.graphql(query, variables)
         if waiting.cancelled_caught:
             raise LookFailed(retryable("GitHub's summary of the checks did not come in time.", TIMEOUT))
         match answer.data:
-            case {"repository": {"object": {"statusCheckRollup": found}}}:
-                page = shapes.read(found or {}, _Page)
+            case {"repository": {"object": {"statusCheckRollup": found}, **others}}:
+                is_bare = others.get("trial") == {"statusCheckRollup": None} and not answer.errors
+                page = shapes.read(found or {}, _Page).model_copy(update={"bare_trial": trial if is_bare else ""})
             case None if not all(map(_is_refusal, answer.errors or ())):
                 # A query that fails at the server, or is over its quota, is still answered with HTTP 200.
                 raise LookFailed(retryable("GitHub's summary of the checks could not be read.", _FAILED_QUERY))
@@ -157,6 +166,7 @@ def _summary(pages: Sequence[_Page], is_whole: bool, now: float) -> Rollup:
         passes=all(page.state in ("", "SUCCESS") for page in pages),
         checks=[check for check in checks if not check.passes],
         statuses=[status for status in statuses if status.state != "success"],
+        bare_trial=pages[-1].bare_trial if pages else "",
         required=sorted(
             {node.name or node.context for node in counted if node.is_required or node.state == "EXPECTED"}
         ),
