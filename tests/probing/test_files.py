@@ -119,6 +119,31 @@ async def test_a_log_after_rotation_is_new_even_if_it_begins_as_the_old_one_ende
     assert (await watch_while(tmp_path, on_file(since="now"), *acts))["outcome"] == "success"
 
 
+@pytest.mark.parametrize(("word", "reason"), [("FAILED", "terminal_failure"), ("SUCCESS", "condition_met")])
+@pytest.mark.parametrize("set_back", [0, 3600])
+async def test_two_rotations_between_looks_lose_and_repeat_nothing_wherever_the_clock_is(
+    tmp_path, set_back, word, reason
+):
+    aged(tmp_path / "app.log.1", "last week\nBUILD FAILED\n")
+    (path := tmp_path / "app.log").write_text("BUILD FAILED\nagain\n")
+
+    def rotate_twice():
+        for name, line in (("app.log.2", f"api: BUILD {word}\n"), ("app.log.3", "docs: BUILD SUCCESS\n")):
+            path.rename(path.with_name(name))
+            path.write_text(line)
+            os.utime(path, (time.time() - set_back,) * 2)
+
+    record = await watch_while(tmp_path, on_file(since="now"), rotate_twice)
+    assert (record["stop_reason"], "api: BUILD FAILED" in result(record)) == (reason, word == "FAILED")
+
+
+@pytest.mark.parametrize("act", [lambda path: path.unlink(), lambda path: path.write_text("again\n")])
+async def test_an_older_copy_that_begins_as_the_log_did_is_not_read_on(tmp_path, act):
+    aged(tmp_path / "app.log.1", "BUILD STARTED\nBUILD SUCCESS\n")
+    (path := tmp_path / "app.log").write_text("BUILD STARTED\n")
+    assert (await watch_while(tmp_path, on_file(since="now"), lambda: act(path)))["stop_reason"] == "deadline"
+
+
 @pytest.mark.parametrize(("states", "text"), [(BUILD, "BUILD SUCCESS\n"), (STATUS, '{"state": "done"}')])
 async def test_a_file_that_is_deleted_and_made_again_with_the_same_words_is_new(tmp_path, states, text):
     path = aged(tmp_path / "app.log", text)

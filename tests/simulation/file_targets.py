@@ -137,8 +137,7 @@ class BuildLog(FileTarget):
             # This run's lines are kept, or nobody could know of them. With none cut, it would look like a new run.
             del self._old[: self._rng.randint(1, len(self._old) - 2)]
             self._rng.choice([self._write, self._swap_in])(self._encoded(self._old + self._new, True))
-        # Rotated copies can be put in order only by their times, so none is made once those have run backwards.
-        elif kind not in ("none", "trim") and all(seconds > 0 for _, seconds in self._machine.jumps):
+        elif kind not in ("none", "trim"):
             self._write(self.path.read_bytes(), path=copy) if "copy" in kind else self.path.rename(copy)
             if kind != "rename":
                 self._write(b"")

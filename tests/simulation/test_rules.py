@@ -89,7 +89,7 @@ def a_growing_file_is_ready(patch):
 
 
 def a_rotated_log_is_not_read(patch):
-    patch(logplace, "_siblings", lambda *_: [])
+    patch(logplace, "copies_of", lambda *_, **__: [])
 
 
 def late_checks_are_not_waited_for(patch):

@@ -95,7 +95,7 @@ async def starting_point(definition: Definition, target: LogTarget, path: str, c
             return await _end_of_log(states.pattern, target, path, context)
         return await _version_of_status(definition, target, path, context)
     except MISSING:
-        return Place.of_no_file().mark if states.pattern else None
+        return (await in_thread(Place.of_no_file().beside_copies_of, path)).mark if states.pattern else None
     except LookFailed:
         # The first look fails in the same way, and says why.
         return None
@@ -116,7 +116,7 @@ async def _end_of_log(pattern: str, target: LogTarget, path: str, context: Conte
         said = f"The pattern already matches {quote(context.secrets.redact(old), 80)}"
         raise _may_be_old(said, path, end.modified / 1e9, context)
     # A last line that is not finished is read again whole, unless it already holds a match.
-    return (end if old else unfinished).mark
+    return (await in_thread((end if old else unfinished).beside_copies_of, path)).mark
 
 
 async def _version_of_status(definition: Definition, target: LogTarget, path: str, context: Context) -> Mark | None:

@@ -1,6 +1,7 @@
 """Keeping one's place in a log that is appended to, touched, trimmed, rotated or begun afresh. These calls block."""
 
 import gzip
+import math
 import os
 import re
 import stat
@@ -8,7 +9,7 @@ import sys
 import time
 import zlib
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +22,7 @@ from fable_loop.admission.files import check_file
 from fable_loop.core.observation import LookFailed, probe_error
 from fable_loop.core.permit import Permit
 from fable_loop.core.text import digest, quote
+from fable_loop.probing.rotation import Copy, Known, copies_of, is_known, known_at
 
 MISSING = (FileNotFoundError, NotADirectoryError)
 # A place as it is stored: the offset, and the rest in one string.
@@ -30,8 +32,6 @@ _CHUNK, _MARKED, _TAIL = 2**20, 256, 2**14
 _LINES_MARKED, _LINES_SURE = 12, 3
 # Line ends and byte-order marks, in UTF-8 or UTF-16.
 _AROUND_A_LINE = b"\r\n\0\xef\xbb\xbf\xfe\xff"
-_BACKUPS = (".bak", ".orig", "~")
-_ARCHIVE_FOLDER = re.compile(r"(?:old|archived?|rotated)(?:[_-]?logs)?")
 # Each seek in a compressed copy unpacks it from the start.
 _MOST_COMPRESSED = 8 * 2**20
 _REMEMBERED, _FS_IOC_GETVERSION = 4096, 0x80087601
@@ -50,13 +50,15 @@ class Place:
     modified: int = 0
     inode: int = 0
     lines: tuple[str, ...] = ()
+    copies: Known = ()
 
     @classmethod
     def of(cls, mark: Mark | None) -> Self:
-        if not (mark and (words := mark[1].split())):
+        if not (mark and mark[1]):
             return cls()
+        words, copies = map(str.split, mark[1].partition("|")[::2])
         size, modified, inode = map(int, [*words[1:4], "0"][:3])
-        return cls(mark[0], words[0], size, modified, inode, tuple(words[4:]))
+        return cls(mark[0], words[0], size, modified, inode, tuple(words[4:]), tuple(map(int, copies)))
 
     @classmethod
     def of_no_file(cls) -> Self:
@@ -64,7 +66,12 @@ class Place:
 
     @property
     def mark(self) -> Mark:
-        return self.offset, " ".join(map(str, (self.content, self.size, self.modified, self.inode, *self.lines)))
+        words = (self.content, self.size, self.modified, self.inode, *self.lines, "|", *self.copies)
+        return self.offset, " ".join(map(str, words))
+
+    def beside_copies_of(self, path: str, older_than: float = math.inf) -> Self:
+        times = (each.modified for each in copies_of(path) if each.modified < older_than or is_known(each, self.copies))
+        return replace(self, copies=known_at(times))
 
 
 @dataclass(frozen=True)
@@ -92,6 +99,9 @@ class Piece:
         lines = tuple(filter(None, map(_checksum, whole[-4 * _LINES_MARKED :])))[-_LINES_MARKED:]
         content = _content(self.place.inode, self.head[:offset], tail[-_MARKED:])
         return replace(self.place, offset=offset, content=content, lines=lines)
+
+    def knowing(self, copies: Known) -> Self:
+        return replace(self, place=replace(self.place, copies=copies))
 
     def line_ends(self) -> Iterator[int]:
         return line_ends(self.data, self.codec)
@@ -241,6 +251,14 @@ def _note_writing(file: BufferedIOBase, info: os.stat_result) -> None:
 
 def read_on(path: str, permit: Permit, place: Place, settled_before: float) -> Piece:
     """The next piece: from what rotation has moved away, and then from the file itself."""
+    place = place if place.copies else place.beside_copies_of(path, place.modified or math.inf)
+    piece = _next_piece(path, permit, place, settled_before)
+    piece = piece.knowing(piece.place.copies or place.copies)
+    has_moved_on = piece.is_last and piece.place.modified != place.modified
+    return replace(piece, place=piece.place.beside_copies_of(path, piece.place.modified)) if has_moved_on else piece
+
+
+def _next_piece(path: str, permit: Permit, place: Place, settled_before: float) -> Piece:
     try:
         with opened(path, permit) as log:
             if place.offset and log.holds(place, log.info.st_ino):
@@ -251,7 +269,7 @@ def read_on(path: str, permit: Permit, place: Place, settled_before: float) -> P
                 return _rewritten(log, place, settled_before)
             if rotated.data:
                 return rotated
-            piece = replace(log.piece(0, settled_before), afresh=True)
+            piece = replace(log.piece(0, settled_before), afresh=True).knowing(rotated.place.copies)
             # A writer goes on with the old file until it is told to open the new one.
             return piece if piece.place.offset else replace(piece, place=place)
     except MISSING:
@@ -282,40 +300,37 @@ def _rewritten(log: OpenFile, place: Place, settled_before: float) -> Piece:
 
 def _rotated(path: str, permit: Permit, place: Place) -> Piece | None:
     """What is unread in the file that held the place, or in copies rotated since. None if there are no such files."""
-    found, rotates_so = None, False
-    for sibling, is_named_so in _siblings(os.path.realpath(path), place):
-        with suppress(OSError, LookFailed, EOFError, zlib.error), opened(sibling, permit) as copy:
-            if (is_packed := sibling.endswith(".gz")) and copy.info.st_size > _MOST_COMPRESSED:
-                continue
-            old = replace(copy, file=gzip.GzipFile(fileobj=copy.file)) if is_packed else copy
-            inode = old.info.st_ino
-            held = old.holds(place, place.inode or inode) if place.offset else inode == place.inode
-            if held or (is_named_so and old.info.st_mtime_ns > place.modified > 0):
-                # It may have been trimmed before it was rotated.
-                start = place.offset if held else old.end_of_kept_lines(place)
-                piece, held = old.piece(start, float("inf")), held or start > 0
-                is_ours, rotates_so = held or rotates_so, rotates_so or (held and is_named_so)
-                piece = replace(piece, place=piece.place_after(len(piece.data)), is_last=False, doubtful=not is_ours)
-                if piece.data:
-                    return piece
-                found = piece if held else found
-    return found
+
+    def if_held(old: OpenFile) -> int | None:
+        inode = old.info.st_ino
+        is_held = old.holds(place, place.inode or inode) if place.offset else inode == place.inode
+        return place.offset if is_held else None
+
+    def if_trimmed(old: OpenFile) -> int | None:
+        return old.end_of_kept_lines(place) or None
+
+    # With no content to know it by, an inode may have been reused for some other file.
+    near = copies_of(path, place.inode, any_name=bool(place.offset))
+    new = [copy for copy in near if copy.is_named_so and not is_known(copy, place.copies)]
+    tries = [(copy, if_held) for copy in (*(each for each in near if each.inode == place.inode), *new)]
+    tries += [(copy, if_trimmed) for copy in new]
+    rests = ((copy, rest) for copy, start in tries if (rest := _rest_of(copy, permit, start)))
+    holder, rest = next(rests, (None, None))
+    if rest and rest.data:
+        return rest
+    known = known_at((*place.copies, holder.modified)) if holder else place.copies
+    for copy in new:
+        if copy != holder and (whole := _rest_of(copy, permit, lambda _: 0)) and whole.data:
+            return replace(whole, doubtful=not (holder and holder.is_named_so)).knowing(known)
+    return rest and rest.knowing(known)
 
 
-def _siblings(real: str, place: Place) -> list[tuple[str, bool]]:
-    """Oldest first, each with whether it is named like a rotated copy: app.log.1.gz, app.log-20270105, app.log.old."""
-    folder, name = os.path.split(real)
-    copy = re.compile(rf"{re.escape(name)}[._-](?:\d[\d._T-]*|old|prev)(?:\.gz)?")
-    try:
-        entries = list(os.scandir(folder))
-        for archive in [each for each in entries if _ARCHIVE_FOLDER.fullmatch(each.name)]:
-            with suppress(OSError):
-                entries += os.scandir(archive)
-        # With no content to know it by, an inode may have been reused for some other file.
-        kin = (each for each in entries if place.offset or each.name.startswith(name.partition(".")[0]))
-        near = [each for each in kin if each.inode() == place.inode or copy.fullmatch(each.name)]
-        near.sort(key=lambda each: (each.stat().st_mtime_ns, each.inode() != place.inode))
-    except OSError:
-        return []
-    others = (each for each in near if each.path != real and not each.name.endswith(_BACKUPS))
-    return [(each.path, bool(copy.fullmatch(each.name))) for each in others]
+def _rest_of(copy: Copy, permit: Permit, find_start: Callable[[OpenFile], int | None]) -> Piece | None:
+    with suppress(OSError, LookFailed, EOFError, zlib.error), opened(copy.path, permit) as file:
+        if (is_packed := copy.path.endswith(".gz")) and file.info.st_size > _MOST_COMPRESSED:
+            return None
+        old = replace(file, file=gzip.GzipFile(fileobj=file.file)) if is_packed else file
+        if (start := find_start(old)) is not None:
+            piece = old.piece(start, math.inf)
+            return replace(piece, place=piece.place_after(len(piece.data)), is_last=False)
+    return None
