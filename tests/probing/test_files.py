@@ -54,8 +54,8 @@ def copy_and_truncate(path):
     path.write_bytes(b"")
 
 
-def compress(path):
-    path.with_name("app.log.1.gz").write_bytes(gzip.compress(path.read_bytes()))
+def compress(path, name="app.log.1.gz"):
+    path.with_name(name).write_bytes(gzip.compress(path.read_bytes()))
     path.unlink()
 
 
@@ -69,6 +69,8 @@ KEEPS_OLD_LINES = {
 ROTATIONS = {
     "renamed": lambda path: path.rename(path.with_name("app.log.1")),
     "renamed and made anew": lambda path: (path.rename(path.with_name("app-monday.log")), path.touch()),
+    "numbered before the extension": lambda path: path.rename(path.with_name("app.1.log")),
+    "dated before the extension, and compressed": lambda path: compress(path, "app-2027-01-05T10-00-00.000.log.gz"),
     "copied and truncated": copy_and_truncate,
     "compressed": compress,
     "moved to a folder": lambda path: os.renames(path, path.parent / "old" / "app.log.1"),
@@ -135,6 +137,15 @@ async def test_two_rotations_between_looks_lose_and_repeat_nothing_wherever_the_
 
     record = await watch_while(tmp_path, on_file(since="now"), rotate_twice)
     assert (record["stop_reason"], "api: BUILD FAILED" in result(record)) == (reason, word == "FAILED")
+
+
+@pytest.mark.parametrize(("name", "reason"), [("app.1.log", "terminal_failure"), ("app-2.log", "condition_met")])
+async def test_a_log_made_and_rotated_between_looks_is_read_but_a_neighbour_is_not(tmp_path, name, reason):
+    def write_both():
+        (tmp_path / name).write_text("BUILD FAILED\n")
+        (tmp_path / "app.log").write_text("BUILD SUCCESS\n")
+
+    assert (await watch_while(tmp_path, on_file(), write_both))["stop_reason"] == reason
 
 
 @pytest.mark.parametrize("act", [lambda path: path.unlink(), lambda path: path.write_text("again\n")])

@@ -18,7 +18,6 @@ class Copy(NamedTuple):
     modified: int
     inode: int
     path: str
-    # As app.log.1.gz, app.log-20270105 and app.log.old are.
     is_named_so: bool
 
 
@@ -26,7 +25,7 @@ def copies_of(path: str, inode: int = 0, *, any_name: bool = False) -> list[Copy
     """Oldest first: those named like a copy, and the file with that inode."""
     real = os.path.realpath(path)
     folder, name = os.path.split(real)
-    like_a_copy = re.compile(rf"{re.escape(name)}[._-](?:\d[\d._T-]*|old|prev)(?:\.gz)?")
+    like_a_copy = _name_of_a_copy(name)
     stem, found = "" if any_name else name.partition(".")[0], []
     for each in _entries(folder):
         if each.name.startswith(stem) and each.path != real and not each.name.endswith(_BACKUPS):
@@ -34,6 +33,13 @@ def copies_of(path: str, inode: int = 0, *, any_name: bool = False) -> list[Copy
                 if (is_named_so := bool(like_a_copy.fullmatch(each.name))) or each.inode() == inode:
                     found.append(Copy(each.stat().st_mtime_ns, each.inode(), each.path, is_named_so))
     return sorted(found)
+
+
+def _name_of_a_copy(name: str) -> re.Pattern[str]:
+    """app.log.1, app.log-20270105, app.log.old, app.1.log or app-2027-01-05.log. app-2.log may be another's log."""
+    stem, extension = map(re.escape, os.path.splitext(name))
+    after, before = r"[._-](?:\d[\d._T-]*|old|prev)", r"(?:\.\d+|[._-]\d{4}-?\d\d-?\d\d[\d._T-]*)"
+    return re.compile(rf"{stem}(?:{extension}{after}|{before}{extension})(?:\.gz)?")
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
