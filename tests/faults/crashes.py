@@ -16,6 +16,7 @@ from pathlib import Path
 from fable_loop.core.machine import replay
 from fable_loop.core.monitor_request import MonitorRequest
 from fable_loop.monitors.launch import STARTING, stop_worker, worker_command
+from fable_loop.monitors.runner import RUNS_KEPT
 from fable_loop.providers.registry import read_definition
 from tests.fakes.job import fake_job
 from tests.support.clients import COMMAND, environment, eventually
@@ -70,6 +71,8 @@ class Trial:
         self.pollers = defaultdict(list)
         # Whatever was once seen committed, by table and key.
         self.committed = {}
+        # The monitors' runs and routine events, by table and monitor, of which only the latest are kept.
+        self.routine = defaultdict(set)
         self._names = (f"poller-{number}." for number in itertools.count())
 
     async def answer(self, job, request):
@@ -182,28 +185,37 @@ class Trial:
 
     def stored(self):
         queries = {
-            "iteration": "SELECT loop || '/' || n, iteration FROM iterations",
+            "iteration": "SELECT loop, n, iteration FROM iterations",
             "event": "SELECT key, event FROM events",
             "deadline": "SELECT loop, state ->> 'deadline' AS at FROM states WHERE at > 0",
         }
-        return {(kind, key): value for kind, query in queries.items() for key, value in self.database.all(query)}
+        return {(kind, *key): value for kind, query in queries.items() for *key, value in self.database.all(query)}
 
     def note_committed(self):
         for key, value in self.stored().items():
             self.committed.setdefault(key, value)
+        for table, test in (("loops", "monitor IS NOT NULL"), ("events", "is_routine")):
+            for monitor_id, key in self.database.all(f"SELECT monitor, key FROM {table} WHERE {test}"):
+                self.routine[table, monitor_id].add(key)
+
+    def lost(self):
+        stored = self.stored()
+        old = {(table, key) for (table, _), keys in self.routine.items() for key in sorted(keys)[:-RUNS_KEPT]}
+        for key, value in self.committed.items():
+            may_be_gone = ("events" if key[0] == "event" else "loops", key[1]) in old
+            if stored.get(key, value if may_be_gone else None) != value:
+                yield key
 
     def check(self):
         yield from self.problems
         if (verdict := self.database.all("PRAGMA integrity_check; PRAGMA foreign_key_check")) != [("ok",)]:
             yield f"the store is damaged: {verdict}"
-        stored = self.stored()
-        yield from (f"{key} was lost or changed" for key, value in self.committed.items() if stored.get(key) != value)
+        self.note_committed()
+        yield from (f"{key} was lost or changed" for key in self.lost())
         for name, loop_id in enumerate(self.loops):
             yield from (f"{loop_id}: {problem}" for problem in self._check_loop(loop_id, self.pollers[str(name)]))
-        events, sent = (
-            [json.loads(text) for (kind, _), text in stored.items() if kind == "event"],
-            "".join(self.notified),
-        )
+        events = [json.loads(text) for key, text in self.committed.items() if key[0] == "event"]
+        sent = "".join(self.notified)
         yield from (f"{event['event_id']} was never sent" for event in events if event["event_id"] not in sent)
         yield from self._check_monitors(events)
         if errors := (self.service.paths.state / "errors.log").read_text().count("Traceback"):
