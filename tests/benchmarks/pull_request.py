@@ -29,6 +29,7 @@ def push(hub):
     now, sha = hub.now, hub.push("feature")
     jobs = [Job(name, now + end, appears=now + at, start=now + at + 8) for name, (at, end) in JOBS.items()]
     hub.run(sha, jobs=jobs, event="pull_request", start=now + 3)
+    (hub.pulls.get(7) or hub.pull(7, "feature")).trial = hub.push(None, parent=sha)
 
 
 def request_changes(hub, at):
@@ -58,7 +59,6 @@ async def measure(rounds, approval, *, busy):
             hub.churn, hub.needs_approval = busy, True
             hub.history("CI", [300] * 10, event="pull_request")
             push(hub)
-            hub.pull(7, "feature")
             preview = hub.comment("vercel[bot]", "Deployed")
             events = [*(request_changes(hub, at) for at in rounds), approval]
             hub.at(approval, lambda: hub.review("alice", "APPROVED"))

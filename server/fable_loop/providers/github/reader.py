@@ -7,6 +7,7 @@ from urllib.parse import quote as escape
 
 from fable_loop.core.durations import show_instant
 from fable_loop.core.evidence import Evidence
+from fable_loop.providers.forge.judge import QUIET
 from fable_loop.providers.forge.names import answers_to, is_named
 from fable_loop.providers.forge.replies import Denied
 from fable_loop.providers.forge.snapshot import Note, Pull, Snapshot, Unit, having, leaves
@@ -103,7 +104,10 @@ class GitHubReader(RepositoryReader):
         present = [unit for top in found for unit in (top, *top.jobs)]
         wanted = (*self.target.checks, *(name for name, _ in (await self.rules()).checks))
         lacks_one = not all(any(answers_to(name, unit) for unit in present) for name in wanted)
-        is_settled_short = (lacks_one or not found) and not having("running", found)
+        # In the first seconds after a push they always do.
+        timeline = self.memory.commit.timeline
+        is_early = lazily and not (timeline and self.api.look.now() - timeline.began >= QUIET)
+        is_settled_short = (lacks_one or not found) and not having("running", found) and not is_early
         is_due = self.confirming or self.memory.commit.trial_reports or is_settled_short
         if not (is_due and pull.state == "open" and pull.trial.isalnum()):
             return ()
