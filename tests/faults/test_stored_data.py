@@ -1,6 +1,7 @@
 """Every release opens, whole, the store that each earlier one wrote."""
 
 import asyncio
+import math
 from contextlib import closing
 from pathlib import Path
 
@@ -10,8 +11,10 @@ import pytest
 from fable_loop.config.paths import Paths
 from fable_loop.core.machine import replay
 from fable_loop.fronts.web.pages import Pages
+from fable_loop.monitors.launch import STARTING
 from fable_loop.providers.registry import read_definition
 from fable_loop.store.database import Database
+from fable_loop.store.store import Store
 from tests.faults.stores.make import TOKEN
 from tests.monitors.rig import Rig, working
 from tests.support.clients import connected
@@ -34,6 +37,9 @@ ENDINGS = {
 def home(request, tmp_path):
     with closing(apsw.Connection(str(Paths.under(tmp_path).store))) as database:
         database.execute(request.param.read_text("utf-8")).fetchall()
+    # A real worker would outlive the test, and poll the addresses in the fixture.
+    with closing(Database(Paths.under(tmp_path).store)) as database:
+        Store(database).shared.put(STARTING, True, math.inf)
     return tmp_path
 
 
