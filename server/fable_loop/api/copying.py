@@ -41,8 +41,7 @@ def copy_store(file: Path | None = None) -> dict[str, int]:
             counts = copy_tables(source.database, target.database)
             _place(target)
             if (token_file := file.absolute().with_name(token_path().name)).exists():
-                target.tokens.add_default()
-                target.tokens.share_default(token_file, bearer_token(token_file))
+                target.tokens.add_default(token_file, bearer_token(token_file))
     return counts
 
 

@@ -39,8 +39,7 @@ class People:
 
     def add_default(self, file: Path, token: str) -> bool:
         """Lists the token in the server's own file among the others. False if it has been revoked."""
-        self._tokens.add_default()
-        self._tokens.share_default(file, token)
+        self._tokens.add_default(file, token)
         return not self._tokens.is_revoked(DEFAULT_TOKEN)
 
     def holder(self, token: str, default: str) -> int | None:

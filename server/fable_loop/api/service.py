@@ -273,7 +273,7 @@ class Service:
         """`source`, which may name a file, takes the place of the request's loop or definition."""
         asker = replace(asker or self._asker, unattended=True)
         source = source or request.definition or ""
-        if isinstance(named := source or request.loop_id, str) and JOB_ID.fullmatch(named.strip().lower()):
+        if isinstance(named := source or request.loop_id, str) and JOB_ID.fullmatch(plain_id(named)):
             source = {"probe": {"type": "job", "job": named}}
         loop_id = await self.loop_from(source, asker, request) if source else request.loop_id or ""
         await self.settle(loop_id)

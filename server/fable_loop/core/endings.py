@@ -51,4 +51,4 @@ def unless_old(definition: Definition, state: LoopState, seen: Observation, now:
     if left > 0:
         return old.changed(look_again_in=left)
     advice = 'No newer run has shown. If it is the run you mean, set probe.since to "start"; to await the next, "now".'
-    return old.changed(classification="unknown", detail=f"{old.detail} {advice}", stop="unknown_state")
+    return old.noting(advice).changed(classification="unknown", stop="unknown_state")

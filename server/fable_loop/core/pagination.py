@@ -49,7 +49,7 @@ def next_page(states: States, reply: Reply, content: Content) -> str | bool:
         return linked
     if (number := headers.get("x-next-page", "")).isdecimal():
         # The same address again: it numbers its pages by some other name.
-        return (address := _with_page(reply.url, number)) == reply.url or address
+        return (address := with_page(reply.url, number)) == reply.url or address
     fields = [field for part in _parts(content.last_page, names) for field in part.items()]
     said = [(key, value) for key, value in fields if _NEXT_KEY.fullmatch(key)]
     said += [(key, value) for key, value in headers.items() if _NEXT_HEADER.fullmatch(key)]
@@ -57,7 +57,7 @@ def next_page(states: States, reply: Reply, content: Content) -> str | bool:
     return _named_page(said) or (content.earlier is None and _counts_more(content.last_page, headers, names))
 
 
-def _with_page(url: str, number: str) -> str:
+def with_page(url: str, number: str) -> str:
     parts = urlsplit(url)
     others = [pair for pair in parts.query.split("&") if pair and not pair.startswith("page=")]
     return parts._replace(query="&".join([*others, f"page={number}"])).geturl()

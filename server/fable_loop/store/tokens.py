@@ -29,15 +29,13 @@ class Tokens:
             *(max(self.people()) + 1, name, _digest(token), self._wall()),
         )
 
-    def add_default(self) -> None:
-        """It has no digest here: each server reads it from its own file."""
+    def add_default(self, file: Path, token: str) -> None:
+        """Its row has no digest: each server reads it from its own file."""
         self._database.run(
             "INSERT INTO tokens (person, name, created) VALUES (?, ?, ?) ON CONFLICT (person) DO NOTHING",
             *(DEFAULT_TOKEN, DEFAULT_NAME, self._wall()),
         )
-
-    def share_default(self, file: Path, token: str) -> None:
-        """So that the servers of other machines accept it too, until one is started with another in that file."""
+        # So that the servers of other machines accept it too, until one is started with another in that file.
         if machine := self._database.machine:
             self._database.run("REPLACE INTO default_tokens VALUES (?, ?)", f"{machine}:{file}", _digest(token))
 

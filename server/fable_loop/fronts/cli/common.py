@@ -39,4 +39,7 @@ def print_json(value: object) -> None:
 
 
 def print_as(as_json: bool, value: T, in_words: Callable[[T], str]) -> None:
-    print(json.dumps(value, indent=2) if as_json else in_words(value))
+    if as_json:
+        print_json(value)
+    else:
+        print(in_words(value))

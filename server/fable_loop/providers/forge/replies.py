@@ -2,13 +2,13 @@
 
 from functools import cache
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
+from urllib.parse import urljoin
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from fable_loop.core.http_rules import Reply, judge_error, time_at
 from fable_loop.core.observation import LookFailed, probe_error, unknown
-from fable_loop.core.pagination import linked_page
+from fable_loop.core.pagination import linked_page, with_page
 from fable_loop.core.text import quote
 
 _REFUSALS = (400, 403, 404, 405, 409, 410, 415, 422, 501)
@@ -58,8 +58,7 @@ def parse(reply: Reply, shape: Any) -> Any:
 def next_page(reply: Reply) -> str:
     # GitLab's number comes first, as its links name its configured address, which may not be ours.
     if (number := reply.headers.get("x-next-page", "")).isdecimal():
-        parts = urlsplit(reply.url)
-        return parts._replace(query=urlencode({**dict(parse_qsl(parts.query)), "page": number})).geturl()
+        return with_page(reply.url, number)
     following = linked_page(reply.headers.get("link", ""))
     return urljoin(reply.url, following) if following else ""
 

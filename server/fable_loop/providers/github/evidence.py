@@ -11,9 +11,7 @@ from fable_loop.core.text import one_line, quote
 from fable_loop.providers.forge.logs import read_log, worth_reading
 from fable_loop.providers.forge.snapshot import Unit, epoch, having
 from fable_loop.providers.github import shapes, units
-from fable_loop.providers.github.facts import (
-    Facts,
-)
+from fable_loop.providers.github.facts import Facts
 from fable_loop.providers.github.repository import RepositoryReader
 from fable_loop.providers.github.shapes import Listing
 

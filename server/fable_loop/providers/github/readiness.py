@@ -26,7 +26,7 @@ AUTO_MERGE_QUERY = """query($owner: String!, $name: String!, $number: Int!) {
       AUTO_SQUASH_ENABLED_EVENT, ADDED_TO_MERGE_QUEUE_EVENT]) { nodes {
       __typename ... on AutoMergeDisabledEvent { id reason } } } } } }"""
 _MOST_PAGES = 30
-_REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND", "undefinedField")
+_REFUSALS = (*shapes.REFUSALS, "undefinedField")
 
 
 def _at(name: str, *path: str | int, default: object = None) -> Any:
@@ -84,7 +84,7 @@ async def ask(reader: RepositoryReader) -> Readiness | None:
         kinds = [error.get("type") or (error.get("extensions") or {}).get("code") for error in errors]
         if any(kind not in _REFUSALS for kind in kinds):
             wait = 60 if "RATE_LIMITED" in kinds else 0
-            raise LookFailed(retryable("The review threads could not be read.", "GraphQL error", wait))
+            raise LookFailed(retryable("The review threads could not be read.", shapes.FAILED_QUERY, wait))
         match answer.data:
             case {"repository": {"pullRequest": dict(found)}} if not errors:
                 page = shapes.read(found, Readiness)

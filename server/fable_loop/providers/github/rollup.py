@@ -28,8 +28,7 @@ _OF_A_TRIAL_MERGE = {
     "on_trial": "trial: object(oid: $trial) { ... on Commit { statusCheckRollup { state } } }",
 }
 _PASSING = {word.upper() for word in shapes.PASSING}
-_REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND")
-_FAILED_QUERY, _SOON = "GraphQL error", 2.0
+_SOON = 2.0
 _MOST_PAGES, _RETRIES, _SECONDS_A_PAGE = 30, 2, 10
 
 
@@ -115,7 +114,7 @@ async def _ask(reader: RepositoryReader) -> Rollup:
         seen, is_whole = failed.observation, False
         if seen.classification == "retryable_error" and seen.wait_at_least <= LAG and commit.rollup_failures < _RETRIES:
             commit.rollup_failures += 1
-            if seen.transport == _FAILED_QUERY:
+            if seen.transport == shapes.FAILED_QUERY:
                 # The server is up, so there is nothing to back off from.
                 reader.api.setback = seen.transport
                 seen = Observation("pending", "cross-checking", detail=seen.detail, look_again_in=_SOON)
@@ -140,7 +139,7 @@ async def _read(reader: RepositoryReader, pages: list[_Page]) -> bool:
                 page = shapes.read(found or {}, _Page).model_copy(update={"bare_trial": trial if is_bare else ""})
             case None if not all(map(_is_refusal, answer.errors or ())):
                 # A query that fails at the server, or is over its quota, is still answered with HTTP 200.
-                raise LookFailed(retryable("GitHub's summary of the checks could not be read.", _FAILED_QUERY))
+                raise LookFailed(retryable("GitHub's summary of the checks could not be read.", shapes.FAILED_QUERY))
             case _:
                 return False
         pages.append(page)
@@ -153,7 +152,7 @@ async def _read(reader: RepositoryReader, pages: list[_Page]) -> bool:
 
 def _is_refusal(error: dict[str, object]) -> bool:
     """Of the token, or of a field that this server lacks. Asking again changes neither."""
-    return error.get("type") in _REFUSALS or ("locations" in error and "extensions" in error)
+    return error.get("type") in shapes.REFUSALS or ("locations" in error and "extensions" in error)
 
 
 def _summary(pages: Sequence[_Page], is_whole: bool, now: float) -> Rollup:

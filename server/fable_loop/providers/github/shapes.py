@@ -325,6 +325,10 @@ class Gate(Shape):
     reviewers: list[Reviewer] = []
 
 
+# The types of error with which GraphQL turns a token away, and the transport of a query that failed otherwise.
+REFUSALS, FAILED_QUERY = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND"), "GraphQL error"
+
+
 class Answer(Shape):
     """From GraphQL."""
 
