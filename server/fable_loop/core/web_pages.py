@@ -34,7 +34,7 @@ _BUTTON = re.compile(r"(?:<button\b[^<>]*>\s*|type=\W?submit\b[^<>]{0,200}?\bval
 _REFRESH = re.compile(r"<meta\b[^<>]{0,200}?content=[\"']\d+; ?url=([^\"'<>\[\]]+)", re.I)
 _NAMES_SIGN_IN = re.compile(rf"{_SIGN_IN}|\b(?:sso|saml|oauth2?|oidc|authorize)\b", re.I)
 _SINGLE_SIGN_ON = re.compile(
-    rf"\b(?:{_SIGN_IN}|authenticate) (?:with|via|using)\b|\bSSO\b(?![^<>]{0, 200}>)|single sign.on"
+    rf"\b(?:{_SIGN_IN}|authenticate) (?:with|via|using)\b|\bSSO\b|single sign.on"
     r"|continue with (?:google|github|gitlab|microsoft|okta|apple|saml)",
     re.I,
 )
